@@ -1,0 +1,123 @@
+"""Fetch the lab's real programs and build the hosts' root file system, once. The only part that uses the network."""
+
+import asyncio
+import fcntl
+import hashlib
+import multiprocessing
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+from .paths import CACHE
+from .processes import run
+
+CONDA_PACKAGES = {
+    "cluster": ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", "kubernetes-helm=4.2.0"],
+    "helm3": ["kubernetes-helm=3.19.0"],
+    "python36": ["python=3.6.15"],
+}
+
+# Debian drops superseded revisions, so these pins stop at the upstream version.
+HOST_PACKAGES = (
+    "systemd systemd-sysv dbus openssh-server sudo kmod procps ca-certificates debian-archive-keyring "
+    "python3 python3-apt python3-grpcio gcc make dpkg-dev patch lsb-release containerd=1.6.20*"
+)
+UNPACKED_PACKAGES = {"registry": "docker-registry=2.8.2*", "containerd-1.7": "containerd=1.7.24*"}
+SERVED_PACKAGES = ["dkms=3.0.10*"]
+
+
+def _folder(name, recipe):
+    return CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:10]}"
+
+
+def conda_prefix(name):
+    return _folder(name, CONDA_PACKAGES[name])
+
+
+DEBIAN = _folder("debian", (HOST_PACKAGES, UNPACKED_PACKAGES, SERVED_PACKAGES))
+ROOTFS = DEBIAN / "rootfs"
+
+
+def ensure():
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock, ThreadPoolExecutor() as pool:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        debian = pool.submit(_once, DEBIAN, "Debian 12 for the lab hosts", _build_debian)
+        for name, specs in CONDA_PACKAGES.items():
+            _once(conda_prefix(name), ", ".join(specs), lambda prefix, specs=specs: _install_conda(prefix, specs))
+        debian.result()
+
+
+def _once(folder, what, build):
+    if (folder / ".complete").exists():
+        return
+    print(f"lab: fetching {what} (first run only)\n", end="", flush=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    build(folder)
+    (folder / ".complete").touch()
+
+
+def _install_conda(prefix, specs):
+    # Its own process: the library's worker threads can crash an interpreter that exits later.
+    worker = multiprocessing.get_context("spawn").Process(target=_solve_and_install, args=(prefix, specs))
+    worker.start()
+    worker.join()
+    if worker.exitcode:
+        raise SystemExit(f"lab: could not install {', '.join(specs)} from conda-forge")
+
+
+def _solve_and_install(prefix, specs):
+    import rattler
+
+    async def install():
+        gateway = rattler.Gateway(cache_dir=CACHE / "conda-index")
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=machine)
+        await rattler.install(records, target_prefix=prefix, cache_dir=CACHE / "conda-packages", show_progress=False)
+
+    asyncio.run(install())
+    os._exit(0)
+
+
+def _debian_mirror():
+    """The mirror that this machine's apt uses. Where it has none, as on Ubuntu, mmdebstrap picks its default."""
+    if mirror := os.environ.get("GPU_LAB_DEBIAN_MIRROR"):
+        return [mirror]
+    return run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[:1]
+
+
+def _build_debian(folder):
+    # A mount namespace of its own, so that an interrupted build leaves no mount in the cache.
+    run(
+        *("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"),
+        *("mmdebstrap", "--mode=root", "--variant=apt", "--dpkgopt=force-unsafe-io", "--skip=cleanup/apt/lists"),
+        '--aptopt=Acquire::Check-Valid-Until "false"',
+        f"--include={HOST_PACKAGES}",
+        *("bookworm", ROOTFS, *_debian_mirror()),
+    )
+    _download_extras(folder)
+    shutil.rmtree(ROOTFS / "var/lib/apt/lists")
+    (ROOTFS / "etc/apt/sources.list").unlink()
+
+
+def _download_extras(folder):
+    def apt_get(*words):
+        return run("chroot", ROOTFS, "apt-get", "-o", "APT::Sandbox::User=root", *words)
+
+    mirror = apt_get("indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[0]
+    with (ROOTFS / "etc/apt/sources.list").open("a") as sources:
+        sources.write(f"\ndeb {mirror} trixie main\n")
+    apt_get("update")
+
+    def download(package):
+        apt_get("download", package)
+        return next(ROOTFS.glob("*.deb"))
+
+    for name, package in UNPACKED_PACKAGES.items():
+        archive = download(package)
+        run("dpkg-deb", "--extract", archive, folder / name)
+        archive.unlink()
+    (folder / "served").mkdir()
+    for package in SERVED_PACKAGES:
+        shutil.move(download(package), folder / "served")

@@ -1,0 +1,87 @@
+"""A real OCI registry, holding stand-in images."""
+
+import gzip
+import hashlib
+import io
+import json
+import platform
+import tarfile
+import urllib.request
+
+from . import build, processes
+from .paths import REGISTRY, RUN
+from .processes import wait_for
+
+MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+
+
+def start(name="registry", address=REGISTRY, tls=None, htpasswd=None):
+    """Every registry started here serves the same storage."""
+    if processes.is_started(name):
+        return
+    config = {
+        "version": "0.1",
+        "storage": {"filesystem": {"rootdirectory": str(RUN / "registry")}, "delete": {"enabled": True}},
+        "http": {"addr": address},
+    }
+    if tls:
+        config["http"]["tls"] = {"certificate": str(tls[0]), "key": str(tls[1])}
+    if htpasswd:
+        config["auth"] = {"htpasswd": {"realm": "lab", "path": str(htpasswd)}}
+    (RUN / f"{name}.yml").write_text(json.dumps(config))
+    processes.start(name, build.DEBIAN / "registry/usr/bin/docker-registry", "serve", RUN / f"{name}.yml")
+    host, port = address.split(":")
+    wait_for("the registry", lambda: processes.listens(host, int(port)), log=name)
+
+
+def _request(method, url, data=None, **headers):
+    url = url if url.startswith("http") else f"http://{REGISTRY}/v2/{url}"
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    with urllib.request.urlopen(urllib.request.Request(url, data, headers, method=method), timeout=30) as reply:
+        return reply.headers
+
+
+def _split(reference):
+    """The lab registry mirrors every registry, so the host part does not matter."""
+    return reference.split("/", 1)[1].rsplit(":", 1)
+
+
+def _digest(data):
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def _push_blob(repository, data, media_type):
+    location = _request("POST", f"{repository}/blobs/uploads/", b"")["Location"]
+    _request("PUT", f"{location}&digest={_digest(data)}", data, Content_Type="application/octet-stream")
+    return {"mediaType": media_type, "digest": _digest(data), "size": len(data)}
+
+
+def push(reference, script="#!/bin/sh\n", architecture=ARCHITECTURE):
+    """Push an image whose one file, `entrypoint`, is the script."""
+    repository, tag = _split(reference)
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w") as archive:
+        entry = tarfile.TarInfo("entrypoint")
+        entry.size, entry.mode = len(script.encode()), 0o755
+        archive.addfile(entry, io.BytesIO(script.encode()))
+    config = {
+        "architecture": architecture,
+        "os": "linux",
+        "config": {"Entrypoint": ["/entrypoint"], "Labels": {"reference": reference}},
+        "rootfs": {"type": "layers", "diff_ids": [_digest(layer.getvalue())]},
+    }
+    packed = gzip.compress(layer.getvalue(), mtime=0)
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": MANIFEST,
+        "config": _push_blob(repository, json.dumps(config).encode(), "application/vnd.oci.image.config.v1+json"),
+        "layers": [_push_blob(repository, packed, "application/vnd.oci.image.layer.v1.tar+gzip")],
+    }
+    _request("PUT", f"{repository}/manifests/{tag}", json.dumps(manifest).encode(), Content_Type=MANIFEST)
+
+
+def delete(reference):
+    repository, tag = _split(reference)
+    digest = _request("HEAD", f"{repository}/manifests/{tag}", Accept=MANIFEST)["Docker-Content-Digest"]
+    _request("DELETE", f"{repository}/manifests/{digest}")

@@ -1,0 +1,75 @@
+"""Run a command in private process, mount and network namespaces.
+
+When the command ends, however it ends, the kernel takes every process and mount with it. The network has only
+loopback, so nothing in the lab can reach a real registry, repository or cluster.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from . import build, cgroups
+from .paths import RUN, SOURCE
+from .processes import run
+
+
+def is_inside():
+    return "GPU_LAB" in os.environ and RUN.is_dir()
+
+
+def enter(command):
+    build.ensure()
+    cgroups.remove_abandoned()
+    os.environ["GPU_LAB"] = f"{cgroups.PREFIX}{os.getpid()}"
+    sandbox = subprocess.Popen(
+        [
+            *("setpriv", "--pdeathsig", "KILL"),
+            *("unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"),
+            *(sys.executable, "-m", "lab", "init", "--", *command),
+        ],
+        env=_environment(),
+    )
+    received = []
+
+    def end(number, _frame):
+        received.append(number)
+        sandbox.kill()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, end)
+    status = sandbox.wait()
+    cgroups.remove(cgroups.groups())
+    return 128 + received[0] if received else status
+
+
+def _environment():
+    def leads_outside(name):
+        return name.lower().endswith("_proxy") or name.startswith(("K8S_AUTH_", "KUBERNETES_", "HELM_"))
+
+    programs = RUN / "bin", Path(sys.executable).parent
+    return {name: value for name, value in os.environ.items() if not leads_outside(name)} | {
+        "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"], "/usr/sbin", "/sbin"]),
+        "PYTHONPATH": str(SOURCE.parent),
+        "KUBECONFIG": str(RUN / "kubeconfig"),
+        "ANSIBLE_SSH_CONTROL_PATH_DIR": str(RUN / "ssh-control"),
+        "ANSIBLE_LOCAL_TEMP": str(RUN / "ansible-temp"),
+        **{f"HELM_{kind.upper()}_HOME": str(RUN / "helm" / kind) for kind in ("cache", "config", "data")},
+    }
+
+
+def init(command):
+    """Process 1 of the sandbox."""
+    run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
+    run("ip", "link", "set", "lo", "up")
+    os.umask(0o022)
+    (RUN / "bin").mkdir(parents=True)
+    for name, prefix in {"helm": "cluster", "kubectl": "cluster", "helm3": "helm3"}.items():
+        (RUN / "bin" / name).symlink_to(build.conda_prefix(prefix) / "bin" / name.removesuffix("3"))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    child = os.posix_spawnp(command[0], command, os.environ, setsigdef=[signal.SIGPIPE])
+    while True:
+        pid, status = os.wait()
+        if pid == child:
+            return abs(os.waitstatus_to_exitcode(status))

@@ -1,0 +1,6 @@
+---
+apiVersion: v2
+name: gpu-operator
+description: Stand-in for the GPU Operator chart, with a few of its value names.
+version: v26.7.0
+appVersion: v26.7.0

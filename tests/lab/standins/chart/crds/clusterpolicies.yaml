@@ -1,0 +1,41 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterpolicies.nvidia.com
+spec:
+  group: nvidia.com
+  scope: Cluster
+  names: {kind: ClusterPolicy, plural: clusterpolicies, singular: clusterpolicy}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            spec:
+              type: object
+              properties:
+                validator: &operand
+                  type: object
+                  properties:
+                    enabled: {type: boolean}
+                    repository: {type: string}
+                    image: {type: string}
+                    version: {type: string}
+                    kernelModuleType: {type: string, enum: [auto, open, proprietary]}
+                    imagePullPolicy: {type: string, default: IfNotPresent}
+                    imagePullSecrets: {type: array, items: {type: string}}
+                    env:
+                      type: array
+                      items: {type: object, properties: {name: {type: string}, value: {type: string}}}
+                driver: *operand
+                toolkit: *operand
+                devicePlugin: *operand
+                dcgmExporter: *operand
+                cdi: {type: object, properties: {enabled: {type: boolean}}}
+                daemonsets: {type: object, x-kubernetes-preserve-unknown-fields: true}

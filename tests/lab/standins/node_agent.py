@@ -1,0 +1,94 @@
+"""Stand-in for the kubelet, NFD's worker and the device plugin. It runs inside a lab host and reports what is there."""
+
+import json
+import platform
+import socket
+import ssl
+import subprocess
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from kube import Api, forever, now
+from pod_runner import LOGS, PodRunner, gpu_count
+
+NAME = socket.gethostname()
+NODE = f"/api/v1/nodes/{NAME}"
+SETTINGS = json.loads(Path("/opt/lab/node.json").read_text())
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+
+
+def output(*argv):
+    return subprocess.check_output(argv, text=True).strip()
+
+
+class LogHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        _, _, namespace, pod, container = self.path.split("?")[0].split("/")
+        body = LOGS.get((namespace, pod, container), "").encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def serve_logs():
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("/opt/lab/serving.pem")
+    server = ThreadingHTTPServer((SETTINGS["address"], 10250), LogHandler)
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    server.serve_forever()
+
+
+class Agent:
+    def __init__(self):
+        self.api = Api(SETTINGS)
+        self.runner = PodRunner(self.api, NAME)
+        self.reported_gpus, self.reported_at, self.labelled = None, 0, False
+
+    def step(self):
+        running = self.runner.sync()
+        gpus = gpu_count() if any("device-plugin" in name for name in running) else 0
+        if gpus != self.reported_gpus or time.monotonic() - self.reported_at > 5:
+            self.report(gpus)
+        if not self.labelled and any("node-feature-discovery-worker" in name for name in running):
+            self.label()
+
+    def report(self, gpus):
+        if not self.api.get(NODE):
+            labels = {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux", "kubernetes.io/arch": ARCHITECTURE}
+            self.api.call("POST", "/api/v1/nodes", {"metadata": {"name": NAME, "labels": labels}})
+            self.labelled = False
+        resources = {"cpu": "16", "memory": "64Gi", "pods": "110", "nvidia.com/gpu": str(gpus)}
+        status = {
+            "capacity": resources,
+            "allocatable": resources,
+            "addresses": [{"type": "InternalIP", "address": SETTINGS["address"]}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": 10250}},
+            "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady", "lastHeartbeatTime": now()}],
+            "nodeInfo": {
+                "architecture": ARCHITECTURE,
+                "operatingSystem": "linux",
+                "kernelVersion": output("uname", "-r"),
+                "osImage": platform.freedesktop_os_release()["PRETTY_NAME"],
+                "containerRuntimeVersion": f"containerd://{output('containerd', '--version').split()[2]}",
+            },
+        }
+        self.api.patch(f"{NODE}/status", {"status": status})
+        self.reported_gpus, self.reported_at = gpus, time.monotonic()
+
+    def label(self):
+        release = platform.freedesktop_os_release()
+        features = {f"system-os_release.{key}": release[key] for key in ("ID", "VERSION_ID") if key in release}
+        features["kernel-version.full"] = output("uname", "-r")
+        if any("0x10de" in vendor.read_text() for vendor in Path("/sys/bus/pci/devices").glob("*/vendor")):
+            features["pci-10de.present"] = "true"
+        labels = {f"feature.node.kubernetes.io/{name}": value for name, value in features.items()}
+        self.api.patch(NODE, {"metadata": {"labels": labels}})
+        self.labelled = True
+
+
+if __name__ == "__main__":
+    threading.Thread(target=serve_logs, daemon=True).start()
+    forever(Agent().step)

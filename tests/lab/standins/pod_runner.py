@@ -1,0 +1,144 @@
+"""Stand-in for the kubelet's pod handling. No container starts, but a pod gets only as far as this host allows.
+
+The handler must be one that the live containerd offers, and every image must be in the lab registry. A pod that runs
+to completion has its image's entrypoint script run on the host. Any other pod then counts as running.
+"""
+
+import io
+import json
+import subprocess
+import tarfile
+import urllib.error
+import urllib.request
+
+import grpc
+from kube import now
+
+REGISTRY = "http://127.0.0.1:5000/v2"
+LOGS = {}
+
+
+def nvidia_smi():
+    return subprocess.run("nvidia-smi -L", shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def gpu_count():
+    done = nvidia_smi()
+    return 0 if done.returncode else len(done.stdout.splitlines())
+
+
+def live_cri_config():
+    with grpc.insecure_channel("unix:///run/containerd/containerd.sock") as channel:
+        reply = channel.unary_unary("/runtime.v1.RuntimeService/Status")(b"\x08\x01", timeout=5)
+    return json.JSONDecoder().raw_decode(reply[reply.index(b'{"containerd":') :].decode(errors="replace"))[0]
+
+
+def pull(image):
+    """The image's entrypoint script, or None. The lab registry mirrors every registry."""
+    name = image.split("/", 1)[1]
+    repository, tag = name.split("@") if "@" in name else name.rsplit(":", 1)
+    accept = {"Accept": "application/vnd.oci.image.manifest.v1+json"}
+    try:
+        with urllib.request.urlopen(urllib.request.Request(f"{REGISTRY}/{repository}/manifests/{tag}", None, accept)) as reply:
+            layer = json.load(reply)["layers"][0]["digest"]
+    except urllib.error.HTTPError:
+        return None
+    with (
+        urllib.request.urlopen(f"{REGISTRY}/{repository}/blobs/{layer}") as reply,
+        tarfile.open(fileobj=io.BytesIO(reply.read())) as archive,
+    ):
+        return archive.extractfile("entrypoint").read().decode()
+
+
+class PodRunner:
+    def __init__(self, api, node):
+        self.api, self.node = api, node
+        self.reported, self.pods = {}, []
+
+    def sync(self):
+        """Move every pod on, and return the names of those that run."""
+        self.pods = self.api.items(f"/api/v1/pods?fieldSelector=spec.nodeName={self.node}")
+        for pod in self.pods:
+            path = "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
+            uid = pod["metadata"]["uid"]
+            if pod["metadata"].get("deletionTimestamp"):
+                self.api.call("DELETE", path, {"gracePeriodSeconds": 0})
+            elif pod["status"]["phase"] == "Pending" and (status := self.start(pod)) != self.reported.get(uid):
+                self.api.patch(f"{path}/status", {"status": status})
+                self.reported[uid] = status
+        return [pod["metadata"]["name"] for pod in self.pods if pod["status"]["phase"] == "Running"]
+
+    def start(self, pod):
+        spec, cri = pod["spec"], live_cri_config()
+        handler = cri["containerd"]["defaultRuntimeName"]
+        if runtime_class := spec.get("runtimeClassName"):
+            handler = self.api.get(f"/apis/node.k8s.io/v1/runtimeclasses/{runtime_class}")["handler"]
+        if handler not in cri["containerd"]["runtimes"]:
+            reason = f'failed to get sandbox runtime: no runtime for "{handler}" is configured'
+            self.warn(pod, "FailedCreatePodSandBox", f"Failed to create pod sandbox: {reason}")
+            return pod_status(spec, "Pending", {}, {"waiting": {"reason": "ContainerCreating"}})
+
+        states = {}
+        for container in spec.get("initContainers", []) + spec["containers"]:
+            state, log = self.run(pod, container, handler, cri)
+            states[container["name"]] = state
+            LOGS[pod["metadata"]["namespace"], pod["metadata"]["name"], container["name"]] = log
+            is_init = container not in spec["containers"]
+            if "waiting" in state or (is_init and "running" in state):
+                return pod_status(spec, "Pending", states, {"waiting": {"reason": "PodInitializing"}})
+        if spec["restartPolicy"] == "Always":
+            return pod_status(spec, "Running", states)
+        failed = any(state["terminated"]["exitCode"] for state in states.values())
+        return pod_status(spec, "Failed" if failed else "Succeeded", states)
+
+    def run(self, pod, container, handler, cri):
+        image = container["image"]
+        script = pull(image)
+        if script is None:
+            reason = f'failed to resolve reference "{image}": {image}: not found'
+            self.warn(pod, "Failed", f'Failed to pull image "{image}": rpc error: code = NotFound desc = {reason}')
+            return {"waiting": {"reason": "ImagePullBackOff", "message": f'Back-off pulling image "{image}"'}}, ""
+        if container["name"] == "driver-validation" and (done := nvidia_smi()).returncode:
+            return {"running": {}}, done.stdout
+        if container in pod["spec"]["containers"] and pod["spec"]["restartPolicy"] == "Always":
+            return {"running": {}}, ""
+        wants_gpu = "nvidia.com/gpu" in container.get("resources", {}).get("limits", {})
+        injected = wants_gpu and (handler == "nvidia" or (self.plugin_uses_cdi() and cri.get("enableCDI")))
+        environment = {"PATH": "/usr/bin:/bin", "LAB_GPU_INJECTED": "yes" if injected else ""}
+        done = subprocess.run(["sh", "-c", script], env=environment, capture_output=True, text=True)
+        reason = "Error" if done.returncode else "Completed"
+        return {"terminated": {"exitCode": done.returncode, "reason": reason}}, done.stdout + done.stderr
+
+    def plugin_uses_cdi(self):
+        plugins = (pod["spec"]["containers"][0] for pod in self.pods if "device-plugin" in pod["metadata"]["name"])
+        return any("cdi" in variable["value"] for plugin in plugins for variable in plugin.get("env", []))
+
+    def warn(self, pod, reason, message):
+        subject = {key: pod["metadata"][key] for key in ("name", "namespace", "uid")}
+        path = f"/api/v1/namespaces/{subject['namespace']}/events"
+        name = f"{subject['uid']}.{reason.lower()}"
+        if not self.api.get(f"{path}/{name}"):
+            event = {"type": "Warning", "reason": reason, "message": message, "lastTimestamp": now()}
+            self.api.call("POST", path, event | {"metadata": {"name": name}, "involvedObject": subject | {"kind": "Pod"}})
+
+
+def pod_status(spec, phase, states, not_reached=None):
+    def statuses(containers):
+        return [
+            {
+                "name": container["name"],
+                "image": container["image"],
+                "imageID": "",
+                "restartCount": 0,
+                "ready": phase == "Running",
+                "state": states.get(container["name"], not_reached),
+            }
+            for container in containers
+        ]
+
+    return {
+        "phase": phase,
+        "conditions": [{"type": "Ready", "status": str(phase == "Running")}],
+        "initContainerStatuses": statuses(spec.get("initContainers", [])),
+        "containerStatuses": statuses(spec["containers"]),
+    }
