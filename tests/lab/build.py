@@ -98,6 +98,7 @@ def _build_debian(folder):
     )
     _download_extras(folder)
     shutil.rmtree(ROOTFS / "var/lib/apt/lists")
+    (ROOTFS / "var/lib/apt/lists/partial").mkdir(parents=True)
     (ROOTFS / "etc/apt/sources.list").unlink()
 
 

@@ -1,0 +1,15 @@
+---
+ansible_ssh_common_args: -F /run/gpu-lab/ssh_config
+
+# gpu-2 boots with nouveau.
+gpu_allow_reboot: true
+
+gpu_driver_repository: http://127.0.0.1:8080/cuda
+gpu_driver_key_fingerprint: "{{ lookup('file', '/run/gpu-lab/fingerprint') }}"
+gpu_toolkit_repository: http://127.0.0.1:8080/toolkit
+gpu_toolkit_key_fingerprint: "{{ gpu_driver_key_fingerprint }}"
+
+gpu_kubeconfig: /run/gpu-lab/kubeconfig
+gpu_operator_chart: /run/gpu-lab/gpu-operator.tgz
+gpu_verify_image: 127.0.0.1:5000/nvidia/k8s/cuda-sample:vectoradd
+gpu_verify_timeout: 180

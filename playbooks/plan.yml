@@ -1,0 +1,9 @@
+---
+- name: Plan
+  hosts: "{{ 'gpu_nodes' if groups.gpu_nodes | default([]) else 'localhost' }}"
+  gather_facts: false
+  pre_tasks:
+    - name: Require GPU nodes
+      ansible.builtin.import_tasks: tasks/require_gpu_nodes.yml
+  roles:
+    - gpufleet.nvidia.gpu_plan

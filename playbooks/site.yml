@@ -1,0 +1,34 @@
+---
+- name: Plan
+  ansible.builtin.import_playbook: plan.yml
+
+- name: Change the nodes that stay in service
+  hosts: "{{ __gpu_site_plan.at_once | default([]) or 'all:!all' }}"
+  gather_facts: false
+  any_errors_fatal: true
+  vars: &planned
+    __gpu_plan_is_current: true
+    # Every host that was planned holds the fleet's plan; --limit may have left out any one of them.
+    __gpu_site_plan: >-
+      {{ groups.gpu_nodes | default([]) | map('extract', hostvars)
+         | selectattr('__gpu_plan_fleet', 'defined') | map(attribute='__gpu_plan_fleet') | first | default({}) }}
+  roles: &host_roles
+    - gpufleet.nvidia.gpu_driver
+    - gpufleet.nvidia.gpu_toolkit
+    - gpufleet.nvidia.gpu_runtime
+
+- name: Change the nodes that reboot or restart containerd, in batches
+  hosts: "{{ __gpu_site_plan.in_batches | default([]) or 'all:!all' }}"
+  serial: "{{ __gpu_site_plan.batch_size | default(1) }}"
+  gather_facts: false
+  any_errors_fatal: true
+  vars: *planned
+  roles: *host_roles
+
+- name: Deploy the GPU Operator and verify
+  hosts: gpu_nodes
+  gather_facts: false
+  vars: *planned
+  roles:
+    - gpufleet.nvidia.gpu_operator
+    - gpufleet.nvidia.gpu_verify

@@ -1,0 +1,54 @@
+"""Private. Read one host and plan it. Nothing on the host changes."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import asdict
+from typing import Any
+
+from ansible.release import __version__ as core_version
+
+from ..plugin_utils._action import Action
+from ..plugin_utils._plain import plain
+from ..plugin_utils._planner import interpreter, node
+from ..plugin_utils._planner.findings import Blocked, Finding
+
+
+class ActionModule(Action):
+    _requires_connection = True
+
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        host = str(self.variables["inventory_hostname"])
+        try:
+            plan = self._plan(host, arguments["scope"], arguments["cluster"] or None)
+        except Blocked as error:
+            plan = node.NodePlan(host, blockers=error.findings)
+        return {"plan": asdict(plan) | {"apt_requests": {}}}
+
+    def _plan(self, host: str, scope: list[str], cluster: Any) -> node.NodePlan:
+        settings, _warnings = self.settings()
+        cluster = cluster if settings.cluster_enabled else None
+        address = str(self.variable("ansible_host")) if "ansible_host" in self.variables else host
+        if scope == ["cluster"]:
+            return node.plan_unread_host(host, address, settings, cluster)
+        facts = plain(self._read("node_facts")["ansible_facts"]["gpufleet"])
+        plan = node.plan_host(host, address, settings, facts, cluster, scope, {})
+        if plan.apt_requests:
+            answers = plain(self._read("_apt_resolve", requests=plan.apt_requests)["answers"])
+            plan = node.plan_host(host, address, settings, facts, cluster, scope, answers)
+        return plan
+
+    def _read(self, module: str, **arguments: Any) -> dict[str, Any]:
+        result = self.module(module, **arguments)
+        if not result.get("failed"):
+            return result
+        said = " ".join(str(result.get(key) or "").strip() for key in ("msg", "module_stderr"))
+        fix = "Make sure that Ansible can run modules there as root."
+        raise Blocked(self._python_problem() or Finding("host_unreadable", f"Cannot read the host: {said[-500:]}", fix))
+
+    def _python_problem(self) -> Finding | None:
+        """Asked only after a failure, so that healthy hosts do not pay for it."""
+        named = self.variable("ansible_python_interpreter") if "ansible_python_interpreter" in self.variables else "auto"
+        python = "python3" if named.startswith("auto") else named
+        answer = self._low_level_execute_command(f"{shlex.join(shlex.split(python))} --version", sudoable=False)
+        return interpreter.judge(answer["stdout"] + answer["stderr"], python, core_version)

@@ -1,0 +1,1 @@
+"""Code that talks to Kubernetes and Helm. It runs on the controller."""

@@ -1,0 +1,121 @@
+"""The Kubernetes API as plain data."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from . import credentials
+from .errors import ClusterError
+from .libraries import kubernetes, urllib3
+
+Object = dict[str, Any]
+FIELD_MANAGER = "gpufleet"
+CONNECT_AND_READ_SECONDS = (10, 60)
+
+
+class Api:
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.configuration = credentials.load(options)
+        self.configuration.retries = 2
+        self.server: str = self.configuration.host
+        client = kubernetes.client.ApiClient(self.configuration)
+        # Its own discovery would read every API group up front and cache them in a shared file.
+        self._client = kubernetes.dynamic.DynamicClient(client, discoverer=lambda *_: None)
+        self._resources: dict[str, list[Object]] = {}
+
+    def text(self, method: str, path: str, body: Any = None, content_type: str | None = None, **query: Any) -> str:
+        try:
+            reply = self._client.request(
+                method,
+                path,
+                body=body,
+                content_type=content_type or "application/json",
+                query_params=list(query.items()),
+                serialize=False,
+                _request_timeout=CONNECT_AND_READ_SECONDS,
+            )
+            return str(reply.data.decode(errors="replace"))
+        except kubernetes.client.ApiException as error:
+            raise self._refusal(error, method, path) from error
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            cause = getattr(error, "reason", error)
+            raise self._unreachable(cause.__cause__ or cause) from error
+
+    def _unreachable(self, cause: object) -> ClusterError:
+        return ClusterError("cluster_unreachable", f"Cannot reach the cluster at {self.server}: {cause}.", credentials.FIX)
+
+    def _refusal(self, error: Any, method: str, path: str) -> ClusterError:
+        if not error.status:
+            return self._unreachable(error.reason)
+        try:
+            said = json.loads(error.body)["message"]
+        except (ValueError, TypeError, KeyError):
+            said = error.reason
+        if error.status in (401, 403) and "admission" not in said and "PodSecurity" not in said:
+            fix = "Use credentials that may install the GPU Operator (gpu_kubeconfig, gpu_kube_context)."
+            return ClusterError("cluster_denied", f"The cluster at {self.server} refused: {said}.", fix, error.status)
+        return ClusterError("cluster_error", f"{method} {path} failed: {said}.", status=error.status)
+
+    def call(self, method: str, path: str, body: Any = None, content_type: str | None = None, **query: Any) -> Object:
+        try:
+            return dict(json.loads(self.text(method, path, body, content_type, **query)))
+        except ValueError as error:
+            raise self._unreachable("the answer is not from a Kubernetes API server") from error
+
+    def get(self, path: str, **query: Any) -> Object | None:
+        try:
+            return self.call("GET", path, **query)
+        except ClusterError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, path: str, **query: Any) -> list[Object]:
+        found: list[Object] = []
+        while page := self.get(path, limit=500, **query):
+            found += page["items"]
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                break
+        return found
+
+    def patch(self, path: str, body: Object) -> Object:
+        return self.call("PATCH", path, body, "application/merge-patch+json", fieldManager=FIELD_MANAGER)
+
+    def apply(self, path: str, body: Object, **query: Any) -> Object:
+        kind = "application/apply-patch+yaml"
+        return self.call("PATCH", path, body, kind, fieldManager=FIELD_MANAGER, force="true", **query)
+
+    def resources(self, api_version: str) -> list[Object]:
+        if not self._resources.get(api_version):
+            listed = (self.get(_root(api_version)) or {}).get("resources", [])
+            self._resources[api_version] = [resource for resource in listed if "/" not in resource["name"]]
+        return self._resources[api_version]
+
+    def path_of(self, manifest: Object, default_namespace: str) -> str | None:
+        """None while the cluster does not serve the object's kind."""
+        api_version, metadata = manifest["apiVersion"], manifest["metadata"]
+        for resource in self.resources(api_version):
+            if resource["kind"] == manifest["kind"]:
+                scope = f"/namespaces/{metadata.get('namespace') or default_namespace}" if resource["namespaced"] else ""
+                return f"{_root(api_version)}{scope}/{resource['name']}/{metadata['name']}"
+        return None
+
+    def capabilities(self) -> list[str]:
+        """What Helm calls .Capabilities.APIVersions."""
+        groups = self.call("GET", "/apis")["groups"]
+        versions = ["v1", *(version["groupVersion"] for group in groups for version in group["versions"])]
+        kinds = []
+        for version in versions:
+            try:
+                kinds += [f"{version}/{resource['kind']}" for resource in self.resources(version)]
+            except ClusterError as error:
+                # An aggregated API whose backend is down, typically metrics.
+                if error.status != 503:
+                    raise
+        return versions + kinds
+
+
+def _root(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"

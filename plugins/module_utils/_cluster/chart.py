@@ -1,0 +1,134 @@
+"""Fetch a chart from a repository, a registry or a file, and render it."""
+
+from __future__ import annotations
+
+import base64
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from .api import Object
+from .errors import ClusterError
+from .helm import Helm
+from .libraries import yaml
+
+FETCH_FIX = "Check gpu_operator_chart and gpu_operator_version; credentials and a private CA go in gpu_registries."
+
+
+@dataclass(frozen=True)
+class Chart:
+    package: Path
+    name: str
+    version: str
+    app_version: str
+
+
+@dataclass(frozen=True)
+class Rendered:
+    crds: list[Object]
+    objects: list[Object]
+    hooks: list[Object]
+
+
+def is_remote(source: str) -> bool:
+    return source.startswith(("oci://", "http://", "https://"))
+
+
+def fetch(helm: Helm, source: str, name: str, version: str | None, registries: dict[str, Any]) -> Chart:
+    if not is_remote(source):
+        chart = _open(Path(source).expanduser().absolute())
+        if version and version.lstrip("v") != chart.version.lstrip("v"):
+            message = f"Version {version} was asked for, but {source} holds {chart.version}."
+            raise ClusterError("chart_unavailable", message, "Unset gpu_operator_version, or name the matching package.")
+        return chart
+    if "@" in urlsplit(source).netloc:
+        raise ClusterError("chart_unavailable", "The chart's address holds credentials.", FETCH_FIX)
+    access = registries.get(urlsplit(source).netloc) or {}
+    options = [f"--version={version}"] if version else []
+    if access.get("ca_file"):
+        options.append(f"--ca-file={access['ca_file']}")
+    locate = _in_registry if source.startswith("oci://") else _in_repository
+    downloads = helm.folder / "download"
+    downloads.mkdir()
+    location = locate(helm, source.rstrip("/"), name, access)
+    helm.run("chart_unavailable", "pull", f"--destination={downloads}", *options, *location, fix=FETCH_FIX)
+    return _open(next(downloads.iterdir()))
+
+
+def _in_registry(helm: Helm, source: str, _name: str, access: dict[str, Any]) -> list[str]:
+    options = ["--plain-http"] if access.get("plain_http") else []
+    if access.get("username"):
+        login = base64.b64encode(f"{access['username']}:{access.get('password', '')}".encode()).decode()
+        config = helm.private_file("registries.json", {"auths": {urlsplit(source).netloc: {"auth": login}}})
+        options.append(f"--registry-config={config}")
+    return [*options, source]
+
+
+def _in_repository(helm: Helm, source: str, name: str, access: dict[str, Any]) -> list[str]:
+    entry = {"name": "source", "url": source, "caFile": access.get("ca_file", "")}
+    entry |= {key: access.get(key, "") for key in ("username", "password")}
+    options = [
+        f"--repository-config={helm.private_file('repositories.json', {'repositories': [entry]})}",
+        f"--repository-cache={helm.folder / 'index'}",
+    ]
+    if source.endswith(".tgz"):
+        if access.get("username"):
+            raise ClusterError("chart_unavailable", "A package's URL takes no credentials.", "Name its repository instead.")
+        return [source]
+    said = helm.run("chart_unavailable", "repo", "update", *options, fix=FETCH_FIX)
+    # Helm 3 exits with 0 when the index cannot be had.
+    if not (helm.folder / "index/source-index.yaml").exists():
+        cause = " ".join(line.strip() for line in said.splitlines() if line.startswith("\t"))
+        raise ClusterError("chart_unavailable", f"Cannot read the chart repository {source}: {cause}", FETCH_FIX)
+    return [*options, f"source/{name}"]
+
+
+def _open(package: Path) -> Chart:
+    try:
+        with tarfile.open(package) as archive:
+            member = next(entry for entry in archive if entry.name.split("/")[1:] == ["Chart.yaml"])
+            about = yaml.load(archive.extractfile(member) or "", yaml.BaseLoader)
+        return Chart(package, about["name"], about["version"], about.get("appVersion", ""))
+    except (OSError, EOFError, tarfile.TarError, yaml.YAMLError, StopIteration, KeyError, TypeError) as error:
+        cause = getattr(error, "strerror", None) or "it is not a chart package"
+        fix = "Set gpu_operator_chart to a repository URL, an oci:// reference or the path of a .tgz."
+        raise ClusterError("chart_unavailable", f"Cannot read the chart {package}: {cause}.", fix) from error
+
+
+def parse_manifests(text: str) -> list[Object]:
+    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+        pass
+
+    # Kubernetes reads both of these as text.
+    for tag in ("timestamp", "value"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", lambda _loader, node: node.value)
+    return [document for document in yaml.load_all(text, Loader) if document]
+
+
+def render(
+    helm: Helm, chart: Chart, release: str, namespace: str, values: dict[str, Any], kube_version: str, apis: list[str]
+) -> Rendered:
+    output = helm.folder / "rendered"
+    output.mkdir()
+    helm.run(
+        "chart_unrenderable",
+        *("template", "--include-crds", "--skip-tests", f"--output-dir={output}", f"--namespace={namespace}"),
+        f"--values={helm.private_file('values.json', values)}",
+        f"--kube-version={kube_version}",
+        *(f"--api-versions={api}" for api in apis),
+        *("--", release, str(chart.package)),
+        fix="Correct gpu_operator_values.",
+    )
+    rendered = Rendered([], [], [])
+    for file in sorted(path for path in output.rglob("*") if path.is_file()):
+        folders = file.relative_to(output).parts
+        for manifest in parse_manifests(file.read_text(encoding="utf-8")):
+            if "crds" in folders and "templates" not in folders:
+                rendered.crds.append(manifest)
+            elif "helm.sh/hook" in (manifest["metadata"].get("annotations") or {}):
+                rendered.hooks.append(manifest)
+            else:
+                rendered.objects.append(manifest)
+    return rendered

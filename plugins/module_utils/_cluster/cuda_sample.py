@@ -1,0 +1,91 @@
+"""Run a CUDA sample on each node, in a pod that asks for a GPU the way a user's would."""
+
+from __future__ import annotations
+
+import re
+import time
+
+from . import pod_trouble, survey
+from .api import Api, Object
+from .errors import ClusterError
+
+LABEL = "gpufleet.nvidia/verify"
+PASSED = "passed"
+BUSY = "skipped, as all its GPUs are in use"
+# Before this release a pod reaches the GPU only through the nvidia handler, whatever cdi.enabled says.
+NATIVE_CDI_SINCE = (25, 10)
+
+
+def runtime_class(policy: Object, operator_version: str) -> str | None:
+    version = tuple(int(number) for number in re.findall(r"\d+", operator_version)[:2])
+    native_cdi = policy["spec"].get("cdi", {}).get("enabled") and version >= NATIVE_CDI_SINCE
+    return None if native_cdi else "nvidia"
+
+
+def pod_for(node: str, image: str, class_name: str | None, policy: Object) -> Object:
+    on_node = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    pull_secrets = policy["spec"].get("validator", {}).get("imagePullSecrets") or []
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"generateName": "gpufleet-verify-", "labels": {LABEL: "true"}},
+        "spec": {
+            "restartPolicy": "Never",
+            "runtimeClassName": class_name,
+            "automountServiceAccountToken": False,
+            "imagePullSecrets": [{"name": name} for name in pull_secrets],
+            # Through the scheduler, since that is part of what is being verified.
+            "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [on_node]}}},
+            "tolerations": [{"operator": "Exists"}],
+            "containers": [{"name": "cuda-sample", "image": image, "resources": {"limits": {survey.GPU: "1"}}}],
+        },
+    }
+
+
+def _is_busy(api: Api, node: str, allocatable: int) -> bool:
+    pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node},{survey.UNFINISHED_PODS}")
+    return sum(survey.gpus_requested(pod) for pod in pods if LABEL not in pod["metadata"].get("labels", {})) >= allocatable
+
+
+def run(api: Api, namespace: str, pods: dict[str, Object], allocatable: dict[str, int], timeout: int) -> dict[str, str]:
+    """Each node's outcome. No pod is left behind."""
+    collection = f"/api/v1/namespaces/{namespace}/pods"
+    outcomes = {node: BUSY for node in pods if _is_busy(api, node, allocatable[node])}
+    names: dict[str, str] = {}
+    failures: dict[str, str] = {}
+    deadline = time.monotonic() + timeout
+    try:
+        for node in pods.keys() - outcomes.keys():
+            # Should this run be killed, the pod still gives its GPU back.
+            spec = pods[node]["spec"] | {"activeDeadlineSeconds": timeout + 30}
+            names[node] = api.call("POST", collection, pods[node] | {"spec": spec})["metadata"]["name"]
+        while waiting := names.keys() - outcomes.keys() - failures.keys():
+            time.sleep(0.5)
+            live = {pod["metadata"]["name"]: pod for pod in api.items(collection, labelSelector=LABEL)}
+            for node in waiting:
+                pod = live.get(names[node])
+                if not pod:
+                    failures[node] = f"pod {names[node]} for {node} was deleted before it finished"
+                elif pod["status"]["phase"] == "Succeeded":
+                    outcomes[node] = PASSED
+                elif not pod["spec"].get("nodeName") and _is_busy(api, node, allocatable[node]):
+                    outcomes[node] = BUSY
+                else:
+                    trouble = pod_trouble.explain(api, pod)
+                    if trouble.is_final or pod["status"]["phase"] == "Failed" or time.monotonic() > deadline:
+                        failures[node] = trouble.text
+    finally:
+        for name in names.values():
+            _delete(api, f"{collection}/{name}")
+    if failures:
+        lines = ["The CUDA sample did not pass:", *(f"- {text}" for _node, text in sorted(failures.items()))]
+        raise ClusterError("sample_failed", "\n".join([*lines, "The sample's image is set by gpu_verify_image."]))
+    return outcomes
+
+
+def _delete(api: Api, path: str) -> None:
+    try:
+        api.call("DELETE", path)
+    except ClusterError as error:
+        if error.status != 404:
+            raise

@@ -1,0 +1,91 @@
+"""Wait until the operator works on the given nodes and offers their GPUs."""
+
+from __future__ import annotations
+
+import time
+
+from . import pod_trouble, survey
+from .api import Api, Object
+from .errors import ClusterError
+from .pod_trouble import Trouble
+
+POLL_SECONDS = 1
+# A pod with a bad image lingers for a moment after its cause is corrected.
+FINAL_SECONDS = 15
+MOST_EXPLAINED = 8
+
+
+def wait(api: Api, namespace: str, expected: dict[str, int | None], deadline: float, settle: int) -> dict[str, int]:
+    """Returns each node's allocatable GPUs. All must stay well for `settle` seconds, while the operator takes in a change."""
+    well_since = final_since = time.monotonic()
+    while True:
+        nodes = {node["name"]: node for node in map(survey.project_node, api.items("/api/v1/nodes"))}
+        troubles = _operator_troubles(api, namespace, set(expected)) + _node_troubles(nodes, expected)
+        now = time.monotonic()
+        if not troubles and (now - well_since >= settle or now > deadline):
+            return {name: nodes[name]["allocatable"] for name in expected}
+        if troubles:
+            well_since = now
+        if not any(trouble.is_final for trouble in troubles):
+            final_since = now
+        if now - final_since > FINAL_SECONDS:
+            fix = "Push the image to that registry, or point gpu_operator_values at one that exists."
+            raise _failure("An image does not exist", [trouble for trouble in troubles if trouble.is_final], fix)
+        if now > deadline:
+            fix = "Correct the first cause and run again, or raise gpu_verify_timeout."
+            raise _failure("The GPU Operator was not ready in time", troubles, fix)
+        time.sleep(POLL_SECONDS)
+
+
+def _failure(headline: str, troubles: list[Trouble], fix: str) -> ClusterError:
+    return ClusterError("not_ready", "\n".join([f"{headline}:", *(f"- {trouble.text}" for trouble in troubles), fix]))
+
+
+def _node_troubles(nodes: dict[str, Object], expected: dict[str, int | None]) -> list[Trouble]:
+    troubles = []
+    for name, count in expected.items():
+        if name not in nodes or not nodes[name]["ready"]:
+            troubles.append(Trouble(f"node {name} is not Ready"))
+        elif (offered := nodes[name]["allocatable"]) != count and (count is not None or not offered):
+            hint = " (for shared GPUs, set gpu_verify_allocatable)" if offered else ""
+            troubles.append(Trouble(f"node {name} offers {offered} {survey.GPU}, not {count or 'some'}{hint}"))
+    return troubles
+
+
+def _owner_kind(pod: Object) -> str | None:
+    return next((owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])), None)
+
+
+def _operator_troubles(api: Api, namespace: str, nodes: set[str]) -> list[Trouble]:
+    policies = api.items(survey.POLICIES)
+    if not policies:
+        raise ClusterError("not_ready", "The cluster has no ClusterPolicy.", "Run site.yml to deploy the GPU Operator.")
+    unready = [
+        pod
+        for pod in api.items(f"/api/v1/namespaces/{namespace}/pods", fieldSelector=survey.UNFINISHED_PODS)
+        if _owner_kind(pod) in ("DaemonSet", "ReplicaSet") and not pod_trouble.is_ready(pod)
+    ]
+    ours = [pod for pod in unready if _owner_kind(pod) == "ReplicaSet" or pod["spec"].get("nodeName") in nodes]
+    # Pull failures first: they are causes, where a pod that waits in Init is an effect.
+    ours.sort(key=lambda pod: not pod_trouble.cannot_pull(pod))
+    troubles = [pod_trouble.explain(api, pod) for pod in ours[:MOST_EXPLAINED]] + _uncreated_pods(api, namespace)
+    status = policies[0].get("status", {})
+    # Trouble on nodes outside this run also makes the policy notReady, and is not this run's to wait for.
+    if status.get("state") != "ready" and not unready:
+        said = "; ".join(found["message"] for found in status.get("conditions", []) if found.get("message"))
+        troubles.append(Trouble(f"the ClusterPolicy is {status.get('state', 'not reconciled')} {said}".strip()))
+    return troubles
+
+
+def _uncreated_pods(api: Api, namespace: str) -> list[Trouble]:
+    troubles = []
+    for kind, wanted, created in (
+        ("daemonsets", ("status", "desiredNumberScheduled"), "currentNumberScheduled"),
+        ("replicasets", ("spec", "replicas"), "replicas"),
+    ):
+        for workload in api.items(f"/apis/apps/v1/namespaces/{namespace}/{kind}"):
+            unseen = workload["status"].get("observedGeneration") != workload["metadata"]["generation"]
+            if unseen or workload["status"].get(created, 0) < workload[wanted[0]].get(wanted[1], 0):
+                said = pod_trouble.warnings(api, workload)[-1:]
+                troubles.append(Trouble(": ".join([f"{workload['metadata']['name']} lacks pods", *said])))
+    return troubles

@@ -1,0 +1,135 @@
+"""Bring a Helm release, its CRDs and its live objects to what a chart and values say."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import chart, credentials, drift, history, schema
+from .api import Api, Object
+from .errors import ClusterError
+from .helm import Helm
+
+OPTIONS: dict[str, Any] = {
+    "name": {"type": "str", "required": True},
+    "namespace": {"type": "str", "required": True},
+    "chart": {"type": "str", "required": True},
+    "chart_name": {"type": "str", "default": "gpu-operator"},
+    "chart_version": {"type": "str"},
+    "values": {"type": "dict", "default": {}},
+    "registries": {"type": "dict", "default": {}},
+    "binary_path": {"type": "path", "default": "helm"},
+    "timeout": {"type": "int", "default": 300},
+    "pending_timeout": {"type": "int", "default": 60},
+}
+CRD_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Changes:
+    release: list[str]
+    crds: list[drift.Difference]
+    objects: list[drift.Difference]
+
+    def summary(self) -> list[str]:
+        return self.release + [difference.summary() for difference in self.crds + self.objects]
+
+    def diff(self) -> str:
+        # A CRD runs to thousands of lines, so it gets one.
+        lines = self.release + [difference.summary() for difference in self.crds]
+        return "".join([f"{line}\n" for line in lines] + [difference.diff() for difference in self.objects])
+
+
+class Release:
+    def __init__(self, api: Api, options: dict[str, Any], folder: Path) -> None:
+        self.api, self.options = api, options
+        self.name, self.namespace, self.values = options["name"], options["namespace"], options["values"]
+        self.helm = Helm(options["binary_path"], folder, options["timeout"])
+        self.chart = chart.fetch(
+            self.helm, options["chart"], options["chart_name"], options["chart_version"], options["registries"]
+        )
+        kube_version = api.call("GET", "/version")["gitVersion"]
+        self.rendered = chart.render(
+            self.helm, self.chart, self.name, self.namespace, self.values, kube_version, api.capabilities()
+        )
+        self.installed = history.latest(api, self.name, self.namespace)
+        self.dropped_fields = self._check_schemas()
+
+    def _check_schemas(self) -> list[str]:
+        faults = [fault for manifest in self.rendered.objects for fault in schema.faults(manifest, self.rendered.crds)]
+        if rejected := [why for kind, why in faults if kind == "rejected"]:
+            raise ClusterError("values_invalid", f"{'; '.join(rejected)}.", "Correct gpu_operator_values.")
+        return [why for _kind, why in faults]
+
+    def _is_custom(self, manifest: Object) -> bool:
+        kinds = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in self.rendered.crds}
+        return "spec" in manifest and (manifest["apiVersion"].split("/")[0], manifest["kind"]) in kinds
+
+    def _differences(self, manifests: list[Object]) -> list[drift.Difference]:
+        found = (drift.compare(self.api, manifest, self.namespace, self._is_custom(manifest)) for manifest in manifests)
+        return [difference for difference in found if difference]
+
+    def changes(self) -> Changes:
+        crds, objects = self._differences(self.rendered.crds), self._differences(self.rendered.objects)
+        if not self.installed:
+            return Changes([f"install {self.chart.name} {self.chart.version} as {self.namespace}/{self.name}"], crds, objects)
+        reasons = []
+        if self.installed.status != "deployed":
+            reasons.append(f"recover the release from {self.installed.status}")
+        if self.installed.chart_version != self.chart.version:
+            reasons.append(f"move {self.chart.name} from {self.installed.chart_version} to {self.chart.version}")
+        if values := list(drift.differing_paths(self.installed.values, self.values)):
+            reasons.append(f"change the values {', '.join(values)}")
+        return Changes(reasons, crds, objects + self._left_out_of_chart(self.installed, {found.name for found in objects}))
+
+    def _left_out_of_chart(self, installed: history.Revision, known: set[str]) -> list[drift.Difference]:
+        """Objects and fields that the release has and the chart no longer renders, which a dry run cannot see."""
+        wanted = {drift.name_of(manifest): drift.essence(manifest) for manifest in self.rendered.objects}
+        stored = {drift.name_of(found): drift.essence(found) for found in chart.parse_manifests(installed.record["manifest"])}
+        return [
+            drift.Difference(name, manifest, wanted.get(name))
+            for name, manifest in stored.items()
+            if name not in known and manifest != wanted.get(name)
+        ]
+
+    def apply(self, changes: Changes) -> None:
+        # Helm never updates CRDs, and an old one silently drops new fields.
+        stale = {difference.name for difference in changes.crds}
+        self._apply_crds([crd for crd in self.rendered.crds if drift.name_of(crd) in stale])
+        if changes.release or changes.objects:
+            history.release_lock(self.api, self.name, self.namespace, self.options["pending_timeout"])
+            kubeconfig = credentials.as_kubeconfig(self.api.configuration)
+            self.helm.upgrade(self.name, self.namespace, self.chart.package, self.values, kubeconfig)
+        for manifest in filter(self._is_custom, self.rendered.objects):
+            self._restore(manifest)
+
+    def _apply_crds(self, crds: list[Object]) -> None:
+        paths = [f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{crd['metadata']['name']}" for crd in crds]
+        for path, crd in zip(paths, crds, strict=True):
+            self.api.apply(path, {key: value for key, value in crd.items() if key != "status"})
+        deadline = time.monotonic() + CRD_SECONDS
+        for path in paths:
+            while True:
+                conditions = self.api.call("GET", path)["status"].get("conditions") or []
+                if any(found["type"] == "Established" and found["status"] == "True" for found in conditions):
+                    break
+                if time.monotonic() > deadline:
+                    said = "; ".join(found.get("message", "") for found in conditions)
+                    raise ClusterError("cluster_error", f"{path} was not established in {CRD_SECONDS} seconds: {said}")
+                time.sleep(0.2)
+
+    def _restore(self, manifest: Object) -> None:
+        """Helm patches a custom resource from its own last manifest, so it leaves edits by others in place."""
+        path = self.api.path_of(manifest, self.namespace)
+        for attempts_left in reversed(range(5)):
+            if not path or not drift.compare(self.api, manifest, self.namespace, whole_spec=True):
+                return
+            try:
+                drift.replace_spec(self.api, path, self.api.call("GET", path), manifest)
+            except ClusterError as error:
+                if error.status != 409 or not attempts_left:
+                    raise
+        message = f"{drift.name_of(manifest)} keeps changing back."
+        raise ClusterError("cluster_error", message, "Find the other controller that writes to it.")

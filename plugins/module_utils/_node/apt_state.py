@@ -1,0 +1,49 @@
+"""What dpkg has installed, and which repositories apt knows."""
+
+import glob
+import re
+from typing import Any, Dict, List, Optional
+
+from .shell import read, run, which
+
+RELEVANT = re.compile(r"nvidia|^libnv(cuvid|optix|sdm)|^libcuda|^cuda-drivers|^libxnvctrl|^dkms$|^linux-(image|headers)-")
+
+
+def facts() -> Optional[Dict[str, Any]]:
+    if not which("dpkg-query") or not which("apt-get"):
+        return None
+    files = ["/etc/apt/sources.list"] + [
+        path for ending in ("list", "sources") for path in sorted(glob.glob("/etc/apt/sources.list.d/*." + ending))
+    ]
+    return {
+        "packages": {name: state for name, state in packages().items() if RELEVANT.search(name)},
+        "sources": {path: source_locations(read(path) or "", path.endswith(".sources")) for path in files},
+    }
+
+
+def packages() -> Dict[str, Dict[str, Any]]:
+    native = run(["dpkg", "--print-architecture"]).out.strip()
+    listing = run(["dpkg-query", "--show", "--showformat=${Package} ${Architecture} ${Status} ${Version}\n"]).out
+    found = {}
+    for words in map(str.split, listing.splitlines()):
+        if len(words) == 6 and words[1] in (native, "all") and words[4] not in ("not-installed", "config-files"):
+            found[words[0]] = {"version": words[5], "held": words[2] == "hold", "configured": words[4] == "installed"}
+    return found
+
+
+def location(url: str) -> str:
+    """A repository's address as apt identifies it: no scheme, credentials or final slash."""
+    return re.sub(r"^[\w+]+:/*([^/]*@)?", "", url).rstrip("/")
+
+
+def source_locations(text: str, deb822: bool) -> List[str]:
+    text = re.sub(r"(?m)^[ \t]*#.*\n?", "", text.replace("\r", ""))
+    if not deb822:
+        return [location(url) for url in re.findall(r"(?m)^[ \t]*deb[ \t]+(?:\[[^\]]*\][ \t]*)?(\S+)", text)]
+    enabled = [stanza for stanza in re.split(r"\n\s*\n", text) if not re.search(r"(?im)^Enabled:\s*(no|false)", stanza)]
+    fields = re.findall(r"(?im)^URIs:(.*(?:\n[ \t].*)*)", "\n".join(enabled))
+    return [location(url) for field in fields for url in field.split()]
+
+
+def upstream_version(version: str) -> str:
+    return version.split(":")[-1].rsplit("-", 1)[0]

@@ -1,0 +1,87 @@
+"""Ask a live runtime for its status: one gRPC call, spoken directly, since nodes may lack crictl and grpc."""
+
+import json
+import socket
+import struct
+from typing import Any, Dict, Iterator, Tuple
+
+from .shell import NodeError
+
+DATA, HEADERS, RST_STREAM, SETTINGS, GOAWAY, WINDOW_UPDATE = 0, 1, 3, 4, 7, 8
+END_STREAM = ACK = 1
+END_HEADERS = 4
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+WINDOW = 1 << 24
+INITIAL_WINDOW_SIZE = 4
+VERBOSE_STATUS_REQUEST = b"\x08\x01"
+STATUS_INFO_FIELD = 2
+
+
+def live_config(socket_path: str) -> Dict[str, Any]:
+    """The configuration that containerd's CRI plugin is running with."""
+    try:
+        reply = _call(socket_path, "/runtime.v1.RuntimeService/Status", VERBOSE_STATUS_REQUEST)
+        for number, value in _fields(reply):
+            entry = dict(_fields(value)) if number == STATUS_INFO_FIELD else {}
+            if entry.get(1) == b"config":
+                return dict(json.loads(entry[2].decode()))
+    except (OSError, ValueError, IndexError, struct.error) as error:
+        raise NodeError(f"no CRI answer on {socket_path}: {error}") from error
+    raise NodeError(f"containerd answers on {socket_path}, but its CRI plugin is disabled or failed to load")
+
+
+def _frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
+    return len(payload).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream) + payload
+
+
+def _call(socket_path: str, method: str, message: bytes) -> bytes:
+    headers = [
+        (":method", "POST"),
+        (":scheme", "http"),
+        (":path", method),
+        (":authority", "localhost"),
+        ("content-type", "application/grpc"),
+        ("te", "trailers"),
+    ]
+    # HPACK's plainest form: each header a literal, without indexing or Huffman coding.
+    block = b"".join(bytes([0, len(name), *name.encode(), len(value), *value.encode()]) for name, value in headers)
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as stream:
+        connection.settimeout(10)
+        connection.connect(socket_path)
+        connection.sendall(
+            PREFACE
+            + _frame(SETTINGS, 0, 0, struct.pack(">HI", INITIAL_WINDOW_SIZE, WINDOW))
+            + _frame(WINDOW_UPDATE, 0, 0, struct.pack(">I", WINDOW))
+            + _frame(HEADERS, END_HEADERS, 1, block)
+            + _frame(DATA, END_STREAM, 1, struct.pack(">BI", 0, len(message)) + message)
+        )
+        body = b""
+        while True:
+            size, kind, flags, _stream = struct.unpack(">3sBBI", stream.read(9))
+            payload = stream.read(int.from_bytes(size, "big"))
+            if kind == SETTINGS and not flags & ACK:
+                connection.sendall(_frame(SETTINGS, ACK, 0))
+            if kind == DATA:
+                body += payload
+            if kind in (RST_STREAM, GOAWAY) or (kind in (DATA, HEADERS) and flags & END_STREAM):
+                return body[5:]
+
+
+def _varint(data: bytes, position: int) -> Tuple[int, int]:
+    value = shift = 0
+    while True:
+        value |= (data[position] & 0x7F) << shift
+        position, shift = position + 1, shift + 7
+        if data[position - 1] < 0x80:
+            return value, position
+
+
+def _fields(message: bytes) -> Iterator[Tuple[int, bytes]]:
+    """The length-delimited fields of a protobuf message. The status has only those and varints."""
+    position = 0
+    while position < len(message):
+        key, position = _varint(message, position)
+        length, position = _varint(message, position)
+        if key & 7 == 2:
+            yield key >> 3, message[position : position + length]
+            position += length

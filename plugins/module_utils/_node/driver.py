@@ -1,0 +1,85 @@
+"""The NVIDIA driver: what is loaded, what is built, and whether it answers."""
+
+import glob
+import os
+import re
+from typing import Any, Dict, List, Optional
+
+from . import paths, system
+from .shell import last_lines, read, read_word, run, which
+
+# Debian's own packages rename the module.
+MODULE_NAMES = ("nvidia", "nvidia-current", "nvidia-current-open")
+RIVAL_MODULES = ("nouveau", "nova_core")
+OPERATOR_DRIVER_ROOT = "/run/nvidia/driver"
+PERSISTENCE_UNIT = "nvidia-persistenced.service"
+
+
+def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
+    loaded = _loaded()
+    built = {name: built_module(name) for name in kernel["targets"]}
+    persistence = system.unit(PERSISTENCE_UNIT, systemd)
+    troubled = systemd and persistence["enablement"] != "not-found" and not persistence["active"]
+    return {
+        "loaded": loaded,
+        "built": built,
+        "build_log": None if all(built.values()) else build_log(),
+        "kernel_log": _kernel_log() if not loaded and any(built.values()) else None,
+        "smi": _nvidia_smi(loaded is not None),
+        "from_operator": os.path.exists(OPERATOR_DRIVER_ROOT + "/usr/bin/nvidia-smi"),
+        "from_runfile": which("nvidia-uninstall") is not None,
+        "rivals_loaded": [name for name in RIVAL_MODULES if os.path.isdir("/sys/module/" + name)],
+        "initramfs": _initramfs(kernel["next_boot"]),
+        "persistence": dict(persistence, log=system.unit_log(PERSISTENCE_UNIT) if troubled else None),
+    }
+
+
+def _loaded() -> Optional[Dict[str, str]]:
+    version = read_word("/sys/module/nvidia/version")
+    if not version:
+        return None
+    proprietary = "P" in read_word("/sys/module/nvidia/taint")
+    return {"version": version, "kernel_module": "proprietary" if proprietary else "open"}
+
+
+def built_module(kernel: str) -> Optional[Dict[str, str]]:
+    for name in MODULE_NAMES:
+        fields = dict(re.findall(r"(?m)^(version|license): *(.*)$", run(["modinfo", "-k", kernel, name]).out))
+        if "version" in fields:
+            proprietary = fields.get("license") == "NVIDIA"
+            return {"version": fields["version"], "kernel_module": "proprietary" if proprietary else "open"}
+    return None
+
+
+def build_log() -> Optional[str]:
+    """The telling lines of the newest failed DKMS build."""
+    logs = glob.glob("/var/lib/dkms/nvidia*/*/build/make.log")
+    if not logs:
+        return None
+    newest = max(logs, key=os.path.getmtime)
+    text = read(newest) or ""
+    errors = [line for line in text.splitlines() if re.search(r"(?i)\berror\b|\*\*\*", line)]
+    return "{}:\n{}".format(newest, "\n".join(errors[:8]) or last_lines(text))
+
+
+def _kernel_log() -> Optional[str]:
+    return last_lines("\n".join(line for line in run(["dmesg"]).out.splitlines() if "NVRM" in line), 6) or None
+
+
+def _nvidia_smi(module_loaded: bool) -> Dict[str, Any]:
+    path = which("nvidia-smi")
+    # Without the module, nvidia-smi would load it, and reading facts must change nothing.
+    if not path or not module_loaded:
+        return {"path": path, "gpus": 0, "error": None}
+    answer = run([path, "-L"])
+    gpus: List[str] = re.findall(r"(?m)^GPU \d+:", answer.out)
+    return {"path": path, "gpus": len(gpus), "error": last_lines(answer.text) if answer.rc else None}
+
+
+def _initramfs(kernel: str) -> str:
+    """Whether the image that boots next was built after nouveau was blocked."""
+    image = "/boot/initrd.img-" + kernel
+    if not which("update-initramfs") or not os.path.exists(image):
+        return "none"
+    current = os.path.exists(paths.NOUVEAU_BLOCK) and os.path.getmtime(image) >= os.path.getmtime(paths.NOUVEAU_BLOCK)
+    return "current" if current else "stale"

@@ -1,0 +1,15 @@
+"""The files that this collection keeps on a node. docs/formats.md describes the records."""
+
+STATE_DIR = "/var/lib/gpufleet"
+RECORD_FORMAT = 1
+RECORD = STATE_DIR + "/{}.json"
+ORIGINAL_CONTAINERD_CONFIG = STATE_DIR + "/containerd-original.toml"
+
+APT_KEY = "/etc/apt/keyrings/gpufleet-nvidia-{}.asc"
+APT_SOURCE = "/etc/apt/sources.list.d/gpufleet-nvidia-{}.list"
+NOUVEAU_BLOCK = "/etc/modprobe.d/gpufleet-nouveau.conf"
+MODULES_AT_BOOT = "/etc/modules-load.d/gpufleet-nvidia.conf"
+
+MANAGED_FILES = [NOUVEAU_BLOCK, MODULES_AT_BOOT, RECORD.format("runtime")] + [
+    template.format(component) for template in (RECORD, APT_KEY, APT_SOURCE) for component in ("driver", "toolkit")
+]

@@ -1,0 +1,33 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.nvidia maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+DOCUMENTATION = r"""
+module: _apt_resolve
+short_description: Private. Simulate package installations in a copy of apt's state
+description: Used by the planner. It may change in any release.
+author: The gpufleet.nvidia maintainers (@gpufleet)
+options:
+  requests:
+    description: The repository and packages that each component wants.
+    type: dict
+    required: true
+"""
+
+EXAMPLES = ""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._node import apt_resolve
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec={"requests": {"type": "dict", "required": True}}, supports_check_mode=True)
+    try:
+        module.exit_json(changed=False, answers=apt_resolve.resolve(module.params["requests"]))
+    except OSError as error:
+        module.fail_json(msg=f"Cannot make a scratch copy of apt's state: {error}")
+
+
+if __name__ == "__main__":
+    main()

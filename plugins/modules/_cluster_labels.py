@@ -1,0 +1,53 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.nvidia maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _cluster_labels
+short_description: Private. Label namespaces, creating them if need be, and nodes
+description: Used by the role gpu_operator. It may change in any release.
+author: The gpufleet.nvidia maintainers (@gpufleet)
+extends_documentation_fragment:
+  - gpufleet.nvidia._cluster
+options:
+  labels:
+    description: The labels to set on each C(namespaces/NAME) or C(nodes/NAME). Other labels stay.
+    type: dict
+    required: true
+"""
+
+EXAMPLES = ""
+
+from typing import Any
+
+from ..module_utils._cluster.module import ClusterModule
+
+
+def label(module: ClusterModule) -> dict[str, Any]:
+    api = module.connect()
+    before, after = {}, {}
+    for target, wanted in module.params["labels"].items():
+        collection, name = target.split("/")
+        found = api.get(f"/api/v1/{target}")
+        labels = found["metadata"].get("labels", {}) if found else {}
+        if wanted.items() <= labels.items():
+            continue
+        before[target], after[target] = {key: labels[key] for key in wanted if key in labels}, wanted
+        if module.check_mode:
+            continue
+        if not found and collection == "namespaces":
+            api.call("POST", "/api/v1/namespaces", {"metadata": {"name": name, "labels": wanted}})
+        else:
+            api.patch(f"/api/v1/{target}", {"metadata": {"labels": wanted}})
+    return {"changed": bool(after), "diff": {"before": before, "after": after}}
+
+
+def main() -> None:
+    module = ClusterModule({"labels": {"type": "dict", "required": True}})
+    module.finish(lambda: label(module))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.nvidia maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _cluster_survey
+short_description: Private. Read the cluster's nodes and its GPU Operator for the planner
+description: Used by the role gpu_plan. It may change in any release.
+author: The gpufleet.nvidia maintainers (@gpufleet)
+extends_documentation_fragment:
+  - gpufleet.nvidia._cluster
+options:
+  name:
+    description: The operator's Helm release.
+    type: str
+    required: true
+  namespace:
+    description: That release's namespace.
+    type: str
+    required: true
+  binary_path:
+    description: The helm program to look for, if Helm will be needed.
+    type: path
+"""
+
+EXAMPLES = ""
+
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._cluster.errors import ClusterError
+from ..module_utils._cluster.helm import Helm
+from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._cluster.survey import survey
+
+
+def look(module: ClusterModule) -> dict[str, Any]:
+    """The two are tried apart, so that neither problem hides the other."""
+    found: dict[str, Any] = {"cluster": None, "problems": []}
+    try:
+        found["cluster"] = survey(module.connect(), module.params["name"], module.params["namespace"])
+    except ClusterError as error:
+        found["problems"].append(error.finding())
+    try:
+        if module.params["binary_path"]:
+            Helm(module.params["binary_path"], Path(module.tmpdir), timeout=0)
+    except ClusterError as error:
+        found["problems"].append(error.finding())
+    return found
+
+
+def main() -> None:
+    required = {"type": "str", "required": True}
+    module = ClusterModule({"name": required, "namespace": required, "binary_path": {"type": "path"}})
+    module.finish(lambda: look(module))
+
+
+if __name__ == "__main__":
+    main()

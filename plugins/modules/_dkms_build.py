@@ -1,0 +1,63 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.nvidia maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+DOCUMENTATION = r"""
+module: _dkms_build
+short_description: Private. Make sure that each kernel has the NVIDIA module
+description: Used by the role gpu_driver, as a DKMS package can install and build nothing. It may change in any release.
+author: The gpufleet.nvidia maintainers (@gpufleet)
+options:
+  kernels:
+    description: The kernel releases.
+    type: list
+    elements: str
+    required: true
+  module:
+    description: The C(version) and C(kernel_module) flavour that they must have.
+    type: dict
+    required: true
+  build:
+    description: Whether to build a missing module, or only report it.
+    type: bool
+    default: true
+"""
+
+EXAMPLES = ""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._node import driver
+from ..module_utils._node.shell import last_lines, run
+
+BUILD_SECONDS = 3600
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "kernels": {"type": "list", "elements": "str", "required": True},
+            "module": {"type": "dict", "required": True},
+            "build": {"type": "bool", "default": True},
+        },
+        supports_check_mode=True,
+    )
+    wanted = module.params["module"]
+    lacking = [kernel for kernel in module.params["kernels"] if driver.built_module(kernel) != wanted]
+    for kernel in [] if module.check_mode else lacking:
+        said = ""
+        if module.params["build"]:
+            target = ["-m", "nvidia", "-v", wanted["version"], "-k", kernel]
+            said = run(["dkms", "install", "--force", *target], timeout=BUILD_SECONDS).text
+        if driver.built_module(kernel) != wanted:
+            module.fail_json(
+                msg="The NVIDIA {kernel_module} module {version} was not built for kernel {kernel}.\n{log}\n"
+                "Choose a gpu_driver_version that supports this kernel, or boot another kernel, and run again.".format(
+                    kernel=kernel, log=driver.build_log() or last_lines(said), **wanted
+                )
+            )
+    module.exit_json(changed=bool(lacking))
+
+
+if __name__ == "__main__":
+    main()

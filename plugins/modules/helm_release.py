@@ -1,0 +1,80 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.nvidia maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: helm_release
+short_description: Keep a Helm release, its CRDs and its live objects as a chart and values say
+version_added: 0.1.0
+description:
+  - Renders the chart, compares it with the release and the live objects, and runs Helm only if something differs.
+  - Applies the chart's CRDs first, on upgrades too. Custom resources of those kinds get their whole C(spec) restored.
+  - Recovers a failed or pending release without deleting anything.
+  - It does not wait for workloads. A chart that renders differently each time is always changed.
+author: The gpufleet.nvidia maintainers (@gpufleet)
+extends_documentation_fragment:
+  - gpufleet.nvidia._cluster
+  - gpufleet.nvidia._cluster.release
+attributes:
+  check_mode:
+    description: Renders and compares, and changes nothing.
+    support: full
+  diff_mode:
+    description: Shows each object's difference, with secrets hidden.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Deploy the GPU Operator without its driver
+  gpufleet.nvidia.helm_release:
+    name: gpu-operator
+    namespace: gpu-operator
+    chart: https://helm.ngc.nvidia.com/nvidia
+    chart_version: v26.7.0
+    values:
+      driver:
+        enabled: false
+  delegate_to: localhost
+"""
+
+RETURN = r"""
+chart_version:
+  description: The version of the chart that was used.
+  returned: success
+  type: str
+changes:
+  description: What was, or would be, changed.
+  returned: success
+  type: list
+  elements: str
+  sample: ["update ClusterPolicy/cluster-policy (spec.driver.enabled)"]
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._cluster import release
+from ..module_utils._cluster.module import ClusterModule
+
+
+def converge(module: ClusterModule) -> dict[str, Any]:
+    target = release.Release(module.connect(), module.params, Path(module.tmpdir))
+    for field in target.dropped_fields:
+        module.warn(f"{field}, so the cluster will drop it.")
+    changes = target.changes()
+    summary = changes.summary()
+    if summary and not module.check_mode:
+        target.apply(changes)
+    result = {"changed": bool(summary), "changes": summary, "chart_version": target.chart.version}
+    return result | ({"diff": {"prepared": changes.diff()}} if module._diff else {})
+
+
+def main() -> None:
+    module = ClusterModule(release.OPTIONS)
+    module.finish(lambda: converge(module))
+
+
+if __name__ == "__main__":
+    main()

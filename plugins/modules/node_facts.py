@@ -1,0 +1,77 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.nvidia maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+DOCUMENTATION = r"""
+module: node_facts
+short_description: Report a node's GPUs, kernels, driver and container runtime
+version_added: 0.1.0
+description:
+  - Reads all that planning needs in one run, and changes nothing. It needs root, and Python 3.6 or later.
+  - Passwords in containerd's configuration are replaced by placeholders before they leave the node.
+author: The gpufleet.nvidia maintainers (@gpufleet)
+attributes:
+  check_mode:
+    description: Runs in check mode.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Read the node
+  gpufleet.nvidia.node_facts:
+  become: true
+
+- name: Count its GPUs
+  ansible.builtin.debug:
+    msg: "{{ ansible_facts.gpufleet.gpus | length }} GPUs"
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The facts. Keys that are not listed here are private.
+  returned: always
+  type: dict
+  contains:
+    gpufleet:
+      description: What was found.
+      type: dict
+      contains:
+        gpus:
+          description: Each NVIDIA GPU's C(address), C(device_id) and the kernel driver that it is C(bound_to).
+          type: list
+          elements: dict
+        os:
+          description: C(id), C(version_id) and C(pretty_name) from os-release.
+          type: dict
+        environment:
+          description: V(machine), V(container) or V(chroot).
+          type: str
+        secure_boot:
+          description: Whether Secure Boot is on.
+          type: bool
+        kernel:
+          description: The C(running), C(next_boot) and C(installed) kernels, and the C(targets) that need the driver.
+          type: dict
+        driver:
+          description: The C(loaded) module and the one C(built) for each target, as C(version) and C(kernel_module), or null.
+          type: dict
+        containerd:
+          description: Its C(version), and under C(live) the running daemon's C(handlers), C(default) handler and C(cdi).
+          type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._node import facts
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec={}, supports_check_mode=True)
+    try:
+        module.exit_json(changed=False, ansible_facts={"gpufleet": facts.gather()})
+    except OSError as error:
+        module.fail_json(msg=f"Cannot read this node: {error}. The module needs root (become: true).")
+
+
+if __name__ == "__main__":
+    main()

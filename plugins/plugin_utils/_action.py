@@ -1,0 +1,51 @@
+"""What the collection's action plugins share."""
+
+from __future__ import annotations
+
+import abc
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.plugins.action import ActionBase
+from jinja2 import UndefinedError
+
+from ._plain import plain
+from ._planner import settings
+from ._planner.findings import Blocked, Finding
+
+
+class Action(ActionBase):
+    _supports_check_mode = True
+    _requires_connection = False
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        self.variables = task_vars or {}
+        try:
+            return {"changed": False, **self.act(plain(self._task.args))}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    @abc.abstractmethod
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]: ...
+
+    def module(self, name: str, **arguments: Any) -> dict[str, Any]:
+        result = self._execute_module(f"gpufleet.nvidia.{name}", module_args=arguments, task_vars=self.variables)
+        return dict(result)
+
+    def variable(self, name: str) -> Any:
+        try:
+            return plain(self._templar.template(self.variables[name]))
+        except (AnsibleError, UndefinedError) as error:
+            cause = str(error).splitlines()[0].rsplit(": ", 1)[-1]
+            raise Blocked(Finding("bad_setting", f"{name} cannot be evaluated: {cause}", "Correct it.")) from error
+
+    def settings(self) -> tuple[settings.Settings, list[Finding]]:
+        """The settings and warnings about them. Raises Blocked with every fault in them."""
+        names = [name for name in self.variables if name.startswith("gpu_")]
+        return settings.read(names, self.variable, Path.cwd())
+
+    def show(self, text: str) -> None:
+        """Straight to the screen: a callback would quote and escape a table."""
+        self._display.display(text)

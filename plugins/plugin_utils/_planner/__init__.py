@@ -1,0 +1,1 @@
+"""Pure decisions: facts, settings and tables go in, and a plan comes out."""

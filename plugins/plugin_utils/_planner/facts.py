@@ -1,0 +1,152 @@
+"""The shapes of what discovery returns: the modules node_facts, _apt_resolve, _cluster_survey and _helm_preview."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+
+class Gpu(TypedDict):
+    address: str
+    device_id: str
+    bound_to: str | None
+
+
+class Module(TypedDict):
+    version: str
+    kernel_module: str
+
+
+class Kernel(TypedDict):
+    running: str
+    next_boot: str
+    installed: list[str]
+    targets: list[str]
+    with_headers: list[str]
+    can_load_modules: bool
+
+
+class Smi(TypedDict):
+    path: str | None
+    gpus: int
+    error: str | None
+
+
+class Unit(TypedDict):
+    enablement: str
+    active: bool
+    log: str | None
+
+
+class Driver(TypedDict):
+    loaded: Module | None
+    built: dict[str, Module | None]
+    build_log: str | None
+    kernel_log: str | None
+    smi: Smi
+    from_operator: bool
+    from_runfile: bool
+    rivals_loaded: list[str]
+    initramfs: str
+    persistence: Unit
+
+
+class Toolkit(TypedDict):
+    runtime_binary: str | None
+    from_operator: bool
+
+
+class ConfigFile(TypedDict):
+    path: str
+    checksum: str
+    text: str
+
+
+class Containerd(TypedDict):
+    other: str | None
+    binary: str | None
+    version: str | None
+    active: bool
+    socket: str
+    files: list[ConfigFile]
+    live: dict[str, Any] | None
+    error: str | None
+
+
+class Package(TypedDict):
+    version: str
+    held: bool
+    configured: bool
+
+
+class Apt(TypedDict):
+    packages: dict[str, Package]
+    sources: dict[str, list[str]]
+
+
+class NodeFacts(TypedDict):
+    hostname: str
+    machine: str
+    os: dict[str, str]
+    environment: str
+    systemd: bool
+    secure_boot: bool
+    gpus: list[Gpu]
+    nvswitches: int
+    kernel: Kernel
+    driver: Driver
+    toolkit: Toolkit
+    containerd: Containerd
+    apt: Apt
+    files: dict[str, str | None]
+
+
+class AptAnswer(TypedDict, total=False):
+    problem: str
+    detail: str
+    key: str | None
+    version: str
+    installs: dict[str, str]
+    members: dict[str, str]
+    headers: list[str]
+    removals: list[str]
+    held: list[str]
+
+
+class ClusterNode(TypedDict):
+    name: str
+    labels: dict[str, str]
+    addresses: list[str]
+    ready: bool
+    runtime: str
+    allocatable: int
+    operands: list[str]
+    gpu_pods: list[str]
+
+
+class Policy(TypedDict):
+    name: str
+    release: str | None
+    namespace: str | None
+    driver: bool
+    toolkit: bool
+    cdi: bool
+
+
+class Cluster(TypedDict):
+    server: str
+    version: str
+    nodes: dict[str, ClusterNode]
+    policy: Policy | None
+    installed_version: str | None
+    namespace_labels: dict[str, str] | None
+
+
+class Preview(TypedDict):
+    version: str
+    steps: list[str]
+    images: list[str]
+    dropped_fields: list[str]
+    lost_values: list[str]
+    has_policy: bool
+    driver_version: str | None
+    runtime_class: str | None

@@ -1,0 +1,46 @@
+"""Blockers and warnings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    message: str
+    fix: str
+    nodes: list[str] = field(default_factory=list)
+
+    def on(self, *nodes: str) -> Finding:
+        return replace(self, nodes=list(nodes))
+
+
+class Blocked(Exception):
+    """Planning of this part cannot go on."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__("; ".join(f"{finding.message} {finding.fix}" for finding in findings))
+        self.findings = list(findings)
+
+
+def as_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [asdict(finding) for finding in findings]
+
+
+def from_data(findings: Iterable[dict[str, Any]]) -> list[Finding]:
+    return [Finding(**finding) for finding in findings]
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """The same finding on many nodes becomes one."""
+    nodes: dict[tuple[str, str, str], dict[str, None]] = {}
+    for finding in findings:
+        nodes.setdefault((finding.code, finding.message, finding.fix), {}).update(dict.fromkeys(finding.nodes))
+    return [Finding(*key, nodes=list(names)) for key, names in nodes.items()]
+
+
+def some(names: list[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

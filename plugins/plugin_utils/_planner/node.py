@@ -1,0 +1,194 @@
+"""One node's plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from . import driver, findings, ownership, platforms, records, runtime, toolkit
+from .facts import AptAnswer, Cluster, ClusterNode, NodeFacts
+from .findings import Blocked, Finding
+from .settings import Settings
+from .work import DISRUPTIONS, Work
+
+HOST_PARTS = ("driver", "toolkit", "runtime")
+PASSED_THROUGH = ("vfio-pci", "pci-stub")
+
+
+@dataclass
+class NodePlan:
+    host: str
+    # The Node's name, where the cluster was read and has one for this host.
+    node: str | None = None
+    system: str = ""
+    os_tag: str = ""
+    gpus: list[str] = field(default_factory=list)
+    driver: dict[str, str | None] = field(default_factory=lambda: {"source": None, **asdict(driver.Target())})
+    toolkit: dict[str, str | None] = field(default_factory=lambda: {"source": None, "version": None})
+    reason: str = ""
+    steps: list[str] = field(default_factory=list)
+    disruption: str = "none"
+    allocatable: int | None = None
+    work: dict[str, dict[str, Any]] = field(default_factory=lambda: {part: {"steps": []} for part in HOST_PARTS})
+    apt_requests: dict[str, Any] = field(default_factory=dict)
+    blockers: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> NodePlan:
+        return cls(**data | {kind: findings.from_data(data[kind]) for kind in ("blockers", "warnings")})
+
+    @property
+    def name(self) -> str:
+        return self.node or self.host
+
+    def include(self, part: str, plan_work: Callable[[], Work]) -> None:
+        """A part that is blocked does not keep the others from being planned."""
+        try:
+            work = plan_work()
+        except Blocked as error:
+            work = Work(blockers=error.findings)
+        self.steps += work.steps
+        self.work[part] = {"steps": work.steps, **work.actions}
+        self.disruption = max(self.disruption, work.disruption, key=DISRUPTIONS.index)
+        self.blockers += work.blockers
+        self.warnings += work.warnings
+        if work.apt_request:
+            self.apt_requests[part] = work.apt_request
+
+
+def find_node(cluster: Cluster, settings: Settings, names: Iterable[str]) -> ClusterNode | None:
+    """By name, then by a short name or an address that only one Node has."""
+    if settings.node_name:
+        return cluster["nodes"].get(settings.node_name)
+    wanted = [name.lower() for name in names if name]
+    if exact := next((name for name in wanted if name in cluster["nodes"]), None):
+        return cluster["nodes"][exact]
+    for name in wanted:
+        matches = [
+            node
+            for node in cluster["nodes"].values()
+            if name in (node["name"].split(".")[0], *node["addresses"]) or name.split(".")[0] == node["name"]
+        ]
+        if len(matches) == 1:
+            return matches[0]
+    return None
+
+
+def not_in_cluster(cluster: Cluster, name: str) -> Finding:
+    fix = "Join it first, give its Node's name in gpu_node_name, or set gpu_cluster_enabled=false for it."
+    return Finding("not_in_cluster", f"The cluster at {cluster['server']} has no Node for {name}.", fix)
+
+
+def plan_unread_host(host: str, address: str, settings: Settings, cluster: Cluster | None) -> NodePlan:
+    """gpu_operator alone does not log in to hosts, and may be run on one that is no Node, such as localhost."""
+    node = find_node(cluster, settings, [host, address]) if cluster else None
+    plan = NodePlan(host, node["name"] if node else None)
+    if cluster and not node and settings.node_name:
+        plan.blockers.append(not_in_cluster(cluster, settings.node_name))
+    if node:
+        asked = settings.driver_source
+        source = ("operator" if "driver" in node["operands"] else "preinstalled") if asked == "auto" else asked
+        plan.driver.update(source=source, version=settings.driver_version, kernel_module=settings.driver_kernel_module)
+        plan.toolkit["source"] = "operator" if source == "operator" or "toolkit" in node["operands"] else "preinstalled"
+        plan.reason = "going by the cluster, as the host was not read" if asked == "auto" else f"gpu_driver_source is {asked}"
+    return plan
+
+
+def plan_host(
+    host: str,
+    address: str,
+    settings: Settings,
+    facts: NodeFacts,
+    cluster: Cluster | None,
+    scope: Iterable[str],
+    answers: dict[str, AptAnswer],
+) -> NodePlan:
+    """While the result has apt_requests without answers, it is incomplete."""
+    node = find_node(cluster, settings, [facts["hostname"], host, address]) if cluster else None
+    plan = NodePlan(host, node["name"] if node else None)
+    plan.system = f"{facts['os']['id']} {facts['os']['version_id']}".strip()
+    plan.os_tag = facts["os"]["id"] + facts["os"]["version_id"]
+    plan.gpus = [gpu["device_id"] for gpu in facts["gpus"] if gpu["bound_to"] not in PASSED_THROUGH]
+    plan.allocatable = settings.verify_allocatable or len(plan.gpus)
+    try:
+        _plan_parts(plan, settings, facts, node, set(scope), answers)
+    except Blocked as error:
+        plan.blockers += error.findings
+    else:
+        plan.blockers += _cluster_obstacles(plan, settings, facts, cluster, node) if cluster else []
+    return plan
+
+
+def _plan_parts(
+    plan: NodePlan, settings: Settings, facts: NodeFacts, node: ClusterNode | None, scope: set[str], answers: dict[str, AptAnswer]
+) -> None:
+    platforms.identify(facts)
+    if not plan.gpus and not facts["kernel"]["can_load_modules"]:
+        plan.gpus = settings.driver_device_ids
+    if not plan.gpus and scope & {"driver", "verify"}:
+        raise Blocked(_no_gpu(facts))
+
+    record = records.read(facts, "driver")
+    owner = ownership.decide(settings.driver_source, facts, record, node)
+    toolkit_source = toolkit.source(facts, settings, owner.source, node)
+    plan.driver["source"], plan.reason = owner.source, owner.reason
+    plan.toolkit.update(source=toolkit_source, version=toolkit.installed_version(facts))
+    if module := ownership.module_on_host(facts):
+        plan.driver.update(module, branch=module["version"].split(".")[0])
+
+    def plan_driver() -> Work:
+        if owner.objection:
+            raise Blocked(owner.objection)
+        if owner.source == "preinstalled":
+            return Work(warnings=_ignored_version(settings, plan.driver["version"]))
+        if owner.source == "operator":
+            plan.driver.update(version=settings.driver_version, kernel_module=settings.driver_kernel_module, branch=None)
+            return driver.plan_for_operator(facts, settings)
+        wanted = driver.choose(settings, plan.gpus, record)
+        work, target = driver.plan_for_host(facts, settings, wanted, record, answers.get("driver"))
+        plan.driver.update(asdict(target))
+        return work
+
+    def plan_toolkit() -> Work:
+        work, plan.toolkit["version"] = toolkit.plan_for_host(facts, settings, answers.get("toolkit"))
+        return work
+
+    if "driver" in scope:
+        plan.include("driver", plan_driver)
+    if "toolkit" in scope and toolkit_source == "host":
+        plan.include("toolkit", plan_toolkit)
+    if "runtime" in scope and toolkit_source != "operator":
+        plan.include("runtime", lambda: runtime.plan(facts, settings, toolkit_is_coming="toolkit" in scope))
+
+
+def _no_gpu(facts: NodeFacts) -> Finding:
+    message = "Every NVIDIA GPU is passed through to a guest." if facts["gpus"] else "No NVIDIA GPU is on the PCI bus."
+    baking = "" if facts["kernel"]["can_load_modules"] else ", or name an image's future GPUs in gpu_driver_device_ids"
+    return Finding("no_gpu", message, f"Take the host out of gpu_nodes{baking}.")
+
+
+def _ignored_version(settings: Settings, found: str | None) -> list[Finding]:
+    asked = settings.driver_version or settings.driver_branch
+    if not asked or f"{found}.".startswith(f"{asked}."):
+        return []
+    message = f"Driver {asked} was asked for, but the preinstalled {found} is left alone."
+    return [Finding("version_ignored", message, "Set gpu_driver_source=host to replace it.")]
+
+
+def _cluster_obstacles(
+    plan: NodePlan, settings: Settings, facts: NodeFacts, cluster: Cluster, node: ClusterNode | None
+) -> list[Finding]:
+    if not node:
+        return [not_in_cluster(cluster, settings.node_name or "the host")]
+    obstacles = []
+    if not node["ready"]:
+        obstacles.append(Finding("node_not_ready", "The Node is not Ready.", "Repair it, or leave it out with --limit."))
+    if not facts["kernel"]["can_load_modules"] and not facts["driver"]["loaded"]:
+        message = f"This {facts['environment']} cannot load a driver, so its GPUs would never be allocatable."
+        obstacles.append(Finding("cannot_load_driver", message, "Set gpu_cluster_enabled=false for it."))
+    if plan.disruption == "reboot" and node["gpu_pods"]:
+        message = f"The reboot would end pods that use GPUs: {', '.join(node['gpu_pods'][:5])}."
+        obstacles.append(Finding("node_busy", message, f"Wait for them, or run: kubectl drain {node['name']}"))
+    return obstacles

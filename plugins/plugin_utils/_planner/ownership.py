@@ -1,0 +1,69 @@
+"""Who supplies a node's driver. `auto` never takes a working driver from its owner."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .facts import ClusterNode, Module, NodeFacts
+from .findings import Finding
+from .records import Record
+
+
+@dataclass(frozen=True)
+class Owner:
+    source: str
+    reason: str
+    objection: Finding | None = None
+
+
+def module_on_host(facts: NodeFacts) -> Module | None:
+    return next(filter(None, [facts["driver"]["loaded"], *facts["driver"]["built"].values()]), None)
+
+
+def why_not_working(facts: NodeFacts) -> str | None:
+    driver = facts["driver"]
+    if not module_on_host(facts):
+        return "no NVIDIA module is installed"
+    if not driver["smi"]["path"]:
+        return "nvidia-smi is not installed"
+    if not driver["loaded"] and facts["kernel"]["can_load_modules"]:
+        return "its module is not loaded"
+    return f"nvidia-smi says: {driver['smi']['error']}" if driver["smi"]["error"] else None
+
+
+def decide(asked: str, facts: NodeFacts, record: Record | None, node: ClusterNode | None) -> Owner:
+    driver = facts["driver"]
+    on_disk = bool(record) or any(driver["built"].values()) or driver["from_runfile"]
+    # The operator starts a driver pod on every new node, and it leaves again when it finds a host driver.
+    by_operator = driver["from_operator"] or bool(node and "driver" in node["operands"] and not on_disk)
+    trouble = why_not_working(facts)
+    if asked != "auto":
+        return Owner(asked, f"gpu_driver_source is {asked}", _objection(asked, facts, by_operator, on_disk, trouble))
+    if by_operator:
+        return Owner("operator", "the operator already runs its driver here")
+    if record:
+        return Owner("host", "this collection installed the driver")
+    if not trouble:
+        return Owner("preinstalled", "a working driver that this collection did not install is here")
+    if on_disk or driver["loaded"]:
+        message = f"A driver that this collection did not install is here, but {trouble.rstrip('.')}."
+        fix = "Repair it (often a reboot does), or replace it by setting gpu_driver_source=host."
+        return Owner("preinstalled", "another driver is installed", Finding("driver_broken", message, fix))
+    return Owner("host", "no driver is installed")
+
+
+def _objection(asked: str, facts: NodeFacts, by_operator: bool, on_disk: bool, trouble: str | None) -> Finding | None:
+    if by_operator and asked != "operator":
+        message = f"gpu_driver_source is {asked}, but the operator runs its driver here."
+        fix = "Drain the node, label it nvidia.com/gpu.deploy.driver=false and reboot it; or set gpu_driver_source=auto."
+        return Finding("driver_conflict", message, fix)
+    if asked == "operator" and on_disk:
+        message = "gpu_driver_source is operator, but a driver is installed on the host."
+        return Finding("driver_conflict", message, "Remove that driver, or set gpu_driver_source=auto.")
+    if asked == "host" and facts["driver"]["from_runfile"]:
+        message = "gpu_driver_source is host, but a driver from a .run file is installed."
+        return Finding("driver_conflict", message, "Run nvidia-uninstall, or set gpu_driver_source=auto.")
+    if asked == "preinstalled" and trouble:
+        message = f"gpu_driver_source is preinstalled, but {trouble.rstrip('.')}."
+        return Finding("driver_broken", message, "Repair the driver, or set gpu_driver_source=host.")
+    return None

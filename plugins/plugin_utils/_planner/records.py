@@ -1,0 +1,36 @@
+"""The record on a node of what this collection installed there."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+
+from ...module_utils._node import paths
+from .facts import NodeFacts
+from .findings import Blocked, Finding
+
+
+@dataclass(frozen=True)
+class Record:
+    version: str
+    packages: dict[str, str]
+    kernel_module: str | None = None
+
+    def text(self) -> str:
+        return json.dumps({"format": paths.RECORD_FORMAT, **asdict(self)}, indent=2, sort_keys=True) + "\n"
+
+
+def read(facts: NodeFacts, component: str) -> Record | None:
+    path = paths.RECORD.format(component)
+    text = facts["files"].get(path)
+    if text is None:
+        return None
+    try:
+        data = json.loads(text)
+        if data["format"] > paths.RECORD_FORMAT:
+            message = f"{path} has format {data['format']}, from a newer release of this collection."
+            raise Blocked(Finding("record_unreadable", message, "Upgrade gpufleet.nvidia."))
+        return Record(str(data["version"]), dict(data["packages"]), data.get("kernel_module"))
+    except (ValueError, KeyError, TypeError) as error:
+        fix = "Restore it, or delete it: what is installed then counts as someone else's."
+        raise Blocked(Finding("record_unreadable", f"{path} is damaged.", fix)) from error

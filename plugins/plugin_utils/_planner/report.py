@@ -1,0 +1,83 @@
+"""A plan as text for people."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from . import hardware
+from .findings import some
+
+WIDTH = 110
+COLUMNS = ("NODES", "SYSTEM", "GPUS", "DRIVER", "TOOLKIT", "DISRUPTION", "STEPS")
+
+
+def render(plan: dict[str, Any]) -> str:
+    groups: dict[tuple[tuple[str, ...], str, tuple[str, ...]], list[str]] = {}
+    for node in plan["nodes"]:
+        if node["system"] or node["reason"]:
+            groups.setdefault((_cells(node), node["reason"], tuple(node["steps"])), []).append(node["name"])
+    sections = [_table([(some(names, 3), *cells) for (cells, _reason, _steps), names in groups.items()])] if groups else []
+    for (cells, reason, steps), names in groups.items():
+        if reason:
+            sections.append([f"{some(names)}: driver from {cells[2].split()[0]} ({reason})", *_bullets(steps)])
+    if plan["cluster"]:
+        sections.append(_cluster(plan["cluster"], plan["values"]))
+    sections += [_finding(kind.upper(), finding) for kind in ("warning", "blocker") for finding in plan[f"{kind}s"]]
+    return "\n" + "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+
+
+def _cells(node: dict[str, Any]) -> tuple[str, ...]:
+    driver, toolkit = node["driver"], node["toolkit"]
+    gpus = ", ".join(f"{count} x {hardware.generation(gpu).name} ({gpu})" for gpu, count in Counter(node["gpus"]).items())
+    cells = (
+        node["system"],
+        gpus,
+        " ".join(filter(None, [driver["source"], driver["version"] or driver["branch"], driver["kernel_module"]])),
+        " ".join(filter(None, [toolkit["source"], toolkit["version"]])),
+        node["disruption"],
+        str(len(node["steps"])),
+    )
+    return tuple(cell or "-" for cell in cells)
+
+
+def _table(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(COLUMNS, *rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (COLUMNS, *rows)]
+
+
+def _bullets(steps: tuple[str, ...] | list[str]) -> list[str]:
+    return [f"  - {step}" for step in steps] or ["  nothing to do"]
+
+
+def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            shown = str(value).lower() if isinstance(value, bool) else str(value)
+            yield f"{prefix}{key}={shown if len(shown) < 60 and shown.isprintable() else '...'}"
+
+
+def _wrap(text: str) -> list[str]:
+    options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    return [
+        wrapped
+        for line in text.splitlines()
+        for wrapped in textwrap.wrap(line, WIDTH, initial_indent="  ", subsequent_indent="    ", **options)
+    ]
+
+
+def _cluster(cluster: dict[str, Any], values: dict[str, Any]) -> list[str]:
+    lines = [f"Cluster {cluster['server']} ({cluster['version']}): GPU Operator {cluster['chart_version'] or ''}".rstrip()]
+    lines += _bullets(cluster["steps"]) + _wrap(f"Values: {' '.join(_flatten(values))}")
+    if cluster["runtime_class"]:
+        lines += _wrap(f"Without CDI, a GPU pod needs runtimeClassName: {cluster['runtime_class']}, or gpu_runtime_default=true.")
+    return lines
+
+
+def _finding(kind: str, finding: dict[str, Any]) -> list[str]:
+    where = f" on {some(finding['nodes'])}" if finding["nodes"] else ""
+    return [f"{kind} {finding['code']}{where}", *_wrap(finding["message"]), *_wrap(finding["fix"] and f"Fix: {finding['fix']}")]

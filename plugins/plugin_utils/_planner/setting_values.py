@@ -1,0 +1,140 @@
+"""Check one setting's value. Surveys, INI files and -e give text, so "false" and "2" mean what they say."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from . import hardware
+
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?"
+REPOSITORY = r"(https?://[^\s/@#\[\]]+|https?://\[[0-9a-fA-F:]+\](:\d+)?|file://)(/[^\s#\"]*)?"
+REPOSITORY_FORM = "an http, https or file URL without credentials (those go in the node's /etc/apt/auth.conf.d)"
+FORMS = {
+    "gpu_driver_branch": (r"\d{3}", 'a branch such as "580"'),
+    "gpu_driver_version": (r"\d{3}\.\d+(\.\d+)?", 'a full version such as "580.178.04"; a branch goes in gpu_driver_branch'),
+    "gpu_driver_key_fingerprint": (r"[0-9A-F]{40}", "40 hexadecimal digits"),
+    "gpu_driver_repository": (REPOSITORY, REPOSITORY_FORM),
+    "gpu_toolkit_version": (r"\d+\.\d+\.\d+", 'a version such as "1.20.0"'),
+    "gpu_toolkit_key_fingerprint": (r"[0-9A-F]{40}", "40 hexadecimal digits"),
+    "gpu_toolkit_repository": (REPOSITORY, REPOSITORY_FORM),
+    "gpu_operator_version": (r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?", 'a release such as "v26.7.0"'),
+    "gpu_operator_chart": (r"(?!\w+://[^/]*@).+", "free of credentials; those go in gpu_registries"),
+    "gpu_operator_namespace": (DNS_LABEL, "lower-case letters, digits and hyphens"),
+    "gpu_operator_release": (DNS_LABEL, "lower-case letters, digits and hyphens"),
+    "gpu_max_unavailable": (r"[1-9]\d*|([1-9]\d?|100)%", "a number of nodes from 1, or a percentage such as 25%"),
+    "gpu_verify_image": (r"[^\s]+", "an image reference"),
+}
+# A whole number loses nothing on its way through YAML.
+MAY_BE_INTEGER = ("gpu_driver_branch", "gpu_max_unavailable")
+REGISTRY_KEYS = ("username", "password", "ca_file", "plain_http")
+
+
+class BadValue(Exception):
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(problem)
+        self.problem, self.fix = problem, fix
+
+
+def convert(name: str, value: Any, option: dict[str, Any], directory: Path) -> Any:
+    if value is None or value == "":
+        value = option.get("default")
+    if value is None:
+        return None
+    by_type: dict[str, Callable[[Any], Any]] = {"bool": _bool, "int": _int, "list": _list, "dict": _dict}
+    value = by_type[option["type"]](value) if option["type"] in by_type else _text(name, value, option)
+    if name == "gpu_operator_values":
+        _refuse_numeric_versions(value)
+    elif name == "gpu_registries":
+        return {host: _registry(host, access, directory) for host, access in value.items()}
+    elif name == "gpu_driver_device_ids":
+        return _device_ids(value)
+    elif name == "gpu_kubeconfig":
+        return os.pathsep.join(_path(part, directory) for part in value.split(os.pathsep))
+    elif name == "gpu_report_dir" or (name == "gpu_helm_binary" and "/" in value):
+        return _path(value, directory)
+    elif name == "gpu_operator_chart" and "://" not in value:
+        return _path(value, directory)
+    return value
+
+
+def _path(value: str, directory: Path) -> str:
+    # Modules start in the playbook's folder, which for an installed collection is not where the user is.
+    return str(directory / os.path.expanduser(value))  # noqa: PTH111
+
+
+def _bool(value: Any) -> bool:
+    try:
+        return bool(boolean(value))
+    except TypeError as error:
+        raise BadValue(f"is {value!r}", "It must be true or false.") from error
+
+
+def _int(value: Any) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]*", str(value).strip()):
+        raise BadValue(f"is {value!r}", "It must be a whole number from 1.")
+    return int(value)
+
+
+def _list(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return value if isinstance(value, list) else [value]
+
+
+def _dict(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise BadValue(f"is a {type(value).__name__}", "It must be a mapping; with -e, give the whole argument as JSON.")
+    return value
+
+
+def _text(name: str, value: Any, option: dict[str, Any]) -> str:
+    pattern, form = FORMS.get(name, (r".+", "text"))
+    if type(value) is int and name in MAY_BE_INTEGER:
+        value = str(value)
+    if type(value) in (int, float):
+        raise BadValue(f"was read as the number {value}, which may have lost digits", f"Put it in quotes. It must be {form}.")
+    if not isinstance(value, str):
+        raise BadValue(f"is a {type(value).__name__}", f"It must be {form}.")
+    text = re.sub(r"\s", "", value).upper() if name.endswith("_fingerprint") else value.strip()
+    if "choices" in option and text not in option["choices"]:
+        raise BadValue(f"is {text!r}", f"It must be one of {', '.join(option['choices'])}.")
+    if not re.fullmatch(pattern, text, re.ASCII):
+        raise BadValue("is not valid" if "@" in text else f"is {text!r}", f"It must be {form}.")
+    return text.rstrip("/") if name.endswith("_repository") else text
+
+
+def _numeric_versions(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _numeric_versions(value, f"{prefix}{key}.")
+        elif key in ("version", "tag") and isinstance(value, float):
+            yield f"{prefix}{key} as the number {value}"
+
+
+def _refuse_numeric_versions(values: dict[str, Any]) -> None:
+    if found := list(_numeric_versions(values)):
+        raise BadValue(f"has {' and '.join(found)}, which may have lost digits", "Put versions in quotes.")
+
+
+def _device_ids(values: list[Any]) -> list[str]:
+    try:
+        return [f"{hardware.parse_device_id(value):04x}" for value in values]
+    except ValueError as error:
+        raise BadValue(f"is wrong: {error}", "Correct it.") from error
+
+
+def _registry(host: str, access: Any, directory: Path) -> dict[str, Any]:
+    if "/" in str(host) or "@" in str(host):
+        raise BadValue("has a key that is not a host", "Use host or host:port, with no scheme or path.")
+    if not isinstance(access, dict) or access.keys() - set(REGISTRY_KEYS):
+        raise BadValue(f"has a wrong entry for {host}", f"An entry's keys are {', '.join(REGISTRY_KEYS)}.")
+    if not all(isinstance(access.get(key, ""), str) for key in ("username", "password", "ca_file")):
+        raise BadValue(f"has a value for {host} that is not text", "Put it in quotes.")
+    ca_file = {"ca_file": _path(access["ca_file"], directory)} if access.get("ca_file") else {}
+    return access | ca_file | {"plain_http": _bool(access.get("plain_http", False))}

@@ -1,0 +1,106 @@
+"""The user's gpu_* variables, checked and typed. Their names, types and defaults come from the roles' argument specs."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .findings import Blocked, Finding
+from .setting_values import BadValue, convert
+
+ROLES = Path(__file__).parents[3] / "roles"
+OUR_PREFIXES = ("gpu_driver_", "gpu_toolkit_", "gpu_runtime_", "gpu_operator_", "gpu_verify_", "gpu_registr", "gpu_kube")
+# Part of the design, but not of this release. To ignore one would be to do something else than the user asked.
+NOT_YET = ("gpu_device_plugin_chart", "gpu_doctor_file", "gpu_image_check", "gpu_plan_nodes_file", "gpu_registry_mirrors")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is the variable of that name with gpu_ in front."""
+
+    allow_reboot: bool
+    cluster_enabled: bool
+    driver_branch: str | None
+    driver_device_ids: list[str]
+    driver_kernel_module: str
+    driver_key_fingerprint: str | None
+    driver_repository: str
+    driver_source: str
+    driver_version: str | None
+    helm_binary: str
+    kube_context: str | None
+    kubeconfig: str | None
+    max_unavailable: str
+    node_name: str | None
+    operator_chart: str
+    operator_namespace: str
+    operator_release: str
+    operator_values: dict[str, Any]
+    operator_version: str | None
+    own_variables: list[str]
+    reboot_timeout: int
+    registries: dict[str, dict[str, Any]]
+    report_dir: str
+    runtime_default: bool
+    runtime_timeout: int
+    toolkit_key_fingerprint: str | None
+    toolkit_repository: str
+    toolkit_version: str | None
+    verify_allocatable: int | None
+    verify_image: str
+    verify_timeout: int
+
+    def batch_size(self, fleet_size: int) -> int:
+        if self.max_unavailable.endswith("%"):
+            return max(1, fleet_size * int(self.max_unavailable[:-1]) // 100)
+        return int(self.max_unavailable)
+
+
+@functools.cache
+def options() -> dict[str, dict[str, Any]]:
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    found = {}
+    for path in sorted(ROLES.glob("gpu_*/meta/argument_specs.yml")):
+        found.update(yaml.load(path.read_bytes(), loader)["argument_specs"]["main"]["options"])
+    return found
+
+
+def read(names: list[str], value_of: Callable[[str], Any], directory: Path) -> tuple[Settings, list[Finding]]:
+    """Relative paths start at `directory`. Returns warnings too, or raises Blocked."""
+    values, faults = {}, []
+    for name, option in options().items():
+        try:
+            values[name.removeprefix("gpu_")] = convert(name, value_of(name) if name in names else None, option, directory)
+        except BadValue as error:
+            faults.append(Finding("bad_setting", f"{name} {error.problem}.", error.fix))
+        except Blocked as error:
+            faults += error.findings
+    version, branch = values.get("driver_version"), values.get("driver_branch")
+    if version and branch and not version.startswith(f"{branch}."):
+        message = f"gpu_driver_version {version} is not in gpu_driver_branch {branch}."
+        faults.append(Finding("bad_setting", message, "Set only one of them."))
+
+    unknown = list(_unknown([name for name in names if name not in values.get("own_variables", [])]))
+    if faults := faults + [finding for finding, is_fault in unknown if is_fault]:
+        raise Blocked(*faults)
+    return Settings(**values), [finding for finding, _is_fault in unknown]
+
+
+def _unknown(names: list[str]) -> Iterator[tuple[Finding, bool]]:
+    """People have gpu_* variables of their own, so only one that looks like ours stops the run."""
+    own = "If the variable is your own, list it in gpu_own_variables."
+    for name in sorted(set(names) - options().keys()):
+        if name in NOT_YET:
+            yield Finding("unknown_variable", f"{name} is not supported in this release.", "Unset it."), True
+            continue
+        known = [option.removeprefix("gpu_") for option in options()]
+        is_ours = name.startswith(OUR_PREFIXES)
+        nearest = difflib.get_close_matches(name.removeprefix("gpu_").lower(), known, 1, 0.5 if is_ours else 0.8)
+        fix = f"Did you mean gpu_{nearest[0]}? {own}" if nearest else own
+        yield Finding("unknown_variable", f"{name} is not a setting of gpufleet.nvidia.", fix), is_ours or bool(nearest)

@@ -1,0 +1,66 @@
+"""What is wrong with a node that should be finished."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...module_utils._node.containerd_change import shortfall
+from . import runtime
+from .facts import Module, NodeFacts
+from .findings import Blocked
+from .node import NodePlan
+from .settings import Settings
+
+
+def _describe(module: Module) -> str:
+    return f"{module['version']} ({module['kernel_module']})"
+
+
+def _quote(log: str | None) -> str:
+    return f"\n{log}" if log else ""
+
+
+def driver_problems(facts: NodeFacts, plan: NodePlan) -> Iterator[str]:
+    driver, kernel = facts["driver"], facts["kernel"]
+    is_ours = plan.driver["source"] == "host"
+    fix = "Run site.yml again." if is_ours else "Repair the preinstalled driver."
+    if plan.driver["source"] == "operator":
+        if driver["rivals_loaded"] and kernel["can_load_modules"]:
+            yield f"{driver['rivals_loaded'][0]} is still loaded. Find what loads it at boot."
+        return
+    required = kernel["targets"] if is_ours else set(kernel["targets"]) & {kernel["running"]}
+    if lacking := [name for name in required if not driver["built"][name]]:
+        yield f"No NVIDIA module is installed for kernel {' or '.join(lacking)}. {fix}{_quote(driver['build_log'])}"
+    if not driver["smi"]["path"]:
+        yield f"nvidia-smi is not installed, and the operator finds a host driver by it. {fix}"
+    loaded, installed = driver["loaded"], driver["built"].get(kernel["running"])
+    if not loaded:
+        if kernel["can_load_modules"] and not lacking:
+            cause = f": {driver['rivals_loaded'][0]} holds the GPUs" if driver["rivals_loaded"] else ""
+            yield f"The NVIDIA module is not loaded{cause}. See why with: modprobe nvidia{_quote(driver['kernel_log'])}"
+    elif installed and loaded != installed:
+        yield f"Driver {_describe(loaded)} is loaded, but {_describe(installed)} is installed. Reboot the node."
+    elif driver["smi"]["error"]:
+        yield f"nvidia-smi fails. See the NVRM lines in dmesg.{_quote(driver['smi']['error'])}"
+    elif driver["smi"]["path"] and driver["smi"]["gpus"] != len(plan.gpus):
+        yield f"The driver sees {driver['smi']['gpus']} of {len(plan.gpus)} GPUs. See the NVRM lines in dmesg."
+    elif is_ours and not driver["persistence"]["active"] and driver["persistence"]["enablement"] != "masked":
+        yield f"nvidia-persistenced is not running. {fix}{_quote(driver['persistence']['log'])}"
+
+
+def runtime_problems(facts: NodeFacts, plan: NodePlan, settings: Settings) -> Iterator[str]:
+    if plan.toolkit["source"] == "operator":
+        return
+    if not facts["toolkit"]["runtime_binary"]:
+        yield "nvidia-container-runtime is not installed. Run site.yml."
+    try:
+        version = runtime.usable_version(facts["containerd"])
+    except Blocked as error:
+        yield str(error)
+        return
+    live = facts["containerd"]["live"]
+    if live is None:
+        if facts["kernel"]["can_load_modules"]:
+            yield "containerd is not running. Start it."
+    elif problem := shortfall(live, runtime.expectation(version, settings)):
+        yield f"{problem[0].upper()}{problem[1:]}. Run site.yml."

@@ -1,0 +1,30 @@
+"""One role's share of a node's plan."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .findings import Finding
+
+DISRUPTIONS = ("none", "runtime_restart", "drain", "reboot")
+
+
+@dataclass
+class Work:
+    """`steps` say it to people, and `actions` to the role's tasks."""
+
+    steps: list[str] = field(default_factory=list)
+    actions: dict[str, Any] = field(default_factory=dict)
+    disruption: str = "none"
+    blockers: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+    # What _apt_resolve must answer before this plan is complete.
+    apt_request: dict[str, Any] | None = None
+
+    def add(self, step: str, **actions: Any) -> None:
+        self.steps.append(step)
+        self.actions.update(actions)
+
+    def write(self, path: str, content: str) -> None:
+        self.actions.setdefault("files", []).append({"path": path, "content": content})

@@ -1,0 +1,44 @@
+---
+argument_specs:
+  main:
+    short_description: Install, hold and load the NVIDIA driver
+    options:
+      gpu_driver_source:
+        description: >-
+          Who supplies the driver. V(auto) keeps a working driver's owner, and otherwise installs one on the host.
+        type: str
+        choices: [auto, host, operator, preinstalled]
+        default: auto
+      gpu_driver_branch:
+        description: >-
+          The branch, such as 580. By default the installed one, or else the long-term branch that the GPUs support.
+        type: str
+      gpu_driver_version:
+        description: The full version, in quotes. By default the installed one, or else the branch's newest.
+        type: str
+      gpu_driver_kernel_module:
+        description: The module flavour. V(auto) prefers open where the GPUs allow it.
+        type: str
+        choices: [auto, open, proprietary]
+        default: auto
+      gpu_driver_repository:
+        description: NVIDIA's repositories, or a mirror with the same folders, such as ubuntu2404/x86_64.
+        type: str
+        default: https://developer.download.nvidia.com/compute/cuda/repos
+      gpu_driver_key_fingerprint:
+        description: The fingerprint that the repository's key must have. By default NVIDIA's.
+        type: str
+      gpu_driver_device_ids:
+        description: >-
+          In a container or chroot without a GPU, the PCI device ids of the GPUs that the image will run on.
+        type: list
+        elements: str
+        default: []
+      gpu_allow_reboot:
+        description: Whether nodes may be rebooted. Without it, a plan that needs a reboot is blocked.
+        type: bool
+        default: false
+      gpu_reboot_timeout:
+        description: Seconds to wait for a node to come back.
+        type: int
+        default: 1200

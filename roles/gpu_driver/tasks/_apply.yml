@@ -1,0 +1,63 @@
+---
+- name: Install the driver
+  block:
+    - name: Put the driver's files and packages in place
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia._gpu_packages
+      vars:
+        _gpu_packages_work: "{{ __gpu_driver_work }}"
+  rescue:
+    - name: Show the build log, if the build is what failed
+      gpufleet.nvidia._dkms_build:
+        kernels: "{{ __gpu_driver_work.kernels }}"
+        module: "{{ __gpu_driver_work.module }}"
+        build: false
+      become: true
+      when: __gpu_driver_work.build is defined and 'make.log' in ansible_failed_result | string
+
+    - name: Stop at the failed installation
+      ansible.builtin.fail:
+        msg: "{{ inventory_hostname }}: the driver's installation failed; see above. Correct the cause and run again."
+
+- name: Build and start the driver
+  when: not ansible_check_mode
+  become: true
+  block:
+    - name: Make sure that each kernel has the module
+      gpufleet.nvidia._dkms_build:
+        kernels: "{{ __gpu_driver_work.kernels }}"
+        module: "{{ __gpu_driver_work.module }}"
+      when: __gpu_driver_work.build is defined
+
+    - name: Rebuild the initramfs without nouveau
+      ansible.builtin.command:
+        argv: [update-initramfs, -u, -k, all]
+      changed_when: true
+      when: __gpu_driver_work.initramfs | default(false)
+
+    - name: Reboot
+      ansible.builtin.reboot:
+        reboot_timeout: "{{ __gpu_plan_settings.gpu.reboot_timeout }}"
+        msg: Rebooting for the NVIDIA driver
+      throttle: "{{ __gpu_plan_fleet.batch_size }}"
+      when: __gpu_driver_work.reboot is defined
+
+    - name: Start the driver
+      block:
+        - name: Load the modules
+          ansible.builtin.command:
+            argv: "{{ ['modprobe', '--all'] + __gpu_driver_work.load }}"
+          changed_when: true
+          when: __gpu_driver_work.load is defined
+
+        - name: Run the persistence daemon
+          ansible.builtin.systemd_service:
+            name: nvidia-persistenced.service
+            enabled: true
+            state: "{{ 'started' if __gpu_driver_work.start else omit }}"
+          when: __gpu_driver_work.persistence is defined
+      always:
+        # After a failure too, since it quotes the kernel and the unit.
+        - name: Check that the driver works
+          gpufleet.nvidia._verify_node:
+            plan: "{{ __gpu_plan_node.plan }}"

@@ -1,0 +1,41 @@
+---
+argument_specs:
+  main:
+    short_description: Deploy the GPU Operator
+    options:
+      gpu_operator_chart:
+        description: A chart repository's URL, an oci:// reference to the chart, or the path of a .tgz.
+        type: str
+        default: https://helm.ngc.nvidia.com/nvidia
+      gpu_operator_version:
+        description: The chart's version. By default a package's own, or else the installed one, or else v26.7.0.
+        type: str
+      gpu_operator_values:
+        description: Chart values, merged over the computed ones. One that defeats the plan is a blocker.
+        type: dict
+        default: {}
+      gpu_operator_namespace:
+        description: The namespace of the release.
+        type: str
+        default: gpu-operator
+      gpu_operator_release:
+        description: The name of the Helm release.
+        type: str
+        default: gpu-operator
+      gpu_registries:
+        description: For each host that serves the chart, its username, password, ca_file and plain_http.
+        type: dict
+        default: {}
+      gpu_helm_binary:
+        description: Helm 3.13 or later, or Helm 4, on the controller.
+        type: str
+        default: helm
+      gpu_kubeconfig:
+        description: The kubeconfig's path. By default the K8S_AUTH_* variables, KUBECONFIG or ~/.kube/config.
+        type: str
+      gpu_kube_context:
+        description: The kubeconfig's context.
+        type: str
+      gpu_node_name:
+        description: The host's Node. By default it is found by host name, inventory name or address.
+        type: str

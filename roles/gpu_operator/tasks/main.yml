@@ -1,0 +1,36 @@
+---
+- name: Plan, when the role runs on its own
+  ansible.builtin.include_role:
+    name: gpufleet.nvidia.gpu_plan
+    tasks_from: _plan
+  vars:
+    __gpu_plan_scope: [cluster]
+  when: __gpu_plan_is_current is not defined
+
+- name: Change the cluster
+  run_once: true  # noqa: run-once[task]
+  delegate_to: localhost
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  block:
+    # Before the chart, so that the operator never starts a driver pod on a node that has its own.
+    - name: Label the namespace and the nodes
+      gpufleet.nvidia._cluster_labels:
+        kubeconfig: "{{ __gpu_plan_settings.gpu.kubeconfig or omit }}"
+        context: "{{ __gpu_plan_settings.gpu.kube_context or omit }}"
+        labels: "{{ __gpu_plan_fleet.labels }}"
+      when: __gpu_plan_fleet.labels != {}
+
+    - name: Deploy the GPU Operator
+      gpufleet.nvidia.helm_release:
+        kubeconfig: "{{ __gpu_plan_settings.gpu.kubeconfig or omit }}"
+        context: "{{ __gpu_plan_settings.gpu.kube_context or omit }}"
+        name: "{{ __gpu_plan_settings.gpu.operator_release }}"
+        namespace: "{{ __gpu_plan_settings.gpu.operator_namespace }}"
+        binary_path: "{{ __gpu_plan_settings.gpu.helm_binary }}"
+        chart: "{{ __gpu_plan_settings.gpu.operator_chart }}"
+        chart_version: "{{ __gpu_plan_fleet.chart_version }}"
+        values: "{{ __gpu_plan_fleet.computed_values | combine(gpu_operator_values or {}, recursive=true) }}"
+        registries: "{{ (gpu_registries or {}) | combine(__gpu_plan_settings.gpu.registries, recursive=true) }}"
+      when: __gpu_plan_fleet.release_differs

@@ -1,0 +1,5 @@
+---
+- name: Plan all parts
+  ansible.builtin.import_tasks: _plan.yml
+  vars:
+    __gpu_plan_scope: [driver, toolkit, runtime, cluster]

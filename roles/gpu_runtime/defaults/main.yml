@@ -1,0 +1,4 @@
+---
+# meta/argument_specs.yml describes these.
+gpu_runtime_default: false
+gpu_runtime_timeout: 60

@@ -1,0 +1,15 @@
+---
+argument_specs:
+  main:
+    short_description: Give containerd the nvidia handler and CDI
+    options:
+      gpu_runtime_default:
+        description: >-
+          Whether to make nvidia the default handler, so that pods need no runtimeClassName even without CDI. V(false)
+          leaves the default as it is.
+        type: bool
+        default: false
+      gpu_runtime_timeout:
+        description: Seconds for containerd to answer after a restart, before the change is undone.
+        type: int
+        default: 60

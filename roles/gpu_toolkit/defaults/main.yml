@@ -1,0 +1,3 @@
+---
+# meta/argument_specs.yml describes these.
+gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container

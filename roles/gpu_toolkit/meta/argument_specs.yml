@@ -1,0 +1,15 @@
+---
+argument_specs:
+  main:
+    short_description: Install and hold the NVIDIA Container Toolkit
+    options:
+      gpu_toolkit_version:
+        description: The version, in quotes. By default the installed one, or else the newest.
+        type: str
+      gpu_toolkit_repository:
+        description: NVIDIA's repository, or a mirror with the same gpgkey and stable/deb.
+        type: str
+        default: https://nvidia.github.io/libnvidia-container
+      gpu_toolkit_key_fingerprint:
+        description: The fingerprint that the repository's key must have. By default NVIDIA's.
+        type: str

@@ -1,0 +1,17 @@
+---
+argument_specs:
+  main:
+    short_description: Prove that the nodes can run CUDA
+    options:
+      gpu_verify_image:
+        description: An image that exits with 0 if CUDA works.
+        type: str
+        default: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
+      gpu_verify_timeout:
+        description: Seconds for the operator to get ready, and again for the sample.
+        type: int
+        default: 900
+      gpu_verify_allocatable:
+        description: >-
+          How many nvidia.com/gpu the node must offer, if they are shared. By default its number of GPUs.
+        type: int

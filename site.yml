@@ -1,0 +1,3 @@
+---
+- name: Provision GPU nodes
+  ansible.builtin.import_playbook: playbooks/site.yml
