@@ -10,7 +10,7 @@ from ansible.release import __version__ as core_version
 
 from ..plugin_utils._action import Action
 from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import interpreter, node
+from ..plugin_utils._planner import interpreter, node, unread
 from ..plugin_utils._planner.findings import Blocked, Finding
 
 
@@ -30,7 +30,7 @@ class ActionModule(Action):
         cluster = cluster if settings.cluster_enabled else None
         address = str(self.variable("ansible_host")) if "ansible_host" in self.variables else host
         if scope == ["cluster"]:
-            return node.plan_unread_host(host, address, settings, cluster)
+            return unread.plan_host(host, address, settings, cluster)
         facts = plain(self._read("node_facts")["ansible_facts"]["gpufleet"])
         plan = node.plan_host(host, address, settings, facts, cluster, scope, {})
         if plan.apt_requests:
@@ -48,7 +48,9 @@ class ActionModule(Action):
 
     def _python_problem(self) -> Finding | None:
         """Asked only after a failure, so that healthy hosts do not pay for it."""
-        named = self.variable("ansible_python_interpreter") if "ansible_python_interpreter" in self.variables else "auto"
+        named = (
+            self.variable("ansible_python_interpreter") if "ansible_python_interpreter" in self.variables else "auto"
+        )
         python = "python3" if named.startswith("auto") else named
-        answer = self._low_level_execute_command(f"{shlex.join(shlex.split(python))} --version", sudoable=False)
+        answer = self.command(f"{shlex.join(shlex.split(python))} --version")
         return interpreter.judge(answer["stdout"] + answer["stderr"], python, core_version)

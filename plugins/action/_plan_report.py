@@ -38,7 +38,6 @@ class ActionModule(Action):
             codes = ", ".join(dict.fromkeys(blocker["code"] for blocker in plan["blockers"]))
             return {"failed": True, "msg": f"Blocked by {codes}; see above. Nothing was changed."}
 
-
         return {
             **fleet.schedule(nodes),
             "batch_size": settings.batch_size(len(self.variables["groups"].get("gpu_nodes") or nodes)),

@@ -64,7 +64,9 @@ def verify(module: ClusterModule) -> dict[str, Any]:
         class_name = cuda_sample.runtime_class(policy, installed.chart_version if installed else "")
         pods = {node: cuda_sample.pod_for(node, options["image"], class_name, policy) for node in allocatable}
         samples = cuda_sample.run(api, namespace, pods, allocatable, timeout)
-    return {"lines": [f"{node}: {count} allocatable; CUDA sample {samples[node]}" for node, count in allocatable.items()]}
+    return {
+        "lines": [f"{node}: {count} allocatable; CUDA sample {samples[node]}" for node, count in allocatable.items()]
+    }
 
 
 def main() -> None:

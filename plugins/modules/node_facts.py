@@ -53,10 +53,10 @@ ansible_facts:
           description: The C(running), C(next_boot) and C(installed) kernels, and the C(targets) that need the driver.
           type: dict
         driver:
-          description: The C(loaded) module and the one C(built) for each target, as C(version) and C(kernel_module), or null.
+          description: The C(loaded) module and each target's C(built) one, as C(version) and C(kernel_module).
           type: dict
         containerd:
-          description: Its C(version), and under C(live) the running daemon's C(handlers), C(default) handler and C(cdi).
+          description: Its C(version), and under C(live) the daemon's C(handlers), C(default) handler and C(cdi).
           type: dict
 """
 

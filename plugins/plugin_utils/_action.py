@@ -25,7 +25,7 @@ class Action(ActionBase):
         try:
             return {"changed": False, **self.act(plain(self._task.args))}
         finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
 
     @abc.abstractmethod
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]: ...
@@ -33,6 +33,9 @@ class Action(ActionBase):
     def module(self, name: str, **arguments: Any) -> dict[str, Any]:
         result = self._execute_module(f"gpufleet.nvidia.{name}", module_args=arguments, task_vars=self.variables)
         return dict(result)
+
+    def command(self, line: str) -> dict[str, Any]:
+        return dict(self._low_level_execute_command(line, sudoable=False))  # type: ignore[no-untyped-call]
 
     def variable(self, name: str) -> Any:
         try:

@@ -5,18 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-try:
-    import tomlkit
-
-    from ._toml_edit import edit
-except ImportError:
-    HAS_TOMLKIT = False
-else:
-    HAS_TOMLKIT = True
+from . import _toml_edit
 
 NVIDIA_RUNTIME = "/usr/bin/nvidia-container-runtime"
 RUNC_SHIM = "io.containerd.runc.v2"
 CDI_SINCE = (1, 7)
+CDI_BY_DEFAULT_SINCE = (2, 0)
 # Before this, an imported file replaces a plugin's whole table (cmd/containerd/server/config).
 IMPORTS_MERGE_SINCE = (2, 0)
 
@@ -40,18 +34,16 @@ def release(containerd_version: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _parse(text: str) -> Any:
-    if not HAS_TOMLKIT:
-        raise ConfigError("the controller lacks the Python package tomlkit; install the collection's requirements.txt")
+def _parse(text: str) -> dict[str, Any]:
     try:
-        return tomlkit.parse(text.removeprefix("\ufeff"))
-    except tomlkit.exceptions.TOMLKitError as error:
-        raise ConfigError(f"it is not valid TOML: {error}") from error
+        return _toml_edit.load(text)
+    except ValueError as error:
+        raise ConfigError(str(error)) from error
 
 
 def schema_version(text: str, containerd_version: str) -> int:
     """From the file: containerd's dump shows the version that it migrated to, not the one that it reads."""
-    data = _parse(text).unwrap()
+    data = _parse(text)
     running = release(containerd_version)
     version = data.get("version", 1) if data else (3 if running >= SCHEMAS[3][1] else 2)
     if not isinstance(version, int) or version not in SCHEMAS or running < SCHEMAS[version][1]:
@@ -60,11 +52,11 @@ def schema_version(text: str, containerd_version: str) -> int:
 
 
 def has_cri_table(text: str, version: int) -> bool:
-    return SCHEMAS[version][0] in _parse(text).unwrap().get("plugins", {})
+    return SCHEMAS[version][0] in _parse(text).get("plugins", {})
 
 
 def has_handler(text: str, version: int) -> bool:
-    return "nvidia" in _table_at(_parse(text).unwrap(), ["plugins", SCHEMAS[version][0], "containerd", "runtimes"])
+    return "nvidia" in _table_at(_parse(text), ["plugins", SCHEMAS[version][0], "containerd", "runtimes"])
 
 
 def _table_at(data: dict[str, Any], path: list[str]) -> dict[str, Any]:
@@ -79,7 +71,12 @@ def _handler(runtimes: dict[str, Any], default_name: str, binary: str, systemd_c
     """A copy of the runc-like runtime that pods use now, so that its cgroup driver and limits carry over."""
     candidates = (runtimes.get(name) for name in ("nvidia", default_name, "runc", "crun"))
     model: dict[str, Any] = next(
-        (found for found in candidates if isinstance(found, dict) and "runc" in (found.get("runtime_type") or RUNC_SHIM)), {}
+        (
+            found
+            for found in candidates
+            if isinstance(found, dict) and "runc" in (found.get("runtime_type") or RUNC_SHIM)
+        ),
+        {},
     )
     options = dict(model.get("options", {}), BinaryName=binary)
     if systemd_cgroup is None:
@@ -99,7 +96,7 @@ def with_nvidia(
     as_default: bool = False,
 ) -> str:
     """`version` is the main file's, when the text is one of its imports."""
-    wanted = _parse(text).unwrap()
+    wanted = _parse(text)
     version = version or schema_version(text, containerd_version)
     if not wanted:
         wanted["version"] = version
@@ -113,16 +110,15 @@ def with_nvidia(
     # In 1.x, naming any runtime drops the built-in runc, and the CRI plugin then fails to load.
     if release(containerd_version) < (2, 0) and not runtimes:
         runtimes["runc"] = {"runtime_type": RUNC_SHIM}
+    before = runtimes.get("nvidia")
     runtimes["nvidia"] = _handler(runtimes, default_name, binary, systemd_cgroup)
     if as_default:
         cri["containerd"]["default_runtime_name"] = "nvidia"
-    if release(containerd_version) >= CDI_SINCE:
+    # Spelling out a default is not worth a restart of its own.
+    is_complete = release(containerd_version) >= CDI_BY_DEFAULT_SINCE and before == runtimes["nvidia"]
+    if release(containerd_version) >= CDI_SINCE and not cri.get("enable_cdi", is_complete):
         cri["enable_cdi"] = True
-    return _rewrite(text, wanted)
-
-
-def _rewrite(text: str, wanted: dict[str, Any]) -> str:
-    result = edit(text, wanted)
-    if _parse(result).unwrap() != wanted:
-        raise ConfigError("its layout cannot be edited safely; write the CRI plugin's settings as ordinary [tables]")
-    return result
+    try:
+        return _toml_edit.edit(text, wanted)
+    except ValueError as error:
+        raise ConfigError(str(error)) from error

@@ -2,12 +2,35 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
-import tomlkit
+try:
+    import tomlkit
+
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+except ImportError as error:
+    MISSING: str | None = error.name
+else:
+    MISSING = None
 
 Path = tuple[str, ...]
+
+
+def load(text: str) -> dict[str, Any]:
+    """Not with tomlkit, which lets a table be defined twice where containerd does not. Raises ValueError."""
+    if MISSING:
+        raise ValueError(
+            f"the controller lacks the Python package {MISSING}; install the collection's requirements.txt"
+        )
+    try:
+        return dict(tomllib.loads(text.removeprefix("\ufeff")))
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"it is not valid TOML: {error}") from error
 
 
 def _changes(current: dict[str, Any], wanted: dict[str, Any], path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -39,22 +62,24 @@ def _attempts(text: str, path: Path, value: Any) -> Iterator[str]:
 
 def _holds(text: str, expected: dict[str, Any]) -> bool:
     try:
-        return tomlkit.parse(text).unwrap() == expected
-    except tomlkit.exceptions.TOMLKitError:
+        return load(text) == expected
+    except ValueError:
         return False
 
 
 def edit(text: str, wanted: dict[str, Any]) -> str:
-    """The caller must check the result: a change that cannot be made is left out."""
     result = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    data = tomlkit.parse(result).unwrap()
+    data = load(result)
     changes = list(_changes(data, wanted))
     for path, value in changes:
         table = data
         for key in path[:-1]:
             table = table[key]
         table[path[-1]] = value
-        result = next((attempt for attempt in _attempts(result, path, value) if _holds(attempt, data)), result)
+        edited = next((attempt for attempt in _attempts(result, path, value) if _holds(attempt, data)), None)
+        if edited is None:
+            raise ValueError(f"{'.'.join(path)} cannot be set safely in this layout; write it with ordinary [tables]")
+        result = edited
     if not changes:
         return text
     return result.replace("\n", "\r\n") if "\r\n" in text else result

@@ -1,6 +1,9 @@
 """The lab's control groups: the one thing that does not vanish with the sandbox's namespaces."""
 
+import contextlib
+import fcntl
 import os
+import secrets
 import signal
 from pathlib import Path
 
@@ -36,9 +39,24 @@ def remove(folders):
     wait_for("the lab's processes to end", gone, timeout=30)
 
 
-def remove_abandoned():
-    """Clear up after a lab that was ended with SIGKILL."""
-    for top in hierarchies():
+def claim():
+    """Create this sandbox's groups, and clear up after any lab that was ended with SIGKILL.
+
+    A lab holds a lock on its groups for as long as it lives, so one that can be locked has been abandoned.
+    """
+    os.environ["GPU_LAB"] = f"{PREFIX}{secrets.token_hex(4)}"
+    for top, ours in zip(hierarchies(), groups(), strict=True):
+        turn = _lock(top)
         for group in top.glob(f"{PREFIX}*"):
-            if not Path("/proc", group.name.removeprefix(PREFIX)).exists():
+            with contextlib.suppress(BlockingIOError, FileNotFoundError):
+                _lock(group, fcntl.LOCK_NB)
                 remove([group])
+        ours.mkdir()
+        _lock(ours)
+        os.close(turn)
+
+
+def _lock(folder, flags=0):
+    descriptor = os.open(folder, os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+    return descriptor

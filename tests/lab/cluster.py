@@ -86,7 +86,9 @@ def start():
 def stop():
     for name in SERVERS:
         processes.stop(name)
-    wait_for("the control plane to stop", lambda: not any(processes.listens("127.0.0.1", port) for port in (2379, 6443)))
+    wait_for(
+        "the control plane to stop", lambda: not any(processes.listens("127.0.0.1", port) for port in (2379, 6443))
+    )
     shutil.rmtree(STATE, ignore_errors=True)
 
 

@@ -128,7 +128,9 @@ def _install_system(host):
     host.write("/etc/apt/sources.list", f"deb [signed-by=/etc/apt/lab.asc] {WEB}/distribution/ /\n")
     host.write("/etc/apt/lab.asc", repositories.public_key())
     if host.containerd != "1.6":
-        shutil.copytree(build.DEBIAN / f"containerd-{host.containerd}/usr/bin", host.root / "usr/bin", dirs_exist_ok=True)
+        shutil.copytree(
+            build.DEBIAN / f"containerd-{host.containerd}/usr/bin", host.root / "usr/bin", dirs_exist_ok=True
+        )
 
     for program in ("uname", "modprobe", "update-initramfs", "lab-boot"):
         folder = "bin" if program == "uname" else "sbin"
@@ -142,7 +144,9 @@ def _install_system(host):
     archives = [repositories.archive(f"linux-image-{name}") for name in (kernel, flavour)]
     run("dpkg", f"--root={host.root}", "--log=/dev/null", "--install", *archives)
     run("systemctl", f"--root={host.root}", "enable", "lab-boot.service")
-    run("systemctl", f"--root={host.root}", "mask", "apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer")
+    run(
+        "systemctl", f"--root={host.root}", "mask", "apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer"
+    )
 
 
 def _allow_ssh(host, address):

@@ -45,7 +45,9 @@ def distribution():
         if kernel != KERNEL_WITHOUT_HEADERS:
             source = f"usr/src/linux-headers-{kernel}"
             files = {f"{source}/{name}": "" for name in ("Makefile", ".config", "include/stand-in.h")}
-            yield Package(f"linux-headers-{kernel}", "1", files=files, links={f"lib/modules/{kernel}/build": f"/{source}"})
+            yield Package(
+                f"linux-headers-{kernel}", "1", files=files, links={f"lib/modules/{kernel}/build": f"/{source}"}
+            )
     for kernel, flavour in KERNELS.values():
         for part in ("image", "headers"):
             yield Package(f"linux-{part}-{flavour}", "1", [f"linux-{part}-{kernel}"])
@@ -113,7 +115,9 @@ def ubuntu_driver():
             name, source = f"nvidia-dkms{suffix}{flavour}", f"nvidia-kernel-source{suffix}{flavour}"
             yield Package(source, full)
             depends = [f"{source} (= {full})", f"nvidia-kernel-common{suffix} (= {full})"]
-            yield _dkms_package(name, [rival for rival in flavours if rival != name], version, full, bool(flavour), depends)
+            yield _dkms_package(
+                name, [rival for rival in flavours if rival != name], version, full, bool(flavour), depends
+            )
 
 
 def toolkit():

@@ -21,8 +21,7 @@ def is_inside():
 
 def enter(command):
     build.ensure()
-    cgroups.remove_abandoned()
-    os.environ["GPU_LAB"] = f"{cgroups.PREFIX}{os.getpid()}"
+    cgroups.claim()
     sandbox = subprocess.Popen(
         [
             *("setpriv", "--pdeathsig", "KILL"),
@@ -48,8 +47,13 @@ def _environment():
     def leads_outside(name):
         return name.lower().endswith("_proxy") or name.startswith(("K8S_AUTH_", "KUBERNETES_", "HELM_"))
 
+    # Some tests run in other folders.
+    chart = (
+        {"GPU_LAB_CHART": str(Path(os.environ["GPU_LAB_CHART"]).resolve())} if os.environ.get("GPU_LAB_CHART") else {}
+    )
     programs = RUN / "bin", Path(sys.executable).parent
     return {name: value for name, value in os.environ.items() if not leads_outside(name)} | {
+        **chart,
         "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"], "/usr/sbin", "/sbin"]),
         "PYTHONPATH": str(SOURCE.parent),
         "KUBECONFIG": str(RUN / "kubeconfig"),

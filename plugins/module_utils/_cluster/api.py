@@ -43,7 +43,9 @@ class Api:
             raise self._unreachable(cause.__cause__ or cause) from error
 
     def _unreachable(self, cause: object) -> ClusterError:
-        return ClusterError("cluster_unreachable", f"Cannot reach the cluster at {self.server}: {cause}.", credentials.FIX)
+        return ClusterError(
+            "cluster_unreachable", f"Cannot reach the cluster at {self.server}: {cause}.", credentials.FIX
+        )
 
     def _refusal(self, error: Any, method: str, path: str) -> ClusterError:
         if not error.status:
@@ -98,7 +100,9 @@ class Api:
         api_version, metadata = manifest["apiVersion"], manifest["metadata"]
         for resource in self.resources(api_version):
             if resource["kind"] == manifest["kind"]:
-                scope = f"/namespaces/{metadata.get('namespace') or default_namespace}" if resource["namespaced"] else ""
+                scope = (
+                    f"/namespaces/{metadata.get('namespace') or default_namespace}" if resource["namespaced"] else ""
+                )
                 return f"{_root(api_version)}{scope}/{resource['name']}/{metadata['name']}"
         return None
 

@@ -41,7 +41,9 @@ def fetch(helm: Helm, source: str, name: str, version: str | None, registries: d
         chart = _open(Path(source).expanduser().absolute())
         if version and version.lstrip("v") != chart.version.lstrip("v"):
             message = f"Version {version} was asked for, but {source} holds {chart.version}."
-            raise ClusterError("chart_unavailable", message, "Unset gpu_operator_version, or name the matching package.")
+            raise ClusterError(
+                "chart_unavailable", message, "Unset gpu_operator_version, or name the matching package."
+            )
         return chart
     if "@" in urlsplit(source).netloc:
         raise ClusterError("chart_unavailable", "The chart's address holds credentials.", FETCH_FIX)
@@ -75,7 +77,9 @@ def _in_repository(helm: Helm, source: str, name: str, access: dict[str, Any]) -
     ]
     if source.endswith(".tgz"):
         if access.get("username"):
-            raise ClusterError("chart_unavailable", "A package's URL takes no credentials.", "Name its repository instead.")
+            raise ClusterError(
+                "chart_unavailable", "A package's URL takes no credentials.", "Name its repository instead."
+            )
         return [source]
     said = helm.run("chart_unavailable", "repo", "update", *options, fix=FETCH_FIX)
     # Helm 3 exits with 0 when the index cannot be had.

@@ -35,7 +35,9 @@ def pod_for(node: str, image: str, class_name: str | None, policy: Object) -> Ob
             "automountServiceAccountToken": False,
             "imagePullSecrets": [{"name": name} for name in pull_secrets],
             # Through the scheduler, since that is part of what is being verified.
-            "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [on_node]}}},
+            "affinity": {
+                "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [on_node]}}
+            },
             "tolerations": [{"operator": "Exists"}],
             "containers": [{"name": "cuda-sample", "image": image, "resources": {"limits": {survey.GPU: "1"}}}],
         },
@@ -44,7 +46,9 @@ def pod_for(node: str, image: str, class_name: str | None, policy: Object) -> Ob
 
 def _is_busy(api: Api, node: str, allocatable: int) -> bool:
     pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node},{survey.UNFINISHED_PODS}")
-    return sum(survey.gpus_requested(pod) for pod in pods if LABEL not in pod["metadata"].get("labels", {})) >= allocatable
+    return (
+        sum(survey.gpus_requested(pod) for pod in pods if LABEL not in pod["metadata"].get("labels", {})) >= allocatable
+    )
 
 
 def run(api: Api, namespace: str, pods: dict[str, Object], allocatable: dict[str, int], timeout: int) -> dict[str, str]:

@@ -27,7 +27,8 @@ class Difference:
 
     def diff(self) -> str:
         before, after = (
-            yaml.safe_dump(_secrets.hide(side)).splitlines(keepends=True) if side else [] for side in (self.live, self.wanted)
+            yaml.safe_dump(_secrets.hide(side)).splitlines(keepends=True) if side else []
+            for side in (self.live, self.wanted)
         )
         lines = difflib.unified_diff(before, after, f"live: {self.name}", f"wanted: {self.name}")
         return "".join(lines) or f"{self.summary()}: the values are secret\n"

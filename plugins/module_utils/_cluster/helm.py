@@ -66,7 +66,7 @@ class Helm:
             *(f"--namespace={namespace}", f"--timeout={self.timeout}s", f"--labels={MANAGED_LABEL}=true"),
             f"--values={self.private_file('values.json', values)}",
             f"--kubeconfig={self.private_file('kubeconfig.json', kubeconfig)}",
-            # As Helm 3 does. Server-side apply stops at every field that someone has patched, and at some charts' nulls.
+            # As Helm 3 does. Server-side apply stops at any field that was patched, and at some charts' nulls.
             *(["--server-side=false"] if self.major >= 4 else []),
             *("--", name, str(package)),
             fix="Correct the cause and run again: a failed release is picked up where it stopped.",

@@ -47,7 +47,9 @@ def latest(api: Api, name: str, namespace: str) -> Revision | None:
     if not secrets:
         return None
     secret = max(secrets, key=lambda found: int(found["metadata"]["labels"]["version"]))
-    revision = Revision(secret, json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"])))))
+    revision = Revision(
+        secret, json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+    )
     return None if revision.status == "uninstalled" else revision
 
 
@@ -60,7 +62,9 @@ def release_lock(api: Api, name: str, namespace: str, grace: int) -> None:
     while (revision := latest(api, name, namespace)) and revision.status in UNFINISHED:
         if time.time() >= min(deadline, revision.created + grace):
             info = revision.record["info"] | {"status": "failed", "description": f"Abandoned in {revision.status}"}
-            packed = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(revision.record | {"info": info}).encode())))
+            packed = base64.b64encode(
+                base64.b64encode(gzip.compress(json.dumps(revision.record | {"info": info}).encode()))
+            )
             metadata = revision.secret["metadata"]
             api.patch(
                 f"/api/v1/namespaces/{namespace}/secrets/{metadata['name']}",

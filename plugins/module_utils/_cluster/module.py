@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule, env_fallback
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.common.parameters import env_fallback
 
 from .. import _secrets
 from . import libraries
@@ -31,7 +32,7 @@ CONNECTION = {
 
 class ClusterModule(AnsibleModule):
     def __init__(self, options: dict[str, Any]) -> None:
-        super().__init__(argument_spec=CONNECTION | options, supports_check_mode=True)
+        super().__init__(argument_spec=CONNECTION | options, supports_check_mode=True)  # type: ignore[no-untyped-call]
 
     def log(self, msg: Any, log_args: Any = None) -> None:
         """Keeps the arguments, which can hold secrets at any depth, out of the system log."""

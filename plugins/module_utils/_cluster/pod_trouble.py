@@ -57,7 +57,9 @@ def explain(api: Api, pod: Object) -> Trouble:
             continue
         waiting = state.get("waiting", {})
         if waiting.get("reason") in PULL_FAILURES:
-            text = _lines(f"{where} cannot pull {status['image']} ({waiting['reason']})", said or [waiting.get("message", "")])
+            text = _lines(
+                f"{where} cannot pull {status['image']} ({waiting['reason']})", said or [waiting.get("message", "")]
+            )
             return Trouble(text, is_final=bool(IMAGE_IS_ABSENT.search(text)))
         if waiting.get("reason") in ("ContainerCreating", "PodInitializing"):
             return Trouble(_lines(f"{where} has not started", said))

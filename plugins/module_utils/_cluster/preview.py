@@ -33,7 +33,9 @@ def preview(release: Release) -> dict[str, Any]:
         "steps": crds + changes.release + ([] if is_wholesale else [found.summary() for found in changes.objects]),
         "images": sorted(set(jmespath.search(WORKLOAD_IMAGES, manifests))),
         "dropped_fields": release.dropped_fields,
-        "lost_values": list(lost_values(installed.values, release.values)) if installed and not installed.is_ours else [],
+        "lost_values": list(lost_values(installed.values, release.values))
+        if installed and not installed.is_ours
+        else [],
         "has_policy": policy is not None,
         "driver_version": policy and jmespath.search("spec.driver.version", policy),
         "runtime_class": policy and cuda_sample.runtime_class(policy, release.chart.app_version),

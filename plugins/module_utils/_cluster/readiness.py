@@ -16,7 +16,7 @@ MOST_EXPLAINED = 8
 
 
 def wait(api: Api, namespace: str, expected: dict[str, int | None], deadline: float, settle: int) -> dict[str, int]:
-    """Returns each node's allocatable GPUs. All must stay well for `settle` seconds, while the operator takes in a change."""
+    """Each node's allocatable GPUs, once all has been well for `settle` seconds."""
     well_since = final_since = time.monotonic()
     while True:
         nodes = {node["name"]: node for node in map(survey.project_node, api.items("/api/v1/nodes"))}

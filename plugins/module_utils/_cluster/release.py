@@ -74,7 +74,9 @@ class Release:
     def changes(self) -> Changes:
         crds, objects = self._differences(self.rendered.crds), self._differences(self.rendered.objects)
         if not self.installed:
-            return Changes([f"install {self.chart.name} {self.chart.version} as {self.namespace}/{self.name}"], crds, objects)
+            return Changes(
+                [f"install {self.chart.name} {self.chart.version} as {self.namespace}/{self.name}"], crds, objects
+            )
         reasons = []
         if self.installed.status != "deployed":
             reasons.append(f"recover the release from {self.installed.status}")
@@ -82,12 +84,16 @@ class Release:
             reasons.append(f"move {self.chart.name} from {self.installed.chart_version} to {self.chart.version}")
         if values := list(drift.differing_paths(self.installed.values, self.values)):
             reasons.append(f"change the values {', '.join(values)}")
-        return Changes(reasons, crds, objects + self._left_out_of_chart(self.installed, {found.name for found in objects}))
+        return Changes(
+            reasons, crds, objects + self._left_out_of_chart(self.installed, {found.name for found in objects})
+        )
 
     def _left_out_of_chart(self, installed: history.Revision, known: set[str]) -> list[drift.Difference]:
         """Objects and fields that the release has and the chart no longer renders, which a dry run cannot see."""
         wanted = {drift.name_of(manifest): drift.essence(manifest) for manifest in self.rendered.objects}
-        stored = {drift.name_of(found): drift.essence(found) for found in chart.parse_manifests(installed.record["manifest"])}
+        stored = {
+            drift.name_of(found): drift.essence(found) for found in chart.parse_manifests(installed.record["manifest"])
+        }
         return [
             drift.Difference(name, manifest, wanted.get(name))
             for name, manifest in stored.items()

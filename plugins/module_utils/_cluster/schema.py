@@ -21,7 +21,10 @@ def faults(manifest: Object, crds: list[Object]) -> Iterator[tuple[str, str]]:
     """("dropped" or "rejected", why) for each field that the API server would not store as it is."""
     for crd in (found["spec"] for found in crds):
         for version in crd["versions"]:
-            if (f"{crd['group']}/{version['name']}", crd["names"]["kind"]) == (manifest["apiVersion"], manifest["kind"]):
+            if (f"{crd['group']}/{version['name']}", crd["names"]["kind"]) == (
+                manifest["apiVersion"],
+                manifest["kind"],
+            ):
                 spec = version["schema"]["openAPIV3Schema"].get("properties", {}).get("spec")
                 if spec:
                     yield from _walk(manifest.get("spec"), spec, f"{manifest['kind']} spec")

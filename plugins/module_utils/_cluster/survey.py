@@ -56,7 +56,7 @@ def _operand(pod: Object) -> str | None:
 
 def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
     version = api.call("GET", "/version")["gitVersion"]
-    nodes = {}
+    nodes: dict[str, Object] = {}
     for node in map(project_node, api.items("/api/v1/nodes")):
         labels = {name: value for name, value in node["labels"].items() if name.startswith(KEPT_LABELS)}
         nodes[node["name"]] = node | {"labels": labels, "operands": [], "gpu_pods": []}
@@ -67,6 +67,7 @@ def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
             if gpus_requested(pod, "nvidia.com/"):
                 host["gpu_pods"].append("{namespace}/{name}".format(**pod["metadata"]))
     installed = history.latest(api, release, namespace)
+    driver = (installed.values.get("driver") if installed else None) or {}
     found_namespace = api.get(f"/api/v1/namespaces/{namespace}")
     return {
         "server": api.server,
@@ -74,5 +75,6 @@ def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
         "nodes": nodes,
         "policy": next((jmespath.search(POLICY, policy) for policy in api.items(POLICIES)), None),
         "installed_version": installed and installed.chart_version,
+        "installed_driver": {key: driver[key] for key in ("version", "kernelModuleType") if key in driver},
         "namespace_labels": found_namespace and found_namespace["metadata"].get("labels", {}),
     }

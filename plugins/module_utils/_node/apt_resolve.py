@@ -49,7 +49,9 @@ def resolve(requests: Dict[str, Request]) -> Dict[str, Answer]:
 
 
 def _errors(output: Output) -> str:
-    lines = [line.strip() for line in output.text.splitlines() if re.match(r"E: |\s.*(Depends|Conflicts|Breaks):", line)]
+    lines = [
+        line.strip() for line in output.text.splitlines() if re.match(r"E: |\s.*(Depends|Conflicts|Breaks):", line)
+    ]
     return re.sub(r"://[^/\s]*@", "://", "\n".join(lines[:10]) or output.text[-600:])
 
 

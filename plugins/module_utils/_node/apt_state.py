@@ -6,7 +6,9 @@ from typing import Any, Dict, List, Optional
 
 from .shell import read, run, which
 
-RELEVANT = re.compile(r"nvidia|^libnv(cuvid|optix|sdm)|^libcuda|^cuda-drivers|^libxnvctrl|^dkms$|^linux-(image|headers)-")
+RELEVANT = re.compile(
+    r"nvidia|^libnv(cuvid|optix|sdm)|^libcuda|^cuda-drivers|^libxnvctrl|^dkms$|^linux-(image|headers)-"
+)
 
 
 def facts() -> Optional[Dict[str, Any]]:

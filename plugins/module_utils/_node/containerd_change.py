@@ -1,6 +1,6 @@
 """Change containerd's configuration as one transaction.
 
-It is one process on the node, not a row of tasks, so that a lost connection cannot come between a bad edit and its undoing.
+It is one process on the node, so that a lost connection cannot come between a bad edit and its undoing.
 """
 
 import json

@@ -18,7 +18,10 @@ def gather() -> Dict[str, Any]:
         **pci.facts(),
         "kernel": kernel,
         "driver": driver.facts(kernel, machine["systemd"]),
-        "toolkit": {"runtime_binary": which("nvidia-container-runtime"), "from_operator": os.path.exists(OPERATOR_TOOLKIT)},
+        "toolkit": {
+            "runtime_binary": which("nvidia-container-runtime"),
+            "from_operator": os.path.exists(OPERATOR_TOOLKIT),
+        },
         "containerd": containerd.facts(machine["systemd"]),
         "apt": apt_state.facts(),
         "files": {path: read(path) for path in paths.MANAGED_FILES},

@@ -97,7 +97,9 @@ def _wish(facts: NodeFacts, settings: Settings, target: Target) -> packages.Wish
         if kernel not in facts["kernel"]["with_headers"] and facts["driver"]["built"][kernel] != wanted
     ]
     # The twin of a kernel metapackage brings the headers of future kernels, so that DKMS can follow updates.
-    twins = [name.replace("-image-", "-headers-") for name in installed if re.match(r"linux-image-(?!unsigned)[a-z]", name)]
+    twins = [
+        name.replace("-image-", "-headers-") for name in installed if re.match(r"linux-image-(?!unsigned)[a-z]", name)
+    ]
     url = f"{settings.driver_repository}/{platform.folder}/{architecture.cuda_folder}"
     return packages.Wish(
         component="driver",
@@ -151,7 +153,9 @@ def _reboot(work: Work, settings: Settings, cause: str) -> None:
     work.add(f"reboot, because {cause}", reboot=True)
     work.disruption = "reboot"
     if not settings.allow_reboot:
-        work.blockers.append(Finding("reboot_needed", f"A reboot is needed, because {cause}.", "Set gpu_allow_reboot=true."))
+        work.blockers.append(
+            Finding("reboot_needed", f"A reboot is needed, because {cause}.", "Set gpu_allow_reboot=true.")
+        )
 
 
 def _persistence_daemon(work: Work, facts: NodeFacts) -> None:

@@ -138,6 +138,7 @@ class Cluster(TypedDict):
     nodes: dict[str, ClusterNode]
     policy: Policy | None
     installed_version: str | None
+    installed_driver: dict[str, str]
     namespace_labels: dict[str, str] | None
 
 

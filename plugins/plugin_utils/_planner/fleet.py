@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils import _secrets
-from . import findings, hardware, operator
+from . import chart_values, findings, hardware
 from .facts import Cluster, Preview
 from .findings import Finding
 from .node import NodePlan
@@ -37,7 +37,8 @@ def judge_preview(preview: Preview, nodes: list[NodePlan]) -> tuple[list[Finding
         fix = "Check gpu_operator_chart, and leave clusterPolicy.deployCR on."
         blockers.append(Finding("values_conflict", "The chart renders no ClusterPolicy.", fix))
     if preview["lost_values"]:
-        message = f"The release was last changed by hand, and would lose its values {findings.some(preview['lost_values'], 12)}."
+        lost = findings.some(preview["lost_values"], 12)
+        message = f"The release was last changed by hand, and would lose its values {lost}."
         blockers.append(Finding("values_lost", message, "Copy them from `helm get values` into gpu_operator_values."))
     branch = str(preview["driver_version"]).split(".")[0]
     for node in nodes:
@@ -73,7 +74,7 @@ def assemble(
         nodes = nodes + intent.bystanders
         images = {*(preview["images"] if preview else ()), settings.verify_image}
         plan["images"] = [{"ref": image, "status": "unchecked", "digest": None} for image in sorted(images)]
-        plan["values"] = _secrets.hide(operator.merge(intent.computed_values, settings.operator_values))
+        plan["values"] = _secrets.hide(chart_values.merge(intent.computed_values, settings.operator_values))
         plan["cluster"] = {
             "server": cluster["server"],
             "version": cluster["version"],

@@ -52,7 +52,9 @@ class Choice:
 
 def parse_device_id(spelling: object) -> int:
     """As sysfs or lspci write it: 2330, 0x2330, 10de:2330 or [10DE:2330]."""
-    match = isinstance(spelling, str) and re.fullmatch(r"\[?(?:10de:)?(?:0x)?([0-9a-f]{4})\]?", spelling.strip().lower())
+    match = isinstance(spelling, str) and re.fullmatch(
+        r"\[?(?:10de:)?(?:0x)?([0-9a-f]{4})\]?", spelling.strip().lower()
+    )
     if not match:
         raise NoDriver(f'{spelling!r} is not a quoted NVIDIA PCI device id such as "2330"')
     return int(match[1], 16)

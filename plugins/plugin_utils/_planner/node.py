@@ -37,7 +37,7 @@ class NodePlan:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> NodePlan:
-        return cls(**data | {kind: findings.from_data(data[kind]) for kind in ("blockers", "warnings")})
+        return cls(**findings.typed_in(data))
 
     @property
     def name(self) -> str:
@@ -81,21 +81,6 @@ def not_in_cluster(cluster: Cluster, name: str) -> Finding:
     return Finding("not_in_cluster", f"The cluster at {cluster['server']} has no Node for {name}.", fix)
 
 
-def plan_unread_host(host: str, address: str, settings: Settings, cluster: Cluster | None) -> NodePlan:
-    """gpu_operator alone does not log in to hosts, and may be run on one that is no Node, such as localhost."""
-    node = find_node(cluster, settings, [host, address]) if cluster else None
-    plan = NodePlan(host, node["name"] if node else None)
-    if cluster and not node and settings.node_name:
-        plan.blockers.append(not_in_cluster(cluster, settings.node_name))
-    if node:
-        asked = settings.driver_source
-        source = ("operator" if "driver" in node["operands"] else "preinstalled") if asked == "auto" else asked
-        plan.driver.update(source=source, version=settings.driver_version, kernel_module=settings.driver_kernel_module)
-        plan.toolkit["source"] = "operator" if source == "operator" or "toolkit" in node["operands"] else "preinstalled"
-        plan.reason = "going by the cluster, as the host was not read" if asked == "auto" else f"gpu_driver_source is {asked}"
-    return plan
-
-
 def plan_host(
     host: str,
     address: str,
@@ -122,7 +107,12 @@ def plan_host(
 
 
 def _plan_parts(
-    plan: NodePlan, settings: Settings, facts: NodeFacts, node: ClusterNode | None, scope: set[str], answers: dict[str, AptAnswer]
+    plan: NodePlan,
+    settings: Settings,
+    facts: NodeFacts,
+    node: ClusterNode | None,
+    scope: set[str],
+    answers: dict[str, AptAnswer],
 ) -> None:
     platforms.identify(facts)
     if not plan.gpus and not facts["kernel"]["can_load_modules"]:
@@ -136,7 +126,7 @@ def _plan_parts(
     plan.driver["source"], plan.reason = owner.source, owner.reason
     plan.toolkit.update(source=toolkit_source, version=toolkit.installed_version(facts))
     if module := ownership.module_on_host(facts):
-        plan.driver.update(module, branch=module["version"].split(".")[0])
+        plan.driver.update(asdict(driver.Target(module["version"].split(".")[0], **module)))
 
     def plan_driver() -> Work:
         if owner.objection:
@@ -144,7 +134,9 @@ def _plan_parts(
         if owner.source == "preinstalled":
             return Work(warnings=_ignored_version(settings, plan.driver["version"]))
         if owner.source == "operator":
-            plan.driver.update(version=settings.driver_version, kernel_module=settings.driver_kernel_module, branch=None)
+            plan.driver.update(
+                version=settings.driver_version, kernel_module=settings.driver_kernel_module, branch=None
+            )
             return driver.plan_for_operator(facts, settings)
         wanted = driver.choose(settings, plan.gpus, record)
         work, target = driver.plan_for_host(facts, settings, wanted, record, answers.get("driver"))
@@ -184,7 +176,9 @@ def _cluster_obstacles(
         return [not_in_cluster(cluster, settings.node_name or "the host")]
     obstacles = []
     if not node["ready"]:
-        obstacles.append(Finding("node_not_ready", "The Node is not Ready.", "Repair it, or leave it out with --limit."))
+        obstacles.append(
+            Finding("node_not_ready", "The Node is not Ready.", "Repair it, or leave it out with --limit.")
+        )
     if not facts["kernel"]["can_load_modules"] and not facts["driver"]["loaded"]:
         message = f"This {facts['environment']} cannot load a driver, so its GPUs would never be allocatable."
         obstacles.append(Finding("cannot_load_driver", message, "Set gpu_cluster_enabled=false for it."))

@@ -6,20 +6,21 @@ It counts every GPU node in the cluster, so that --limit or an unreachable host 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _containerd_config as containerd
-from . import findings
+from . import chart_values, findings, unread
+from .chart_values import lookup
 from .facts import Cluster, ClusterNode
 from .findings import Finding
 from .node import NodePlan
 from .settings import Settings
+from .unread import DEPLOY_LABELS, Asked
 
 PINNED_VERSION = "v26.7.0"
 NFD = "feature.node.kubernetes.io/"
 GPU_LABELS = ("nvidia.com/gpu.present", *(f"{NFD}pci-{kind}10de.present" for kind in ("", "0300_", "0302_")))
-DEPLOY_LABELS = {"driver": "nvidia.com/gpu.deploy.driver", "toolkit": "nvidia.com/gpu.deploy.container-toolkit"}
 POD_SECURITY = {"pod-security.kubernetes.io/enforce": "privileged"}
 
 
@@ -36,46 +37,50 @@ class OperatorPlan:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> OperatorPlan:
-        typed = {kind: findings.from_data(data[kind]) for kind in ("blockers", "warnings")}
-        return cls(**data | typed | {"bystanders": [NodePlan.from_data(node) for node in data["bystanders"]]})
+        bystanders = [NodePlan.from_data(node) for node in data["bystanders"]]
+        return replace(cls(**findings.typed_in(data)), bystanders=bystanders)
 
 
-def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    nested = {key for key, value in over.items() if isinstance(value, dict) and isinstance(base.get(key), dict)}
-    return base | over | {key: merge(base[key], over[key]) for key in nested}
-
-
-def plan(settings: Settings, cluster: Cluster, in_run: list[NodePlan], left_out: dict[str, str]) -> OperatorPlan:
-    """`left_out` gives the gpu_driver_source of each Node whose host is in the inventory but not in this run."""
+def plan(settings: Settings, cluster: Cluster, in_run: list[NodePlan], left_out: dict[str, Asked]) -> OperatorPlan:
+    """`left_out` has each Node whose host is in the inventory but not in this run."""
     joined = [node for node in in_run if node.node]
     result = OperatorPlan(_chart_version(settings, cluster))
     result.blockers += _rival_release(settings, cluster) + _shared_nodes(joined)
     # A play on a host that is no Node speaks for all the Nodes.
-    default = "auto" if joined else settings.driver_source
+    for_all = None if joined or settings.driver_source == "auto" else Asked.by(settings)
     planned = {node.node for node in joined}
-    result.bystanders = [
-        _bystander(node, cluster, left_out.get(name), default)
-        for name, node in cluster["nodes"].items()
-        if name not in planned and (name in left_out or any(node["labels"].get(label) == "true" for label in GPU_LABELS))
-    ]
+    for name, found in cluster["nodes"].items():
+        if name not in planned and (name in left_out or _has_gpu(found)):
+            reason = "not in this run" if name in left_out else "not in gpu_nodes"
+            result.bystanders.append(unread.assume(name, found, cluster, left_out.get(name, for_all), reason))
     fleet = joined + result.bystanders
     for node in fleet:
         labels = cluster["nodes"][node.name]["labels"]
-        node.os_tag = node.os_tag or "".join(labels.get(f"{NFD}system-os_release.{key}", "") for key in ("ID", "VERSION_ID"))
+        node.os_tag = node.os_tag or "".join(
+            labels.get(f"{NFD}system-os_release.{key}", "") for key in ("ID", "VERSION_ID")
+        )
 
-    enabled = {part: default == "operator" or any(_source(node, part) == "operator" for node in fleet) for part in DEPLOY_LABELS}
+    # Before the first install nothing marks a Node as having a GPU, and the play's own word is all there is.
+    expected = [NodePlan("", driver=vars(for_all))] if for_all and for_all.source == "operator" else []
+    enabled = {
+        part: bool(expected) or any(_source(node, part) == "operator" for node in fleet) for part in DEPLOY_LABELS
+    }
     result.computed_values = {part: {"enabled": is_on} for part, is_on in enabled.items()}
     # helm_release applies the CRDs itself, and the chart's hook would only add an image pull that can fail.
     result.computed_values["operator"] = {"upgradeCRD": False}
-    _plan_operator_driver(result, settings, fleet)
+    _plan_operator_driver(result, settings, cluster, fleet + expected)
     _plan_cdi(result, settings, cluster, fleet)
     _plan_labels(result, settings, cluster, joined, enabled)
-    result.blockers += _defeating_values(settings.operator_values, result.computed_values)
+    result.blockers += chart_values.conflicts(settings.operator_values, result.computed_values)
     if joined and (strangers := [node.name for node in result.bystanders if node.driver["source"] is None]):
         supply = "get the operator's driver" if enabled["driver"] else "get no driver"
         message = f"These GPU nodes are not in gpu_nodes and offer no GPU. They will {supply}."
         result.warnings.append(Finding("unmanaged_nodes", message, "Add them to gpu_nodes.", strangers))
     return result
+
+
+def _has_gpu(node: ClusterNode) -> bool:
+    return node["allocatable"] > 0 or any(node["labels"].get(label) == "true" for label in GPU_LABELS)
 
 
 def _source(node: NodePlan, part: str) -> str | None:
@@ -90,13 +95,17 @@ def _chart_version(settings: Settings, cluster: Cluster) -> str | None:
 
 def _rival_release(settings: Settings, cluster: Cluster) -> list[Finding]:
     policy = cluster["policy"]
-    if not policy or (policy["namespace"], policy["release"]) == (settings.operator_namespace, settings.operator_release):
+    if not policy or (policy["namespace"], policy["release"]) == (
+        settings.operator_namespace,
+        settings.operator_release,
+    ):
         return []
-    if not policy["release"]:
+    namespace, release = policy["namespace"], policy["release"]
+    if not release:
         message = f"The ClusterPolicy {policy['name']} was not installed by Helm."
         return [Finding("operator_conflict", message, "Remove that operator, or set gpu_cluster_enabled=false.")]
-    message = f"The GPU Operator is already installed as {policy['namespace']}/{policy['release']}."
-    fix = f"To take it over, set gpu_operator_namespace={policy['namespace']} and gpu_operator_release={policy['release']}."
+    message = f"The GPU Operator is already installed as {namespace}/{release}."
+    fix = f"To take it over, set gpu_operator_namespace={namespace} and gpu_operator_release={release}."
     return [Finding("operator_conflict", message, fix)]
 
 
@@ -108,30 +117,11 @@ def _shared_nodes(joined: list[NodePlan]) -> list[Finding]:
     ]
 
 
-def _bystander(node: ClusterNode, cluster: Cluster, inventory_source: str | None, default: str) -> NodePlan:
-    """A node outside this run keeps what it has."""
-    asked = inventory_source or default
-    why = "not in this run" if inventory_source else "not in gpu_nodes"
-    bystander = NodePlan(node["name"], node["name"], reason=why)
-    for part, label in DEPLOY_LABELS.items():
-        live = cluster["policy"] and (cluster["policy"]["driver"] if part == "driver" else cluster["policy"]["toolkit"])
-        opted_out = node["labels"].get(label, "true") != "true"
-        # A node that is down has no running pods, and is still the operator's.
-        was_served = live and not opted_out and (node["allocatable"] or not node["ready"])
-        source: str | None = None
-        if part in node["operands"] or was_served or asked == "operator" or bystander.driver["source"] == "operator":
-            source = "preinstalled" if opted_out and asked != "operator" else "operator"
-        elif opted_out or node["allocatable"] or inventory_source or asked != "auto":
-            source = "host" if asked == "host" else "preinstalled" if node["allocatable"] or asked != "auto" else "host"
-        (bystander.driver if part == "driver" else bystander.toolkit)["source"] = source
-    return bystander
-
-
-def _plan_operator_driver(result: OperatorPlan, settings: Settings, fleet: list[NodePlan]) -> None:
+def _plan_operator_driver(result: OperatorPlan, settings: Settings, cluster: Cluster, fleet: list[NodePlan]) -> None:
     served = [node for node in fleet if node.driver["source"] == "operator"]
     if not served:
         return
-    names = [node.name for node in served]
+    names = [node.name for node in served if node.name]
     for key, value_name in {"version": "version", "kernel_module": "kernelModuleType"}.items():
         asked = {node.driver[key] for node in served} - {None, "auto"}
         if len(asked) > 1:
@@ -139,6 +129,8 @@ def _plan_operator_driver(result: OperatorPlan, settings: Settings, fleet: list[
             result.blockers.append(Finding("mixed_operator_drivers", message, "Give them one value.", names))
         elif asked:
             result.computed_values["driver"][value_name] = asked.pop()
+        elif value_name in cluster["installed_driver"] and not lookup(settings.operator_values, f"driver.{value_name}"):
+            result.computed_values["driver"][value_name] = cluster["installed_driver"][value_name]
     # The operator takes the image's OS tag from any one GPU node, even one that is opted out of its driver.
     tags = sorted({node.os_tag for node in fleet} - {""})
     if len(tags) > 1 and not lookup(settings.operator_values, "driver.nvidiaDriverCRD.enabled"):
@@ -146,7 +138,9 @@ def _plan_operator_driver(result: OperatorPlan, settings: Settings, fleet: list[
         fix = "Use gpu_driver_source=host, or set driver.nvidiaDriverCRD.enabled in gpu_operator_values."
         result.blockers.append(Finding("mixed_operator_drivers", message, fix, names))
     message = "Whether the operator's driver image exists for these nodes is not checked."
-    result.warnings.append(Finding("image_unchecked", message, "If it cannot be pulled, use gpu_driver_source=host.", names))
+    result.warnings.append(
+        Finding("image_unchecked", message, "If it cannot be pulled, use gpu_driver_source=host.", names)
+    )
 
 
 def _plan_cdi(result: OperatorPlan, settings: Settings, cluster: Cluster, fleet: list[NodePlan]) -> None:
@@ -158,7 +152,9 @@ def _plan_cdi(result: OperatorPlan, settings: Settings, cluster: Cluster, fleet:
         return
     result.computed_values["cdi"] = {"enabled": False}
     if cluster["policy"] and cluster["policy"]["cdi"] and lookup(settings.operator_values, "cdi.enabled") is not False:
-        message = "containerd before 1.7 has no CDI, and switching CDI off would change how the cluster's pods get GPUs."
+        message = (
+            "containerd before 1.7 has no CDI, and switching CDI off would change how the cluster's pods get GPUs."
+        )
         fix = "Upgrade containerd there, or accept that by setting cdi.enabled to false in gpu_operator_values."
         result.blockers.append(Finding("cdi_unsupported", message, fix, old))
 
@@ -174,44 +170,10 @@ def _plan_labels(
         changes: dict[str, list[str]] = {}
         # Nodes outside the run are touched only when the operator would otherwise put its pod on them.
         for node in joined + (result.bystanders if enabled[part] else []):
-            current, source = cluster["nodes"][node.name]["labels"].get(label), _source(node, part)
-            if source == "operator" and current not in (None, "true") and not current.startswith("paused-"):
-                changes.setdefault("true", []).append(node.name)
-            elif source in ("host", "preinstalled") and current not in ("false", "pre-installed"):
-                changes.setdefault("false", []).append(node.name)
+            source, opted_out = _source(node, part), unread.is_opted_out(cluster["nodes"][node.name], part)
+            if source and (source == "operator") == opted_out:
+                changes.setdefault("true" if opted_out else "false", []).append(node.name)
         for value, names in changes.items():
             result.steps.append(f"set {label}={value} on {findings.some(names)}")
             for name in names:
                 result.labels.setdefault(f"nodes/{name}", {})[label] = value
-
-
-def lookup(values: dict[str, Any], path: str, absent: Any = None) -> Any:
-    found: Any = values
-    for key in path.split("."):
-        if not isinstance(found, dict):
-            return None
-        if key not in found:
-            return absent
-        found = found[key]
-    return found
-
-
-def _defeating_values(asked: dict[str, Any], computed: dict[str, Any]) -> list[Finding]:
-    needed = {
-        "driver.enabled": "Choose who supplies the driver with gpu_driver_source.",
-        "toolkit.enabled": "The toolkit follows gpu_driver_source.",
-        "cdi.enabled": "CDI needs containerd 1.7 or later on every GPU node.",
-        "driver.version": "gpu_driver_version already sets it.",
-    }
-    rules = [(path, lookup(computed, path), why) for path, why in needed.items() if lookup(computed, path) is not None]
-    rules += [("devicePlugin.enabled", True, "No GPU is allocatable without it.")]
-    rules += [] if computed["toolkit"]["enabled"] else [("operator.runtimeClass", "nvidia", "That is the hosts' handler.")]
-    return [
-        Finding(
-            "values_conflict",
-            f"gpu_operator_values sets {path} to {found!r}, but the plan needs {value!r}.",
-            f"Remove it. {why}",
-        )
-        for path, value, why in rules
-        if (found := lookup(asked, path, value)) != value
-    ]

@@ -55,7 +55,9 @@ def decide(asked: str, facts: NodeFacts, record: Record | None, node: ClusterNod
 def _objection(asked: str, facts: NodeFacts, by_operator: bool, on_disk: bool, trouble: str | None) -> Finding | None:
     if by_operator and asked != "operator":
         message = f"gpu_driver_source is {asked}, but the operator runs its driver here."
-        fix = "Drain the node, label it nvidia.com/gpu.deploy.driver=false and reboot it; or set gpu_driver_source=auto."
+        fix = (
+            "Drain the node, label it nvidia.com/gpu.deploy.driver=false and reboot it; or set gpu_driver_source=auto."
+        )
         return Finding("driver_conflict", message, fix)
     if asked == "operator" and on_disk:
         message = "gpu_driver_source is operator, but a driver is installed on the host."

@@ -62,7 +62,12 @@ def is_driver_package(name: str, version: str) -> bool:
 
 
 def plan(
-    work: Work, wish: Wish, facts: NodeFacts, architecture: Architecture, record: Record | None, answer: AptAnswer | None
+    work: Work,
+    wish: Wish,
+    facts: NodeFacts,
+    architecture: Architecture,
+    record: Record | None,
+    answer: AptAnswer | None,
 ) -> str | None:
     """Adds the steps, or the request that must be answered first. Returns the version, once it is known."""
     key_path, source_path = paths.APT_KEY.format(wish.component), paths.APT_SOURCE.format(wish.component)
@@ -75,7 +80,8 @@ def plan(
     )
     source = source_line(wish.url, key_path)
     has_repository = adopted or (
-        facts["files"][source_path] == source and openpgp.fingerprints(facts["files"][key_path] or "") == [wish.fingerprint]
+        facts["files"][source_path] == source
+        and openpgp.fingerprints(facts["files"][key_path] or "") == [wish.fingerprint]
     )
     if adopted and facts["files"][source_path] is not None:
         work.add(f"remove {source_path}, as the node has its own entry for that repository", remove=[source_path])
@@ -161,7 +167,11 @@ def _objections(wish: Wish, answer: AptAnswer, replaceable: set[str]) -> list[Fi
     }
     fix = f"Settle that by hand, or set another gpu_{wish.component}_version."
     return [
-        Finding("packages_unresolvable", f"Installing {wish.component} {answer['version']} would {verb} {', '.join(names)}.", fix)
+        Finding(
+            "packages_unresolvable",
+            f"Installing {wish.component} {answer['version']} would {verb} {', '.join(names)}.",
+            fix,
+        )
         for verb, names in objections.items()
         if names
     ]

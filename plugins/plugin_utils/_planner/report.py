@@ -19,10 +19,17 @@ def render(plan: dict[str, Any]) -> str:
     for node in plan["nodes"]:
         if node["system"] or node["reason"]:
             groups.setdefault((_cells(node), node["reason"], tuple(node["steps"])), []).append(node["name"])
-    sections = [_table([(some(names, 3), *cells) for (cells, _reason, _steps), names in groups.items()])] if groups else []
+    sections = (
+        [_table([(some(names, 3), *cells) for (cells, _reason, _steps), names in groups.items()])] if groups else []
+    )
     for (cells, reason, steps), names in groups.items():
         if reason:
-            sections.append([f"{some(names)}: driver from {cells[2].split()[0]} ({reason})", *_bullets(steps)])
+            sections.append(
+                [
+                    f"{some(names)}: the driver's source is {cells[2].split()[0].strip('-') or 'unknown'} ({reason})",
+                    *_bullets(steps),
+                ]
+            )
     if plan["cluster"]:
         sections.append(_cluster(plan["cluster"], plan["values"]))
     sections += [_finding(kind.upper(), finding) for kind in ("warning", "blocker") for finding in plan[f"{kind}s"]]
@@ -31,7 +38,9 @@ def render(plan: dict[str, Any]) -> str:
 
 def _cells(node: dict[str, Any]) -> tuple[str, ...]:
     driver, toolkit = node["driver"], node["toolkit"]
-    gpus = ", ".join(f"{count} x {hardware.generation(gpu).name} ({gpu})" for gpu, count in Counter(node["gpus"]).items())
+    gpus = ", ".join(
+        f"{count} x {hardware.generation(gpu).name} ({gpu})" for gpu, count in Counter(node["gpus"]).items()
+    )
     cells = (
         node["system"],
         gpus,
@@ -71,13 +80,21 @@ def _wrap(text: str) -> list[str]:
 
 
 def _cluster(cluster: dict[str, Any], values: dict[str, Any]) -> list[str]:
-    lines = [f"Cluster {cluster['server']} ({cluster['version']}): GPU Operator {cluster['chart_version'] or ''}".rstrip()]
+    lines = [
+        f"Cluster {cluster['server']} ({cluster['version']}): GPU Operator {cluster['chart_version'] or ''}".rstrip()
+    ]
     lines += _bullets(cluster["steps"]) + _wrap(f"Values: {' '.join(_flatten(values))}")
     if cluster["runtime_class"]:
-        lines += _wrap(f"Without CDI, a GPU pod needs runtimeClassName: {cluster['runtime_class']}, or gpu_runtime_default=true.")
+        lines += _wrap(
+            f"Without CDI, a GPU pod needs runtimeClassName: {cluster['runtime_class']}, or gpu_runtime_default=true."
+        )
     return lines
 
 
 def _finding(kind: str, finding: dict[str, Any]) -> list[str]:
     where = f" on {some(finding['nodes'])}" if finding["nodes"] else ""
-    return [f"{kind} {finding['code']}{where}", *_wrap(finding["message"]), *_wrap(finding["fix"] and f"Fix: {finding['fix']}")]
+    return [
+        f"{kind} {finding['code']}{where}",
+        *_wrap(finding["message"]),
+        *_wrap(finding["fix"] and f"Fix: {finding['fix']}"),
+    ]

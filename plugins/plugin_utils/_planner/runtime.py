@@ -21,9 +21,13 @@ def usable_version(containerd: Containerd) -> str:
         message = f"The node runs {containerd['other']}, and only plain containerd is supported."
         raise Blocked(Finding("unsupported_runtime", message, "Take the host out of gpu_nodes."))
     if not containerd["version"]:
-        raise Blocked(Finding("unsupported_runtime", "containerd is not installed.", "Install it as for any Kubernetes node."))
+        raise Blocked(
+            Finding("unsupported_runtime", "containerd is not installed.", "Install it as for any Kubernetes node.")
+        )
     if containerd["error"]:
-        raise Blocked(Finding("runtime_down", containerd["error"], "Repair containerd first; see its disabled_plugins."))
+        raise Blocked(
+            Finding("runtime_down", containerd["error"], "Repair containerd first; see its disabled_plugins.")
+        )
     return containerd["version"]
 
 
@@ -38,7 +42,9 @@ def plan(facts: NodeFacts, settings: Settings, toolkit_is_coming: bool) -> Work:
     version = usable_version(containerd)
     binary = facts["toolkit"]["runtime_binary"]
     if not binary and not toolkit_is_coming:
-        raise Blocked(Finding("toolkit_missing", "nvidia-container-runtime is not installed.", "Run gpu_toolkit first."))
+        raise Blocked(
+            Finding("toolkit_missing", "nvidia-container-runtime is not installed.", "Run gpu_toolkit first.")
+        )
 
     live, expected = containerd["live"], expectation(version, settings)
     file = main = containerd["files"][0]
@@ -56,7 +62,9 @@ def plan(facts: NodeFacts, settings: Settings, toolkit_is_coming: bool) -> Work:
             as_default=settings.runtime_default,
         )
     except config.ConfigError as error:
-        raise Blocked(Finding("runtime_config", f"Cannot edit {file['path']}: {error}.", "Correct that first.")) from error
+        raise Blocked(
+            Finding("runtime_config", f"Cannot edit {file['path']}: {error}.", "Correct that first.")
+        ) from error
 
     work = Work()
     if text != file["text"]:

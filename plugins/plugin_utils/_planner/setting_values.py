@@ -17,7 +17,10 @@ REPOSITORY = r"(https?://[^\s/@#\[\]]+|https?://\[[0-9a-fA-F:]+\](:\d+)?|file://
 REPOSITORY_FORM = "an http, https or file URL without credentials (those go in the node's /etc/apt/auth.conf.d)"
 FORMS = {
     "gpu_driver_branch": (r"\d{3}", 'a branch such as "580"'),
-    "gpu_driver_version": (r"\d{3}\.\d+(\.\d+)?", 'a full version such as "580.178.04"; a branch goes in gpu_driver_branch'),
+    "gpu_driver_version": (
+        r"\d{3}\.\d+(\.\d+)?",
+        'a full version such as "580.178.04"; a branch goes in gpu_driver_branch',
+    ),
     "gpu_driver_key_fingerprint": (r"[0-9A-F]{40}", "40 hexadecimal digits"),
     "gpu_driver_repository": (REPOSITORY, REPOSITORY_FORM),
     "gpu_toolkit_version": (r"\d+\.\d+\.\d+", 'a version such as "1.20.0"'),
@@ -56,9 +59,11 @@ def convert(name: str, value: Any, option: dict[str, Any], directory: Path) -> A
         return _device_ids(value)
     elif name == "gpu_kubeconfig":
         return os.pathsep.join(_path(part, directory) for part in value.split(os.pathsep))
-    elif name == "gpu_report_dir" or (name == "gpu_helm_binary" and "/" in value):
-        return _path(value, directory)
-    elif name == "gpu_operator_chart" and "://" not in value:
+    elif (
+        name == "gpu_report_dir"
+        or (name == "gpu_helm_binary" and "/" in value)
+        or (name == "gpu_operator_chart" and "://" not in value)
+    ):
         return _path(value, directory)
     return value
 
@@ -89,7 +94,9 @@ def _list(value: Any) -> list[Any]:
 
 def _dict(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise BadValue(f"is a {type(value).__name__}", "It must be a mapping; with -e, give the whole argument as JSON.")
+        raise BadValue(
+            f"is a {type(value).__name__}", "It must be a mapping; with -e, give the whole argument as JSON."
+        )
     return value
 
 
@@ -98,7 +105,9 @@ def _text(name: str, value: Any, option: dict[str, Any]) -> str:
     if type(value) is int and name in MAY_BE_INTEGER:
         value = str(value)
     if type(value) in (int, float):
-        raise BadValue(f"was read as the number {value}, which may have lost digits", f"Put it in quotes. It must be {form}.")
+        raise BadValue(
+            f"was read as the number {value}, which may have lost digits", f"Put it in quotes. It must be {form}."
+        )
     if not isinstance(value, str):
         raise BadValue(f"is a {type(value).__name__}", f"It must be {form}.")
     text = re.sub(r"\s", "", value).upper() if name.endswith("_fingerprint") else value.strip()

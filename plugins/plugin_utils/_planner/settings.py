@@ -1,4 +1,4 @@
-"""The user's gpu_* variables, checked and typed. Their names, types and defaults come from the roles' argument specs."""
+"""The user's gpu_* variables, checked and typed. Names, types and defaults come from the roles' argument specs."""
 
 from __future__ import annotations
 
@@ -15,9 +15,23 @@ from .findings import Blocked, Finding
 from .setting_values import BadValue, convert
 
 ROLES = Path(__file__).parents[3] / "roles"
-OUR_PREFIXES = ("gpu_driver_", "gpu_toolkit_", "gpu_runtime_", "gpu_operator_", "gpu_verify_", "gpu_registr", "gpu_kube")
+OUR_PREFIXES = (
+    "gpu_driver_",
+    "gpu_toolkit_",
+    "gpu_runtime_",
+    "gpu_operator_",
+    "gpu_verify_",
+    "gpu_registr",
+    "gpu_kube",
+)
 # Part of the design, but not of this release. To ignore one would be to do something else than the user asked.
-NOT_YET = ("gpu_device_plugin_chart", "gpu_doctor_file", "gpu_image_check", "gpu_plan_nodes_file", "gpu_registry_mirrors")
+NOT_YET = (
+    "gpu_device_plugin_chart",
+    "gpu_doctor_file",
+    "gpu_image_check",
+    "gpu_plan_nodes_file",
+    "gpu_registry_mirrors",
+)
 
 
 @dataclass(frozen=True)
@@ -76,7 +90,9 @@ def read(names: list[str], value_of: Callable[[str], Any], directory: Path) -> t
     values, faults = {}, []
     for name, option in options().items():
         try:
-            values[name.removeprefix("gpu_")] = convert(name, value_of(name) if name in names else None, option, directory)
+            values[name.removeprefix("gpu_")] = convert(
+                name, value_of(name) if name in names else None, option, directory
+            )
         except BadValue as error:
             faults.append(Finding("bad_setting", f"{name} {error.problem}.", error.fix))
         except Blocked as error:

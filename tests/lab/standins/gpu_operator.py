@@ -59,7 +59,9 @@ def daemon_set(section, spec, node_labels):
 def is_rolled_out(workload):
     status = workload["status"]
     current = status.get("observedGeneration") == workload["metadata"]["generation"]
-    return current and status["desiredNumberScheduled"] == status["numberReady"] == status.get("updatedNumberScheduled", 0)
+    return current and status["desiredNumberScheduled"] == status["numberReady"] == status.get(
+        "updatedNumberScheduled", 0
+    )
 
 
 def reconcile(api):

@@ -39,7 +39,9 @@ def pull(image):
     repository, tag = name.split("@") if "@" in name else name.rsplit(":", 1)
     accept = {"Accept": "application/vnd.oci.image.manifest.v1+json"}
     try:
-        with urllib.request.urlopen(urllib.request.Request(f"{REGISTRY}/{repository}/manifests/{tag}", None, accept)) as reply:
+        with urllib.request.urlopen(
+            urllib.request.Request(f"{REGISTRY}/{repository}/manifests/{tag}", None, accept)
+        ) as reply:
             layer = json.load(reply)["layers"][0]["digest"]
     except urllib.error.HTTPError:
         return None
@@ -119,7 +121,9 @@ class PodRunner:
         name = f"{subject['uid']}.{reason.lower()}"
         if not self.api.get(f"{path}/{name}"):
             event = {"type": "Warning", "reason": reason, "message": message, "lastTimestamp": now()}
-            self.api.call("POST", path, event | {"metadata": {"name": name}, "involvedObject": subject | {"kind": "Pod"}})
+            self.api.call(
+                "POST", path, event | {"metadata": {"name": name}, "involvedObject": subject | {"kind": "Pod"}}
+            )
 
 
 def pod_status(spec, phase, states, not_reached=None):

@@ -1,0 +1,57 @@
+# The README describes the targets. PYTHON and VENV choose another interpreter, and with it another ansible-core.
+PYTHON ?= python3
+VENV ?= .venv
+LAB = PYTHONPATH=tests $(VENV)/bin/python -m lab run --
+SCENARIOS = $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
+SCENARIO ?= default
+MOLECULE = $(LAB) molecule --base-config molecule/base.yml test --scenario-name
+
+# Ansible refuses to start in a locale that is not UTF-8.
+ifeq ($(shell uname -s),Linux)
+export LC_ALL := C.UTF-8
+endif
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: demo lab-demo test check lint unit integration molecule lab tools lab-tools
+.NOTPARALLEL:
+
+demo:
+	@if why=$$(tools/lab-prerequisites.sh check); then $(MAKE) --no-print-directory lab-demo; else \
+	  echo "The lab cannot run here: $$why. Planning an example fleet instead."; \
+	  tools/make-venv.sh "$(PYTHON)" "$(VENV)" requirements.txt && \
+	  PYTHONPATH=collections $(VENV)/bin/python -m tools.example_fleet; fi
+
+lab-demo: lab-tools
+	@$(LAB) tools/demo.sh
+
+test: lab-tools check integration
+	@set -e; for scenario in $(SCENARIOS); do $(MOLECULE) $$scenario; done
+
+check: lint unit
+
+lint: tools
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	ANSIBLE_COLLECTIONS_PATH=collections $(VENV)/bin/ansible-lint --offline
+
+unit: tools
+	$(VENV)/bin/pytest -q tests/unit
+
+integration: lab-tools
+	$(VENV)/bin/pytest -q tests/sandbox
+	$(LAB) pytest tests/integration $(ARGS)
+
+molecule: lab-tools
+	$(MOLECULE) $(SCENARIO)
+
+lab: lab-tools
+	@$(LAB) bash -c 'python -m lab up --cluster gpu-1 gpu-2 && \
+	  echo "Try: ansible-playbook -i inventories/lab site.yml. Leaving this shell stops the lab." && exec bash --norc'
+
+tools:
+	@tools/make-venv.sh "$(PYTHON)" "$(VENV)" requirements-dev.txt
+
+lab-tools:
+	@tools/lab-prerequisites.sh install
+	@$(MAKE) --no-print-directory tools

@@ -1,0 +1,7 @@
+---
+platforms:
+  - name: gpu-3
+    groups: [gpu_nodes, cluster_nodes]
+provisioner:
+  playbooks:
+    prepare: prepare.yml

@@ -1,0 +1,42 @@
+"""The values that the plan computes, and the user's values on top of them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .findings import Finding
+
+
+def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    nested = {key for key, value in over.items() if isinstance(value, dict) and isinstance(base.get(key), dict)}
+    return base | over | {key: merge(base[key], over[key]) for key in nested}
+
+
+def lookup(values: dict[str, Any], path: str, absent: Any = None) -> Any:
+    found: Any = values
+    for key in path.split("."):
+        if not isinstance(found, dict):
+            return None
+        if key not in found:
+            return absent
+        found = found[key]
+    return found
+
+
+def conflicts(asked: dict[str, Any], computed: dict[str, Any]) -> list[Finding]:
+    """The user's values that would defeat the plan."""
+    reasons = {
+        "driver.enabled": "Choose who supplies the driver with gpu_driver_source.",
+        "toolkit.enabled": "The toolkit follows gpu_driver_source.",
+        "cdi.enabled": "CDI needs containerd 1.7 or later on every GPU node.",
+        "driver.version": "gpu_driver_version already sets it.",
+    }
+    rules = [(path, lookup(computed, path), why) for path, why in reasons.items() if lookup(computed, path) is not None]
+    rules.append(("devicePlugin.enabled", True, "No GPU is allocatable without it."))
+    if not computed["toolkit"]["enabled"]:
+        rules.append(("operator.runtimeClass", "nvidia", "That is the hosts' handler."))
+    return [
+        Finding("values_conflict", f"gpu_operator_values sets {path} to {found!r}, not {value!r}.", f"Remove it. {why}")
+        for path, value, why in rules
+        if (found := lookup(asked, path, value)) != value
+    ]

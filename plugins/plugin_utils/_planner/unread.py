@@ -1,0 +1,64 @@
+"""Nodes whose host was not read: outside --limit, unreachable, or not in the inventory. Each keeps what it has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .facts import Cluster, ClusterNode
+from .node import NodePlan, find_node, not_in_cluster
+from .settings import Settings
+
+DEPLOY_LABELS = {"driver": "nvidia.com/gpu.deploy.driver", "toolkit": "nvidia.com/gpu.deploy.container-toolkit"}
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What the inventory says about a host's driver."""
+
+    source: str = "auto"
+    version: str | None = None
+    kernel_module: str | None = None
+
+    @classmethod
+    def by(cls, settings: Settings) -> Asked:
+        return cls(settings.driver_source, settings.driver_version, settings.driver_kernel_module)
+
+
+def is_opted_out(node: ClusterNode, part: str) -> bool:
+    return node["labels"].get(DEPLOY_LABELS[part]) in ("false", "pre-installed")
+
+
+def _is_served(node: ClusterNode, cluster: Cluster, part: str) -> bool:
+    policy = cluster["policy"]
+    is_enabled = policy is not None and (policy["driver"] if part == "driver" else policy["toolkit"])
+    # A node that is down has no running pods, and is still the operator's.
+    return part in node["operands"] or (is_enabled and (node["allocatable"] > 0 or not node["ready"]))
+
+
+def _source(node: ClusterNode, cluster: Cluster, part: str, asked: str | None) -> str | None:
+    if not is_opted_out(node, part) and (asked == "operator" or _is_served(node, cluster, part)):
+        return "operator"
+    if asked in ("host", "preinstalled"):
+        return asked
+    if node["allocatable"] or is_opted_out(node, part):
+        return "preinstalled"
+    return "host" if asked else None
+
+
+def assume(host: str, node: ClusterNode, cluster: Cluster, asked: Asked | None, reason: str) -> NodePlan:
+    """`asked` is None for a node that the inventory does not know. Nothing may show who supplies such a node."""
+    plan = NodePlan(host, node["name"], reason=reason)
+    plan.driver["source"] = _source(node, cluster, "driver", asked.source if asked else None)
+    plan.toolkit["source"] = _source(node, cluster, "toolkit", plan.driver["source"])
+    if asked and plan.driver["source"] == "operator":
+        plan.driver.update(version=asked.version, kernel_module=asked.kernel_module)
+    return plan
+
+
+def plan_host(host: str, address: str, settings: Settings, cluster: Cluster | None) -> NodePlan:
+    """gpu_operator alone does not log in to hosts, and may be run on one that is no Node, such as localhost."""
+    if cluster and (node := find_node(cluster, settings, [host, address])):
+        return assume(host, node, cluster, Asked.by(settings), "the host was not read")
+    return NodePlan(
+        host, blockers=[not_in_cluster(cluster, settings.node_name)] if cluster and settings.node_name else []
+    )

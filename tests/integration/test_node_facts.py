@@ -1,0 +1,43 @@
+"""The node code, on the oldest Python that it supports and in a chroot."""
+
+import json
+import shutil
+
+import pytest
+from lab import packages
+from lab.hosts import Host
+from lab.paths import PROJECT
+from lab.processes import run
+
+HOST = Host("facts", gpus=("2330", "1db1"), nouveau=True, secure_boot=True)
+GATHER = "import json; from _node import apt_resolve, containerd_change, facts; print(json.dumps(facts.gather()))"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def started(lab_hosts):
+    lab_hosts(HOST)
+    shutil.copytree(PROJECT / "plugins/module_utils/_node", HOST.root / "opt/code/_node")
+
+
+def test_python_3_6_reads_the_host():
+    facts = json.loads(HOST.ssh(f"cd /opt/code && /opt/python3.6/bin/python3.6 -c '{GATHER}'"))
+    assert facts["gpus"] == [
+        {"address": "0000:3b:00.0", "device_id": "2330", "bound_to": "nouveau"},
+        {"address": "0000:3c:00.0", "device_id": "1db1", "bound_to": "nouveau"},
+    ]
+    assert (facts["os"]["id"], facts["os"]["version_id"], facts["secure_boot"]) == ("debian", "12", True)
+    assert facts["driver"]["rivals_loaded"] == ["nouveau"]
+    assert (facts["containerd"]["version"], list(facts["containerd"]["live"]["handlers"])) == ("1.6.20", ["runc"])
+
+
+@pytest.mark.parametrize("name", ["node_facts", "_apt_resolve", "_containerd_apply", "_dkms_build"])
+def test_python_3_6_compiles_the_modules_that_run_on_nodes(name):
+    HOST.write("/opt/module.py", (PROJECT / f"plugins/modules/{name}.py").read_text())
+    assert HOST.ssh("/opt/python3.6/bin/python3.6 -m py_compile /opt/module.py && echo compiled") == "compiled"
+
+
+def test_in_a_chroot_the_installed_kernel_is_the_target():
+    facts = json.loads(run("chroot", HOST.root, "/usr/bin/python3", "-c", GATHER, env={"PYTHONPATH": "/opt/code"}))
+    assert facts["environment"] == "chroot"
+    assert facts["kernel"]["targets"] == [packages.KERNELS["debian 12"][0]] != [facts["kernel"]["running"]]
+    assert not facts["kernel"]["can_load_modules"]

@@ -1,0 +1,141 @@
+"""What happens to a fleet after its first run. Each test leaves it as it found it."""
+
+import pytest
+from lab import charts, registry
+from lab.hosts import Host
+from lab.paths import CHART, REGISTRY
+from lab.processes import run, wait_for
+from support.ansible_runs import playbook, roles, site
+
+ONE, TWO = Host("one", gpus=("2330", "2330"), containerd="1.7"), Host("two", "ubuntu 24.04", containerd="1.7")
+NAMES = [ONE.name, TWO.name]
+POLICY = "/apis/nvidia.com/v1/clusterpolicies/cluster-policy"
+PODS = "/api/v1/namespaces/gpu-operator/pods"
+
+
+def verify(names=NAMES, **variables):
+    return playbook("playbooks/verify.yml", names, **variables)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def first_run(api, lab_hosts):
+    lab_hosts(ONE, TWO, join=True)
+    return site(NAMES, gpu_max_unavailable="100%").passed()
+
+
+def test_the_first_run_ends_with_cuda_through_cdi(first_run, api):
+    assert "one: 2 allocatable; CUDA sample passed" in first_run.output
+    assert "two: 1 allocatable; CUDA sample passed" in first_run.output
+    assert first_run.plan["cluster"]["runtime_class"] is None
+    wait_for("the sample pods to go", lambda: not api.items(f"{PODS}?labelSelector=gpufleet.nvidia/verify"))
+
+
+def test_a_repeat_changes_restarts_and_reloads_nothing(api):
+    def state():
+        units = "systemctl show -p InvocationID containerd nvidia-persistenced; cat /proc/sys/kernel/random/boot_id"
+        reloads = "journalctl --quiet _PID=1 | grep -c Reloading"
+        releases = api.items("/api/v1/namespaces/gpu-operator/secrets?labelSelector=owner=helm")
+        return (
+            [host.ssh(f"{units}; {reloads}") for host in (ONE, TWO)],
+            len(releases),
+            api.get(POLICY)["metadata"]["generation"],
+        )
+
+    before = state()
+    assert site(NAMES).passed().changed == {"one": 0, "two": 0}
+    assert state() == before
+    ONE.ssh("systemctl daemon-reload")
+    assert state() != before, "the test must be able to see a reload"
+
+
+def test_a_missing_module_is_named_and_drift_is_repaired(api):
+    ONE.ssh(
+        "rm -r /lib/modules/*/updates /sys/module/nvidia*; depmod -a $(uname -r); systemctl stop nvidia-persistenced"
+    )
+    TWO.ssh(
+        "apt-mark unhold nvidia-firmware-580; rm /etc/apt/keyrings/gpufleet-nvidia-driver.asc /etc/modprobe.d/gpufleet*;"
+        "cp /var/lib/gpufleet/containerd-original.toml /etc/containerd/config.toml; systemctl restart containerd"
+    )
+    verify().failed(
+        "one: No NVIDIA module is installed for kernel 6.1.0-50-amd64",
+        "two: The live containerd does not offer the handler nvidia",
+    )
+    api.patch(POLICY, {"spec": {"dcgmExporter": {"enabled": False}}})
+    api.patch("/api/v1/nodes/two", {"metadata": {"labels": {"nvidia.com/gpu.deploy.driver": "true"}}})
+
+    repair = site(NAMES).passed()
+    assert repair.steps("one") == [
+        "build the open module for 6.1.0-50-amd64",
+        "load the driver",
+        "run nvidia-persistenced",
+    ]
+    assert [step.split()[0] for step in repair.steps("two")] == ["block", "add", "hold", "add", "restart"]
+    assert repair.plan["cluster"]["steps"] == [
+        "set nvidia.com/gpu.deploy.driver=false on two",
+        "update ClusterPolicy/cluster-policy (spec.dcgmExporter.enabled)",
+    ]
+    again = playbook("playbooks/plan.yml", NAMES).passed()
+    assert again.steps("one") == again.steps("two") == again.plan["cluster"]["steps"] == []
+
+
+def test_an_absent_operand_image_fails_the_run_and_is_named():
+    values = {"dcgmExporter": {"repository": f"{REGISTRY}/nvidia/k8s", "version": "absent"}}
+    site(NAMES, gpu_operator_values=values).failed(
+        "An image does not exist", f"cannot pull {REGISTRY}/nvidia/k8s/dcgm-exporter:absent", "not found"
+    )
+    site(NAMES).passed()
+
+
+def test_a_failing_sample_shows_its_own_last_words():
+    image = f"{REGISTRY}/samples/failing:1"
+    registry.push(image, "echo 'error code system not yet initialized'; exit 1")
+    verify(["two"], gpu_verify_image=image).failed("container cuda-sample exited with 1", "system not yet initialized")
+
+
+def test_too_few_allocatable_gpus_fail_at_the_deadline():
+    verify({"one": {"gpu_verify_allocatable": 3}}, gpu_verify_timeout=2).failed(
+        "node one offers 2 nvidia.com/gpu, not 3"
+    )
+
+
+def test_a_busy_node_is_not_rebooted_and_not_waited_for(api):
+    container = {"name": "job", "image": charts.CUDA_SAMPLE, "resources": {"limits": {"nvidia.com/gpu": "1"}}}
+    job = {"metadata": {"name": "week-long"}, "spec": {"nodeName": "two", "containers": [container]}}
+    api.call("POST", "/api/v1/namespaces/default/pods", job)
+    try:
+        blocked = site(NAMES, "--limit", "two", gpu_driver_version="580.126.20").failed("default/week-long")
+        assert set(blocked.blockers) == {("node_busy", "two")}
+        assert "two: 1 allocatable; CUDA sample skipped" in verify(["two"]).passed().output
+    finally:
+        api.call("DELETE", "/api/v1/namespaces/default/pods/week-long", {"gracePeriodSeconds": 0})
+
+
+def test_an_unreachable_host_flips_nothing_and_stops_nobody():
+    result = site({"one": {"ansible_port": 1}, "two": None})
+    assert result.code == 4, result
+    assert [(warning["code"], warning["nodes"]) for warning in result.plan["warnings"]] == [
+        ("host_unreachable", ["one"])
+    ]
+    assert result.changed == {"one": 0, "two": 0}
+    assert "two: 1 allocatable; CUDA sample passed" in result.output
+
+
+def test_the_operator_role_also_runs_on_localhost():
+    assert roles(["gpu_operator"], NAMES, on="localhost").passed().changed == {"localhost": 0}
+
+
+def test_values_that_someone_set_by_hand_are_not_lost(api):
+    run(
+        "helm",
+        "upgrade",
+        "gpu-operator",
+        CHART,
+        "-n",
+        "gpu-operator",
+        "--reuse-values",
+        "--set",
+        "daemonsets.labels.team=ml",
+    )
+    site(NAMES).failed("would lose its values daemonsets.labels.team")
+    kept = site(NAMES, gpu_operator_values={"daemonsets": {"labels": {"team": "ml"}}}).passed()
+    assert set(kept.changed.values()) == {0}

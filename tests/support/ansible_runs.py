@@ -1,0 +1,99 @@
+"""Run playbooks and modules against the lab, as a user would."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.paths import PROJECT, RUN
+
+
+@dataclass
+class Run:
+    code: int
+    output: str
+    plan: dict | None
+
+    def __repr__(self):
+        return self.output[-6000:]
+
+    @property
+    def text(self):
+        """The output with its line wrapping undone."""
+        return " ".join(self.output.split())
+
+    @property
+    def changed(self):
+        return {host: int(count) for host, count in re.findall(r"(?m)^(\S+) +: ok=\d+ +changed=(\d+)", self.output)}
+
+    @property
+    def blockers(self):
+        return {(blocker["code"], *blocker["nodes"]): blocker["message"] for blocker in self.plan["blockers"]}
+
+    def steps(self, name):
+        return next(node["steps"] for node in self.plan["nodes"] if node["name"] == name)
+
+    def passed(self):
+        assert self.code == 0, self
+        assert "WARNING]" not in self.output, self
+        return self
+
+    def failed(self, *phrases):
+        assert self.code == 2, self
+        assert "Traceback" not in self.output, self
+        for phrase in phrases:
+            assert phrase in self.text, self
+        return self
+
+
+def playbook(name, hosts, *options, cwd=PROJECT, env=None, **variables):
+    """`hosts` are names, or a mapping of names to their variables. The lab's group variables apply."""
+    with tempfile.TemporaryDirectory(dir=RUN) as folder:
+        scratch = Path(folder)
+        (scratch / "group_vars").symlink_to(PROJECT / "inventories/lab/group_vars")
+        members = hosts if isinstance(hosts, dict) else dict.fromkeys(hosts)
+        group = {"hosts": members, "vars": {"gpu_report_dir": folder}}
+        (scratch / "hosts.yml").write_text(json.dumps({"gpu_nodes": group}))
+        (scratch / "extra.json").write_text(json.dumps(variables))
+        done = subprocess.run(
+            ["ansible-playbook", "-i", scratch / "hosts.yml", "-e", f"@{scratch}/extra.json", name, *options],
+            cwd=cwd,
+            env=os.environ | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+        )
+        plan = scratch / "plan.json"
+        return Run(done.returncode, done.stdout, json.loads(plan.read_text()) if plan.exists() else None)
+
+
+def site(hosts, *options, **variables):
+    return playbook("site.yml", hosts, *options, **variables)
+
+
+def roles(names, hosts, *options, on="all", **variables):
+    play = {"hosts": on, "gather_facts": False, "roles": [f"gpufleet.nvidia.{name}" for name in names]}
+    (RUN / "play.yml").write_text(json.dumps([play]))
+    return playbook(RUN / "play.yml", hosts, *options, **variables)
+
+
+def module(module_name, check=False, env=None, **arguments):
+    """In a process of its own, as Ansible runs it, but without the seconds that a playbook takes to start."""
+    arguments |= {"_ansible_check_mode": check, "_ansible_diff": True, "_ansible_remote_tmp": str(RUN / "module-temp")}
+    (RUN / "module-temp").mkdir(exist_ok=True)
+    done = subprocess.run(
+        [sys.executable, "-m", f"ansible_collections.gpufleet.nvidia.plugins.modules.{module_name}"],
+        input=json.dumps({"ANSIBLE_MODULE_ARGS": arguments}),
+        env=os.environ | {"PYTHONPATH": str(PROJECT / "collections")} | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return json.loads(done.stdout)

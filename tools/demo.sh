@@ -1,0 +1,15 @@
+#!/bin/sh
+# Runs inside the lab's sandbox, which ends with it.
+set -eu
+echo "Starting two bare hosts and a control plane. The GPUs, NVIDIA's packages and the operator are stand-ins."
+python -m lab up --cluster gpu-1 gpu-2
+
+show() {
+  printf '\n$ %s\n' "$*"
+  "$@"
+}
+export ANSIBLE_DISPLAY_OK_HOSTS=false
+show ansible-playbook -i inventories/lab site.yml
+show kubectl get pods --namespace gpu-operator
+show kubectl get nodes -o 'custom-columns=NODE:.metadata.name,SYSTEM:.status.nodeInfo.osImage,GPUS:.status.allocatable.nvidia\.com/gpu'
+printf '\nDone. The plan is in gpu-reports/plan.json; "make lab" gives you a shell in a new lab. Stopping this one.\n'

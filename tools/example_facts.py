@@ -1,0 +1,97 @@
+"""Made-up discovery results, for the example fleet and the unit tests."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import chart_values, node, settings
+
+KERNEL = "6.8.0-90-generic"
+DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
+
+
+def read_settings(**variables: Any) -> settings.Settings:
+    return settings.read(list(variables), variables.__getitem__, Path.cwd())[0]
+
+
+def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = ("2330",), **changes: Any) -> Any:
+    system_id, version = system.split()
+    facts = {
+        "hostname": name,
+        "machine": "x86_64",
+        "os": {"id": system_id, "version_id": version, "pretty_name": system.title()},
+        "environment": "machine",
+        "systemd": True,
+        "secure_boot": False,
+        "gpus": [
+            {"address": f"0000:{slot:02x}:00.0", "device_id": gpu, "bound_to": None} for slot, gpu in enumerate(gpus)
+        ],
+        "nvswitches": 0,
+        "kernel": {
+            "running": KERNEL,
+            "next_boot": KERNEL,
+            "installed": [KERNEL],
+            "targets": [KERNEL],
+            "with_headers": [],
+            "can_load_modules": True,
+        },
+        "driver": {
+            "loaded": None,
+            "built": {KERNEL: None},
+            "build_log": None,
+            "kernel_log": None,
+            "smi": {"path": None, "gpus": 0, "error": None},
+            "from_operator": False,
+            "from_runfile": False,
+            "rivals_loaded": [],
+            "initramfs": "stale",
+            "persistence": {"enablement": "not-found", "active": False, "log": None},
+        },
+        "toolkit": {"runtime_binary": None, "from_operator": False},
+        "containerd": {
+            "other": None,
+            "binary": "/usr/bin/containerd",
+            "version": "1.7.24",
+            "active": True,
+            "socket": "/run/containerd/containerd.sock",
+            "files": [{"path": "/etc/containerd/config.toml", "checksum": "", "text": "version = 2\n"}],
+            "live": {"handlers": {}, "default": "runc", "cdi": False},
+            "error": None,
+        },
+        "apt": {"packages": {}, "sources": {}},
+        "files": dict.fromkeys(paths.MANAGED_FILES),
+    }
+    return chart_values.merge(facts, changes)
+
+
+def working_driver(version: str = DRIVER_VERSION, gpus: int = 1) -> dict[str, Any]:
+    module = {"version": version, "kernel_module": "open"}
+    return {"loaded": module, "built": {KERNEL: module}, "smi": {"path": "/usr/bin/nvidia-smi", "gpus": gpus}}
+
+
+def cluster_node(name: str, **changes: Any) -> Any:
+    idle = {"labels": {}, "addresses": [], "ready": True, "allocatable": 0, "operands": [], "gpu_pods": []}
+    return {"name": name, "runtime": "containerd://1.7.24"} | idle | changes
+
+
+def cluster(*nodes: Any, **changes: Any) -> Any:
+    empty = {"policy": None, "installed_version": None, "installed_driver": {}, "namespace_labels": None}
+    about = {"server": "https://cluster.example:6443", "version": "v1.34.3"}
+    return about | {"nodes": {found["name"]: found for found in nodes}} | empty | changes
+
+
+def apt_answer(request: dict[str, Any]) -> Any:
+    """From a repository that has what is asked for."""
+    version = request["version"] or (DRIVER_VERSION if request["component"] == "driver" else TOOLKIT_VERSION)
+    members = dict.fromkeys(request["packages"], f"{version}-1")
+    found = {"key": "example key", "version": version, "headers": request["headers"]}
+    return found | {"members": members, "installs": members, "removals": [], "held": []}
+
+
+def plan_host(facts: Any, chosen: settings.Settings, found_cluster: Any = None, **answer_changes: Any) -> node.NodePlan:
+    arguments = (facts["hostname"], "", chosen, facts, found_cluster, node.HOST_PARTS)
+    requests = node.plan_host(*arguments, {}).apt_requests
+    answers = {part: apt_answer(request) | answer_changes.get(part, {}) for part, request in requests.items()}
+    return node.plan_host(*arguments, answers)
