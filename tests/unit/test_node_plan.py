@@ -1,0 +1,166 @@
+import json
+
+import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, system
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import interpreter, node, verify
+from support.shared_data import shared
+from tools.example_facts import KERNEL, bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
+
+RECORD = paths.RECORD.format("driver")
+MISMATCH = working_driver() | {"smi": {"path": "/usr/bin/nvidia-smi", "error": "Driver/library version mismatch"}}
+
+
+def codes(plan):
+    return [blocker.code for blocker in plan.blockers]
+
+
+def record(version="580.126.20", **changes):
+    return {RECORD: json.dumps({"format": 1, "version": version, "kernel_module": "open", "packages": {}} | changes)}
+
+
+@pytest.mark.parametrize(
+    ("asked", "facts", "operands", "source", "blockers"),
+    [
+        ("auto", {}, [], "host", []),
+        ("auto", {"driver": working_driver()}, [], "preinstalled", []),
+        ("auto", {"driver": working_driver()}, ["driver"], "preinstalled", []),
+        ("auto", {"driver": working_driver("580.126.20"), "files": record()}, [], "host", []),
+        ("auto", {}, ["driver"], "operator", []),
+        ("auto", {"driver": {"from_operator": True}}, [], "operator", []),
+        ("auto", {"driver": MISMATCH}, [], "preinstalled", ["driver_broken"]),
+        ("host", {"driver": MISMATCH}, [], "host", []),
+        ("host", {}, ["driver"], "host", ["driver_conflict"]),
+        ("host", {"driver": {"from_runfile": True}}, [], "host", ["driver_conflict"]),
+        ("operator", {"driver": working_driver()}, [], "operator", ["driver_conflict"]),
+        ("preinstalled", {}, [], "preinstalled", ["driver_broken"]),
+    ],
+)
+def test_who_supplies_the_driver(asked, facts, operands, source, blockers):
+    found = cluster(cluster_node("a", operands=operands))
+    plan = plan_host(bare_host("a", **facts), read_settings(gpu_driver_source=asked), found)
+    assert (plan.driver["source"], codes(plan)) == (source, blockers)
+
+
+def test_a_toolkit_that_the_operator_runs_stays_with_it():
+    found = cluster(cluster_node("a", operands=["toolkit"]))
+    plan = plan_host(bare_host("a", driver=working_driver()), read_settings(), found)
+    assert (plan.toolkit["source"], plan.steps) == ("operator", [])
+
+
+def test_a_node_of_the_operator_only_loses_nouveau():
+    facts = bare_host("a", driver={"rivals_loaded": ["nouveau"]})
+    plan = plan_host(facts, read_settings(gpu_driver_source="operator", gpu_allow_reboot=True))
+    assert (plan.steps, plan.disruption) == (["block nouveau", "reboot, because nouveau holds the GPUs"], "reboot")
+
+
+@pytest.mark.parametrize(
+    ("system_name", "machine", "gpu", "branch", "folder", "packages"),
+    [
+        ("debian 12", "x86_64", "1db1", None, "debian12/x86_64", ["nvidia-driver-cuda", "nvidia-kernel-dkms"]),
+        ("ubuntu 22.04", "aarch64", "2342", None, "ubuntu2204/sbsa", ["libnvidia-compute-580", "nvidia-dkms-580-open"]),
+        ("ubuntu 24.04", "x86_64", "2330", "595", "ubuntu2404/x86_64", ["libnvidia-compute", "nvidia-dkms-open"]),
+    ],
+)
+def test_packages_by_platform(system_name, machine, gpu, branch, folder, packages):
+    facts = bare_host("a", system_name, (gpu,), machine=machine)
+    request = plan_host(facts, read_settings(gpu_driver_branch=branch)).apt_requests["driver"]
+    assert (request["url"].split("/repos/")[1], request["packages"]) == (folder, packages)
+
+
+def test_each_real_os_release_is_planned_or_refused_by_name():
+    planned = set()
+    for path in shared("os-release").iterdir():
+        release = system.parse_assignments(path.read_text())
+        found = {key.lower(): release.get(key, "") for key in ("ID", "VERSION_ID", "PRETTY_NAME")}
+        plan = plan_host(bare_host("a", os=found), read_settings())
+        if plan.blockers:
+            assert codes(plan) == ["unsupported_system"]
+            assert release["PRETTY_NAME"] in plan.blockers[0].message
+        else:
+            planned.add(path.name)
+    assert planned == {"debian-12", "ubuntu-22.04", "ubuntu-24.04"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "version"),
+    [({}, "580.126.20"), ({"gpu_driver_branch": "580"}, "580.126.20"), ({"gpu_driver_version": "580.178.04"}, "580.178.04")],
+)
+def test_an_installed_version_moves_only_when_asked(variables, version):
+    facts = bare_host("a", driver=working_driver("580.126.20"), files=record())
+    plan = plan_host(facts, read_settings(**variables))
+    assert (plan.driver["version"], "reboot_needed" in codes(plan)) == (version, version != "580.126.20")
+
+
+@pytest.mark.parametrize(
+    ("answer", "phrase"),
+    [
+        ({"removals": ["kubelet"]}, "would remove kubelet"),
+        ({"held": ["linux-headers-generic"]}, "would change the held linux-headers-generic"),
+        ({"installs": {"libnvidia-cfg1": "595.91.07-1", "nvidia-modprobe": "595.91.07-1"}}, "of libnvidia-cfg1 595.91.07-1."),
+    ],
+)
+def test_an_install_with_side_effects_is_blocked(answer, phrase):
+    (blocker,) = plan_host(bare_host("a"), read_settings(), driver=answer).blockers
+    assert phrase in blocker.message
+
+
+@pytest.mark.parametrize(
+    ("facts", "code"),
+    [
+        ({"nvswitches": 4}, "fabric_manager_needed"),
+        ({"files": {RECORD: "{"}}, "record_unreadable"),
+        ({"files": record(format=2)}, "record_unreadable"),
+        ({"containerd": {"other": "CRI-O"}}, "unsupported_runtime"),
+        ({"containerd": {"version": None}}, "unsupported_runtime"),
+        ({"kernel": {"targets": []}}, "no_kernel"),
+    ],
+)
+def test_other_blockers(facts, code):
+    assert codes(plan_host(bare_host("a", **facts), read_settings())) == [code]
+
+
+def test_an_image_is_built_for_the_gpus_that_are_named():
+    facts = bare_host("a", gpus=(), kernel={"can_load_modules": False}, containerd={"live": None})
+    assert codes(plan_host(facts, read_settings())) == ["no_gpu"]
+    plan = plan_host(facts, read_settings(gpu_driver_device_ids=["1db1"]))
+    assert (codes(plan), plan.driver["kernel_module"], plan.disruption) == ([], "proprietary", "none")
+    assert "load the driver" not in plan.steps
+
+
+def test_a_gpu_that_is_passed_through_is_not_expected():
+    facts = bare_host("a", gpus=("2330", "2330"))
+    facts["gpus"][0]["bound_to"] = "vfio-pci"
+    assert plan_host(facts, read_settings()).allocatable == 1
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [(["A"], "a"), (["b"], "b.east"), (["a.corp.example"], "a"), (["c"], None), (["x", "10.0.0.9"], "c.west"), (["b.west"], None)],
+)
+def test_finding_the_node(names, expected):
+    found = cluster(*map(cluster_node, ["a", "b.east", "c.east"]), cluster_node("c.west", addresses=["10.0.0.9"]))
+    assert (node.find_node(found, read_settings(), names) or {}).get("name") == expected
+
+
+@pytest.mark.parametrize(
+    ("driver", "phrase"),
+    [
+        ({"built": {KERNEL: {"version": "595.91.07", "kernel_module": "open"}}}, "is loaded, but 595.91.07 (open) is installed"),
+        ({"loaded": None, "kernel_log": "NVRM: No NVIDIA GPU found."}, "NVRM: No NVIDIA GPU found."),
+        ({"smi": {"path": "nvidia-smi", "gpus": 0, "error": None}}, "sees 0 of 1 GPUs"),
+        (MISMATCH, "version mismatch"),
+        ({"persistence": {"log": "Failed to query NVIDIA devices"}}, "Failed to query NVIDIA devices"),
+    ],
+)
+def test_verification_names_the_cause(driver, phrase):
+    plan = plan_host(bare_host("a"), read_settings())
+    (problem,) = verify.driver_problems(bare_host("a", driver=working_driver() | driver), plan)
+    assert phrase in problem
+
+
+def test_python_versions():
+    assert interpreter.judge("Python 3.6.8", "python3", "2.16.20") is None
+    assert interpreter.judge("Python 3.8.10", "python3", "2.19.15") is None
+    assert interpreter.judge("Python 3.8.10", "python3", "2.21.6").message.endswith("needs 3.9.")
+    assert interpreter.judge("Python 3.7.16", "python3", "2.19.15").fix.endswith("ansible-core 2.17.")
+    assert interpreter.judge("sh: python3: not found", "python3", "2.19.15").code == "python_missing"
