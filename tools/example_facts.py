@@ -77,7 +77,12 @@ def cluster_node(name: str, **changes: Any) -> Any:
 
 
 def cluster(*nodes: Any, **changes: Any) -> Any:
-    empty: dict[str, Any] = {"policy": None, "installed_version": None, "installed_driver": {}, "namespace_labels": None}
+    empty: dict[str, Any] = {
+        "policy": None,
+        "installed_version": None,
+        "installed_driver": {},
+        "namespace_labels": None,
+    }
     about = {"server": "https://cluster.example:6443", "version": "v1.34.3"}
     return about | {"nodes": {found["name"]: found for found in nodes}} | empty | changes
 

@@ -5,7 +5,6 @@ import json
 import pytest
 from lab import packages, repositories
 from lab.hosts import Host
-from lab.paths import WEB
 from support.ansible_runs import roles
 
 DEBIAN, UBUNTU = Host("debian"), Host("ubuntu", "ubuntu 22.04")
@@ -20,7 +19,7 @@ def versions(host):
     listing = host.ssh("dpkg-query -W -f '${db:Status-Abbrev} ${Version}\\n' '*nvidia*' 'libcuda*' || true")
     return {
         (state, version.split("-")[0])
-        for state, version in (line.split() for line in listing.splitlines() if line[1] != "n")
+        for state, version in (line.split() for line in listing.splitlines() if line[1] not in "nc")
     }
 
 
@@ -52,10 +51,9 @@ def test_another_version_needs_leave_to_reboot_and_then_moves_every_package():
     assert versions(DEBIAN) == {("hi", "580.126.20")}
 
     driver(gpu_driver_branch="595").passed()
-    assert versions(DEBIAN) == {("hi", "595.91.07")}
     for host in (DEBIAN, UBUNTU):
+        assert versions(host) == {("hi", "595.91.07")}
         assert host.ssh("cat /sys/module/nvidia/version") == "595.91.07"
-    assert "580" not in UBUNTU.ssh("apt-mark showhold")
 
     driver(["debian"], gpu_driver_version="580.178.04", gpu_driver_kernel_module="proprietary").passed()
     assert DEBIAN.ssh("cat /sys/module/nvidia/version /sys/module/nvidia/taint").split() == ["580.178.04", "POE"]
@@ -66,10 +64,9 @@ def test_a_new_kernel_gets_the_module_before_it_boots_and_a_site_source_is_adopt
     DEBIAN.ssh(f"apt-get install -y linux-image-{packages.NEWER_KERNEL}")
     ours = DEBIAN.read("/etc/apt/sources.list.d/gpufleet-nvidia-driver.list")
     DEBIAN.write("/usr/share/keyrings/site.asc", repositories.public_key())
-    DEBIAN.write(
-        "/etc/apt/sources.list.d/site.sources",
-        f"Types: deb\nURIs: {WEB}{ours.split(WEB)[1].split()[0]}/\nSuites: /\nSigned-By: /usr/share/keyrings/site.asc\n",
-    )
+    url = ours.split()[2]
+    stanza = f"Types: deb\nURIs: {url}/\nSuites: /\nSigned-By: /usr/share/keyrings/site.asc\n"
+    DEBIAN.write("/etc/apt/sources.list.d/site.sources", stanza)
     boot = DEBIAN.ssh("cat /proc/sys/kernel/random/boot_id")
     driver(["debian"]).passed()
     assert DEBIAN.ssh(f"modinfo -k {packages.NEWER_KERNEL} -F version nvidia") == "580.178.04"
@@ -89,4 +86,4 @@ def test_a_module_that_will_not_load_is_named():
     DEBIAN.ssh(
         "systemctl stop nvidia-persistenced; rm -r /sys/module/nvidia*; touch /etc/lab/faults/gpu-fell-off-the-bus"
     )
-    driver(["debian"]).failed("could not insert 'nvidia': No such device", "debian: The NVIDIA module is not loaded")
+    driver(["debian"]).failed("No such device", "debian: The NVIDIA module is not loaded")

@@ -223,6 +223,8 @@ def test_secrets_reach_the_cluster_and_no_output_or_command_line(helm4_release, 
     [
         ({"context": "no-rights"}, 'User "lab-nobody" cannot list'),
         ({"context": "absent"}, "absent"),
+        ({"host": "https://127.0.0.1:1"}, "Cannot reach the cluster at https://127.0.0.1:1"),
+        ({"api_key": "wrong"}, "Unauthorized"),
         ({"kubeconfig": str(CHART)}, "is not a kubeconfig file"),
         ({"host": API_SERVER, "api_key": "wrong", "validate_certs": False}, "Unauthorized"),
         ({"host": API_SERVER, "api_key": "wrong"}, "certificate verify failed"),

@@ -37,7 +37,7 @@ def test_python_3_6_compiles_the_modules_that_run_on_nodes(name):
 
 
 def test_in_a_chroot_the_installed_kernel_is_the_target():
-    facts = json.loads(run("chroot", HOST.root, "/usr/bin/python3", "-c", GATHER, env={"PYTHONPATH": "/opt/code"}))
+    facts = json.loads(run("chroot", HOST.root, "env", "--chdir=/opt/code", "/usr/bin/python3", "-c", GATHER))
     assert facts["environment"] == "chroot"
     assert facts["kernel"]["targets"] == [packages.KERNELS["debian 12"][0]] != [facts["kernel"]["running"]]
     assert not facts["kernel"]["can_load_modules"]

@@ -1,4 +1,4 @@
-"""What happens to a fleet after its first run. Each test leaves it as it found it."""
+"""What happens to a fleet after its first run. Each test leaves it working."""
 
 import pytest
 from lab import charts, registry
@@ -49,9 +49,8 @@ def test_a_repeat_changes_restarts_and_reloads_nothing(api):
 
 
 def test_a_missing_module_is_named_and_drift_is_repaired(api):
-    ONE.ssh(
-        "rm -r /lib/modules/*/updates /sys/module/nvidia*; depmod -a $(uname -r); systemctl stop nvidia-persistenced"
-    )
+    ONE.ssh("rm -r /lib/modules/*/updates /sys/module/nvidia*; depmod -a $(uname -r)")
+    ONE.ssh("systemctl stop nvidia-persistenced")
     TWO.ssh(
         "apt-mark unhold nvidia-firmware-580; rm /etc/apt/keyrings/gpufleet-nvidia-driver.asc /etc/modprobe.d/gpufleet*;"
         "cp /var/lib/gpufleet/containerd-original.toml /etc/containerd/config.toml; systemctl restart containerd"
@@ -124,18 +123,10 @@ def test_the_operator_role_also_runs_on_localhost():
     assert roles(["gpu_operator"], NAMES, on="localhost").passed().changed == {"localhost": 0}
 
 
-def test_values_that_someone_set_by_hand_are_not_lost(api):
-    run(
-        "helm",
-        "upgrade",
-        "gpu-operator",
-        CHART,
-        "-n",
-        "gpu-operator",
-        "--reuse-values",
-        "--set",
-        "daemonsets.labels.team=ml",
-    )
-    site(NAMES).failed("would lose its values daemonsets.labels.team")
+def test_a_release_that_someone_installed_by_hand_loses_no_values():
+    run("helm", "uninstall", "gpu-operator", "-n", "gpu-operator")
+    by_hand = "driver.enabled=false,toolkit.enabled=false,daemonsets.labels.team=ml"
+    run("helm", "install", "gpu-operator", CHART, "-n", "gpu-operator", "--set", by_hand)
+    site(NAMES).failed("would lose its values daemonsets.labels.team.")
     kept = site(NAMES, gpu_operator_values={"daemonsets": {"labels": {"team": "ml"}}}).passed()
-    assert set(kept.changed.values()) == {0}
+    assert kept.plan["cluster"]["steps"] == ["change the values operator"]

@@ -26,7 +26,8 @@ def configure(host, text):
 
 
 def effective(host):
-    return tomlkit.parse(host.ssh("containerd config dump")).unwrap()["plugins"]["io.containerd.grpc.v1.cri"]
+    dump = host.ssh(f"if [ -e {CONFIG} ]; then containerd config dump; else containerd config default; fi")
+    return tomlkit.parse(dump).unwrap()["plugins"]["io.containerd.grpc.v1.cri"]
 
 
 def cri_state(host):

@@ -25,7 +25,10 @@ def test_a_node_that_has_reported_nothing_and_one_that_offers_zero_gpus():
     assert survey.project_node({"metadata": {"name": "a"}, "status": status}) == new
 
 
-@pytest.mark.parametrize(("cdi", "version", "expected"), [(True, "v25.10.0", None), (True, "v25.3.4", "nvidia"), (False, "v26.7.0", "nvidia")])
+@pytest.mark.parametrize(
+    ("cdi", "version", "expected"),
+    [(True, "v25.10.0", None), (True, "v25.3.4", "nvidia"), (False, "v26.7.0", "nvidia")],
+)
 def test_the_sample_asks_for_the_handler_only_without_native_cdi(cdi, version, expected):
     assert cuda_sample.runtime_class({"spec": {"cdi": {"enabled": cdi}}}, version) == expected
 

@@ -47,7 +47,10 @@ def test_containerd_1_6_has_no_cdi_and_keeps_its_runc():
     assert list(cri["containerd"]["runtimes"]) == ["runc", "nvidia"]
 
 
-@pytest.mark.parametrize(("name", "asked", "expected"), [("kubeadm", None, True), ("kubeadm", "false", False), ("cni-only", True, True), ("cni-only", None, None)])
+@pytest.mark.parametrize(
+    ("name", "asked", "expected"),
+    [("kubeadm", None, True), ("kubeadm", "false", False), ("cni-only", True, True), ("cni-only", None, None)],
+)
 def test_the_cgroup_driver(name, asked, expected):
     handler = plugins(containerd_config(SAMPLES[name], "1.7.24", asked))[V2]["containerd"]["runtimes"]["nvidia"]
     assert handler["options"].get("SystemdCgroup") is expected

@@ -1,5 +1,13 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import apt_state, containerd, grub, kernels, openpgp, pci, system
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
+    apt_state,
+    containerd,
+    grub,
+    kernels,
+    openpgp,
+    pci,
+    system,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -51,17 +59,31 @@ def test_target_kernels():
 
 def test_os_release_however_it_is_saved():
     text = '\ufeffID=ubuntu\r\n# note\r\n\r\nVERSION_ID=\'24.04\'  \r\nPRETTY_NAME="A \\"B\\" #1"\r\nODD="open\r\n'
-    assert system.parse_assignments(text) == {"ID": "ubuntu", "VERSION_ID": "24.04", "PRETTY_NAME": 'A "B" #1', "ODD": "open"}
+    assert system.parse_assignments(text) == {
+        "ID": "ubuntu",
+        "VERSION_ID": "24.04",
+        "PRETTY_NAME": 'A "B" #1',
+        "ODD": "open",
+    }
 
 
 def test_only_physical_nvidia_gpus_count(tmp_path):
-    devices = {"gpu": "10de 030200", "vf": "10de 030200", "audio": "10de 040300", "switch": "10de 068000", "bmc": "1a03 030000"}
+    devices = {
+        "gpu": "10de 030200",
+        "vf": "10de 030200",
+        "audio": "10de 040300",
+        "switch": "10de 068000",
+        "bmc": "1a03 030000",
+    }
     for name, description in devices.items():
         (tmp_path / name).mkdir()
         for file, value in zip(("vendor", "class", "device"), [*description.split(), "2330"], strict=True):
             (tmp_path / name / file).write_text(f"0x{value}\n")
     (tmp_path / "vf/physfn").symlink_to("../gpu")
-    assert pci.facts(str(tmp_path)) == {"gpus": [{"address": "gpu", "device_id": "2330", "bound_to": None}], "nvswitches": 1}
+    assert pci.facts(str(tmp_path)) == {
+        "gpus": [{"address": "gpu", "device_id": "2330", "bound_to": None}],
+        "nvswitches": 1,
+    }
 
 
 def test_apt_sources_without_their_credentials():

@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, system
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import interpreter, node, verify
 from support.shared_data import shared
+
 from tools.example_facts import KERNEL, bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
 
 RECORD = paths.RECORD.format("driver")
@@ -83,7 +84,11 @@ def test_each_real_os_release_is_planned_or_refused_by_name():
 
 @pytest.mark.parametrize(
     ("variables", "version"),
-    [({}, "580.126.20"), ({"gpu_driver_branch": "580"}, "580.126.20"), ({"gpu_driver_version": "580.178.04"}, "580.178.04")],
+    [
+        ({}, "580.126.20"),
+        ({"gpu_driver_branch": "580"}, "580.126.20"),
+        ({"gpu_driver_version": "580.178.04"}, "580.178.04"),
+    ],
 )
 def test_an_installed_version_moves_only_when_asked(variables, version):
     facts = bare_host("a", driver=working_driver("580.126.20"), files=record())
@@ -96,7 +101,10 @@ def test_an_installed_version_moves_only_when_asked(variables, version):
     [
         ({"removals": ["kubelet"]}, "would remove kubelet"),
         ({"held": ["linux-headers-generic"]}, "would change the held linux-headers-generic"),
-        ({"installs": {"libnvidia-cfg1": "595.91.07-1", "nvidia-modprobe": "595.91.07-1"}}, "of libnvidia-cfg1 595.91.07-1."),
+        (
+            {"installs": {"libnvidia-cfg1": "595.91.07-1", "nvidia-modprobe": "595.91.07-1"}},
+            "of libnvidia-cfg1 595.91.07-1.",
+        ),
     ],
 )
 def test_an_install_with_side_effects_is_blocked(answer, phrase):
@@ -135,7 +143,14 @@ def test_a_gpu_that_is_passed_through_is_not_expected():
 
 @pytest.mark.parametrize(
     ("names", "expected"),
-    [(["A"], "a"), (["b"], "b.east"), (["a.corp.example"], "a"), (["c"], None), (["x", "10.0.0.9"], "c.west"), (["b.west"], None)],
+    [
+        (["A"], "a"),
+        (["b"], "b.east"),
+        (["a.corp.example"], "a"),
+        (["c"], None),
+        (["x", "10.0.0.9"], "c.west"),
+        (["b.west"], None),
+    ],
 )
 def test_finding_the_node(names, expected):
     found = cluster(*map(cluster_node, ["a", "b.east", "c.east"]), cluster_node("c.west", addresses=["10.0.0.9"]))
@@ -145,7 +160,10 @@ def test_finding_the_node(names, expected):
 @pytest.mark.parametrize(
     ("driver", "phrase"),
     [
-        ({"built": {KERNEL: {"version": "595.91.07", "kernel_module": "open"}}}, "is loaded, but 595.91.07 (open) is installed"),
+        (
+            {"built": {KERNEL: {"version": "595.91.07", "kernel_module": "open"}}},
+            "is loaded, but 595.91.07 (open) is installed",
+        ),
         ({"loaded": None, "kernel_log": "NVRM: No NVIDIA GPU found."}, "NVRM: No NVIDIA GPU found."),
         ({"smi": {"path": "nvidia-smi", "gpus": 0, "error": None}}, "sees 0 of 1 GPUs"),
         (MISMATCH, "version mismatch"),

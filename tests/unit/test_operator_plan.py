@@ -1,12 +1,20 @@
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, operator, report
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+
 from tools import example_fleet
 from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings
 
 DRIVER_LABEL = "nvidia.com/gpu.deploy.driver"
 GPU = {"nvidia.com/gpu.present": "true"}
-LIVE = {"name": "p", "release": "gpu-operator", "namespace": "gpu-operator", "driver": True, "toolkit": True, "cdi": True}
+LIVE = {
+    "name": "p",
+    "release": "gpu-operator",
+    "namespace": "gpu-operator",
+    "driver": True,
+    "toolkit": True,
+    "cdi": True,
+}
 
 
 def plan(found, left_out=None, in_run=("a",), **variables):
@@ -53,7 +61,9 @@ def test_limit_does_not_move_the_operators_driver():
 
 def test_one_operator_driver_cannot_serve_two_systems():
     release = "feature.node.kubernetes.io/system-os_release"
-    other = cluster_node("b", labels=GPU | {f"{release}.ID": "ubuntu", f"{release}.VERSION_ID": "22.04"}, operands=["driver"])
+    other = cluster_node(
+        "b", labels=GPU | {f"{release}.ID": "ubuntu", f"{release}.VERSION_ID": "22.04"}, operands=["driver"]
+    )
     assert codes(plan(cluster(cluster_node("a"), other, policy=LIVE))) == ["mixed_operator_drivers"]
 
 
@@ -80,7 +90,9 @@ def test_values_that_defeat_the_plan(values):
     assert codes(plan(cluster(cluster_node("a")), gpu_operator_values=values)) == ["values_conflict"]
 
 
-@pytest.mark.parametrize(("release", "phrase"), [("gpu-operator-1712", "gpu_operator_release=gpu-operator-1712"), (None, "Remove")])
+@pytest.mark.parametrize(
+    ("release", "phrase"), [("gpu-operator-1712", "gpu_operator_release=gpu-operator-1712"), (None, "Remove")]
+)
 def test_another_installation_of_the_operator(release, phrase):
     (blocker,) = plan(cluster(cluster_node("a"), policy=LIVE | {"release": release})).blockers
     assert phrase in blocker.fix
@@ -107,7 +119,10 @@ def test_the_charts_default_driver_must_fit_the_operators_nodes():
 
 
 def test_fleet_wide_settings_must_agree():
-    by_host = {"a": vars(read_settings()), "b": vars(read_settings(gpu_operator_version="v26.3.3", gpu_allow_reboot=True))}
+    by_host = {
+        "a": vars(read_settings()),
+        "b": vars(read_settings(gpu_operator_version="v26.3.3", gpu_allow_reboot=True)),
+    }
     (blocker,) = fleet.disagreements(by_host)
     assert (blocker.message.split()[0], blocker.nodes) == ("gpu_operator_version", ["b"])
 

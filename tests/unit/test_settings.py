@@ -6,6 +6,7 @@ import yaml
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator, settings
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
 from lab.paths import PROJECT
+
 from tools.example_facts import read_settings
 
 
@@ -100,11 +101,18 @@ def test_text_from_surveys_means_what_it_says():
         gpu_driver_key_fingerprint="eb69 3b30 35cd 5710 e231  e123 a4b4 6996 3bf8 63cc",
         gpu_operator_chart="charts/op.tgz",
     )
-    assert (found.allow_reboot, found.verify_timeout, found.driver_branch, found.driver_version) == (False, 30, "580", None)
+    assert (found.allow_reboot, found.verify_timeout, found.driver_branch, found.driver_version) == (
+        False,
+        30,
+        "580",
+        None,
+    )
     assert found.driver_key_fingerprint == "EB693B3035CD5710E231E123A4B469963BF863CC"
     assert found.operator_chart == str(Path.cwd() / "charts/op.tgz")
 
 
-@pytest.mark.parametrize(("limit", "fleet", "size"), [(2, 10, 2), ("2", 10, 2), ("25%", 10, 2), ("10%", 3, 1), ("100%", 7, 7)])
+@pytest.mark.parametrize(
+    ("limit", "fleet", "size"), [(2, 10, 2), ("2", 10, 2), ("25%", 10, 2), ("10%", 3, 1), ("100%", 7, 7)]
+)
 def test_batch_size(limit, fleet, size):
     assert read_settings(gpu_max_unavailable=limit).batch_size(fleet) == size

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from .api import Object
 from .errors import ClusterError
-from .helm import Helm
+from .helm import Helm, causes
 from .libraries import yaml
 
 FETCH_FIX = "Check gpu_operator_chart and gpu_operator_version; credentials and a private CA go in gpu_registries."
@@ -84,7 +84,7 @@ def _in_repository(helm: Helm, source: str, name: str, access: dict[str, Any]) -
     said = helm.run("chart_unavailable", "repo", "update", *options, fix=FETCH_FIX)
     # Helm 3 exits with 0 when the index cannot be had.
     if not (helm.folder / "index/source-index.yaml").exists():
-        cause = " ".join(line.strip() for line in said.splitlines() if line.startswith("\t"))
+        cause = causes(said)
         raise ClusterError("chart_unavailable", f"Cannot read the chart repository {source}: {cause}", FETCH_FIX)
     return [*options, f"source/{name}"]
 

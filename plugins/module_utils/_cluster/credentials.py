@@ -17,6 +17,19 @@ def load(options: dict[str, Any]) -> Any:
     configuration = kubernetes.client.Configuration()
     if not (options["host"] and (options["api_key"] or options["client_cert"])):
         _load_kubeconfig(configuration, options["kubeconfig"], options["context"])
+    _override(configuration, options)
+    if refresh_token := configuration.refresh_api_key_hook:
+        # The client's hook, which runs before each request, also puts the kubeconfig's server back.
+        def refresh(target: Any) -> None:
+            refresh_token(target)
+            _override(target, options)
+            target.refresh_api_key_hook = refresh
+
+        configuration.refresh_api_key_hook = refresh
+    return configuration
+
+
+def _override(configuration: Any, options: dict[str, Any]) -> None:
     for option, attribute in OVERRIDES.items():
         if options[option]:
             setattr(configuration, attribute, options[option])
@@ -26,8 +39,6 @@ def load(options: dict[str, Any]) -> Any:
     if options["api_key"]:
         # Releases of the client differ in the name that they look up.
         configuration.api_key = dict.fromkeys(("authorization", "BearerToken"), f"Bearer {options['api_key']}")
-        configuration.refresh_api_key_hook = None
-    return configuration
 
 
 def _load_kubeconfig(configuration: Any, path: str | None, context: str | None) -> None:

@@ -16,6 +16,11 @@ OLDEST = (3, 13)
 MANAGED_LABEL = "gpufleet.nvidia/managed"
 
 
+def causes(output: str) -> str:
+    """`helm repo update` gives its reasons on standard output, indented."""
+    return " ".join(line.strip() for line in output.splitlines() if line.startswith("\t"))
+
+
 class Helm:
     def __init__(self, binary: str, folder: Path, timeout: int) -> None:
         found = shutil.which(binary)
@@ -56,7 +61,7 @@ class Helm:
             raise ClusterError(error_code, f"helm {words[0]} failed: {cause}.", fix) from error
         if done.returncode:
             said = done.stderr.split("Error: ", 1)[-1].split("\n\nUse --debug")[0].strip()
-            raise ClusterError(error_code, f"helm {words[0]} failed: {said[:2000]}", fix)
+            raise ClusterError(error_code, f"helm {words[0]} failed: {said[:2000]} {causes(done.stdout)}".strip(), fix)
         return done.stdout
 
     def upgrade(self, name: str, namespace: str, package: Path, values: dict[str, Any], kubeconfig: Any) -> None:

@@ -104,21 +104,26 @@ def _resolve_one(apt: ScratchApt, request: Request) -> Answer:
     if lacking:
         raise Unresolvable("headers_missing", ", ".join(lacking))
     headers = request["headers"] + [name for name in request["future_headers"] if offered[name]]
-    companions = _offered(apt, request["companions"], request["url"])
-    versioned = request["packages"] + [
-        name for name, versions in companions.items() if version in map(apt_state.upstream_version, versions)
+    companions = _offered(apt, request["companions"] + request["replaceable"], request["url"])
+    available = {name for name, versions in companions.items() if version in map(apt_state.upstream_version, versions)}
+    versioned = request["packages"] + [name for name in request["companions"] if name in available]
+    installed = apt_state.packages()
+    # Left to itself, apt gives up when the old set conflicts with the new one under other names.
+    obsolete = [
+        name + "-"
+        for name in request["replaceable"]
+        if name not in available and apt_state.upstream_version(installed[name]["version"]) != version
     ]
 
     # The distribution may ship the same upstream version under the same names, so the exact revision ranks first.
     apt.write(PIN_FILE, PIN.format(full_version, 1002) + PIN.format(version + "-*", 1001))
     options = ["--simulate", "--no-install-recommends", "--allow-downgrades", "--ignore-hold"]
-    simulation = apt.run("apt-get", "install", *options, *versioned, *headers)
+    simulation = apt.run("apt-get", "install", *options, *versioned, *headers, *obsolete)
     if simulation.rc:
         raise Unresolvable("packages_unresolvable", _errors(simulation))
     installs = dict(re.findall(r"(?m)^Inst ([^\s:]+)(?::\S+)? (?:\[\S+\] )?\((\S+)", simulation.out))
     removals = re.findall(r"(?m)^Remv ([^\s:]+)", simulation.out)
 
-    installed = apt_state.packages()
     after = {name: state["version"] for name, state in installed.items() if name not in removals}
     after.update(installs)
     # A mixed set is reported whole, for the planner to judge.

@@ -84,12 +84,9 @@ def _wish(facts: NodeFacts, settings: Settings, target: Target) -> packages.Wish
     row = platform.packages_for(target.branch or "0")
     names = [row.user_space, row.open if target.kernel_module == "open" else row.proprietary]
     installed = facts["apt"]["packages"]
+    present = [name for name, state in installed.items() if packages.is_driver_package(name, state["version"])]
     # Whatever else of a driver is here moves with it, apart from the other flavour of the module.
-    present = [
-        name
-        for name, state in installed.items()
-        if packages.is_driver_package(name, state["version"]) and not re.search("dkms|kernel-source|-open$", name)
-    ]
+    moving = [name for name in present if not re.search("dkms|kernel-source|-open$", name)]
     wanted = {"version": target.version, "kernel_module": target.kernel_module}
     headers = [
         f"linux-headers-{kernel}"
@@ -110,7 +107,8 @@ def _wish(facts: NodeFacts, settings: Settings, target: Target) -> packages.Wish
         version=target.version,
         version_prefix=f"{target.branch}.",
         kernel_module=target.kernel_module,
-        companions=sorted({*(name.format(branch=target.branch) for name in row.companions), *present}),
+        companions=sorted({*(name.format(branch=target.branch) for name in row.companions), *moving}),
+        replaceable=[name for name in present if name not in packages.LOOSELY_COUPLED],
         headers=headers,
         future_headers=[name for name in twins if name not in installed],
     )

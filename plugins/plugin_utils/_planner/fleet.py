@@ -38,8 +38,9 @@ def judge_preview(preview: Preview, nodes: list[NodePlan]) -> tuple[list[Finding
         blockers.append(Finding("values_conflict", "The chart renders no ClusterPolicy.", fix))
     if preview["lost_values"]:
         lost = findings.some(preview["lost_values"], 12)
-        message = f"The release was last changed by hand, and would lose its values {lost}."
-        blockers.append(Finding("values_lost", message, "Copy them from `helm get values` into gpu_operator_values."))
+        message = f"The release was installed by hand, and would lose its values {lost}."
+        fix = "Copy them from `helm get values` into gpu_operator_values, or drop them with helm first."
+        blockers.append(Finding("values_lost", message, fix))
     branch = str(preview["driver_version"]).split(".")[0]
     for node in nodes:
         if node.driver["source"] == "operator" and node.gpus and branch.isdigit():

@@ -53,6 +53,8 @@ class Wish:
     version_prefix: str = ""
     kernel_module: str | None = None
     companions: list[str] = field(default_factory=list)
+    # Installed packages that go if the repository does not have them at the new version.
+    replaceable: list[str] = field(default_factory=list)
     headers: list[str] = field(default_factory=list)
     future_headers: list[str] = field(default_factory=list)
 
@@ -147,7 +149,7 @@ def _install(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, an
     if answer["headers"]:
         work.add(f"install {', '.join(answer['headers'])}")
     if answer["removals"]:
-        work.add(f"remove {', '.join(answer['removals'])}")
+        work.add(f"remove {', '.join(answer['removals'])}", uninstall=answer["removals"])
     if moving or new_record != record or work.actions["hold"]:
         replaces = f" in place of {record.version}" if record and record.version != version else ""
         work.add(f"install and hold {wish.component} {version}{replaces} ({len(members)} packages)")

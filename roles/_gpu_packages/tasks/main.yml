@@ -56,6 +56,13 @@
         lock_timeout: 600
       when: _gpu_packages_work.install | default([]) != []
 
+    - name: Remove what is left of the previous version
+      ansible.builtin.apt:
+        name: "{{ _gpu_packages_work.uninstall }}"
+        state: absent
+        lock_timeout: 600
+      when: _gpu_packages_work.uninstall is defined
+
     - name: Finish an installation that was cut short
       ansible.builtin.command:
         argv: [dpkg, --configure, --pending, --force-confold]
