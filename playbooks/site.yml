@@ -24,6 +24,13 @@
   any_errors_fatal: true
   vars: *planned
   roles: *host_roles
+  post_tasks:
+    - name: Wait for this batch to be back in service
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia.gpu_plan
+        tasks_from: _gate
+      vars:
+        __gpu_plan_gate: ready
 
 - name: Deploy the GPU Operator and verify
   hosts: gpu_nodes

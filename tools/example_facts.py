@@ -73,7 +73,7 @@ def working_driver(version: str = DRIVER_VERSION, gpus: int = 1) -> dict[str, An
 
 def cluster_node(name: str, **changes: Any) -> Any:
     idle = {"labels": {}, "addresses": [], "ready": True, "allocatable": 0, "operands": [], "gpu_pods": []}
-    return {"name": name, "runtime": "containerd://1.7.24"} | idle | changes
+    return {"name": name, "boot_id": "first", "runtime": "containerd://1.7.24"} | idle | changes
 
 
 def cluster(*nodes: Any, **changes: Any) -> Any:
@@ -81,6 +81,7 @@ def cluster(*nodes: Any, **changes: Any) -> Any:
         "policy": None,
         "installed_version": None,
         "installed_driver": {},
+        "installed_cdi": None,
         "namespace_labels": None,
     }
     about = {"server": "https://cluster.example:6443", "version": "v1.34.3"}

@@ -6,6 +6,7 @@ import shlex
 from dataclasses import asdict
 from typing import Any
 
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.release import __version__ as core_version
 
 from ..plugin_utils._action import Action
@@ -39,11 +40,16 @@ class ActionModule(Action):
         return plan
 
     def _read(self, module: str, **arguments: Any) -> dict[str, Any]:
-        result = self.module(module, **arguments)
+        fix = "Make sure that Ansible can run modules there as root."
+        try:
+            result = self.module(module, **arguments)
+        except AnsibleConnectionFailure:
+            raise
+        except AnsibleError as error:
+            raise Blocked(Finding("host_unreadable", f"Cannot read the host: {error}", fix)) from error
         if not result.get("failed"):
             return result
         said = " ".join(str(result.get(key) or "").strip() for key in ("msg", "module_stderr"))
-        fix = "Make sure that Ansible can run modules there as root."
         raise Blocked(self._python_problem() or Finding("host_unreadable", f"Cannot read the host: {said[-500:]}", fix))
 
     def _python_problem(self) -> Finding | None:

@@ -9,7 +9,10 @@ from typing import Any
 HIDDEN = "********"
 SECRET_NAME = re.compile(r"(?i)(pass(word|wd|phrase)?|token|credentials?|(api|access|private|secret|license)[-_]?key)$")
 SECRET_VARIABLE = re.compile(r"(?i)PASS(WORD|WD)|TOKEN|SECRET|CREDENTIAL|_KEY$")
-URL_LOGIN = re.compile(r"://([^/\s@]+)@")
+# Up to the last @, and without a scheme too, as proxies are often written.
+LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)|^[^/\s:]+:[^/\s]+(?=@(?!sha\d+:))")
+# The chart also takes extra objects as text.
+SECRET_AS_TEXT = re.compile(r"""kind["']?\s*:\s*["']?Secret\b""")
 SECRET_FIELDS = ("data", "stringData")
 
 
@@ -23,15 +26,19 @@ def _holds_secret(parent: dict[str, Any], key: str) -> bool:
     return bool(SECRET_NAME.search(str(key)))
 
 
+def _is_wholly_secret(value: Any, by_place: bool) -> bool:
+    return value not in ("", None) and (by_place or bool(SECRET_AS_TEXT.search(str(value))))
+
+
 def hide(value: Any, is_secret: bool = False) -> Any:
     """A copy without secrets."""
     if isinstance(value, dict):
         return {key: hide(item, is_secret or _holds_secret(value, key)) for key, item in value.items()}
     if isinstance(value, list):
         return [hide(item, is_secret) for item in value]
-    if is_secret and value not in ("", None):
+    if _is_wholly_secret(value, is_secret):
         return HIDDEN
-    return URL_LOGIN.sub(f"://{HIDDEN}@", value) if isinstance(value, str) else value
+    return LOGIN.sub(HIDDEN, value) if isinstance(value, str) else value
 
 
 def find(value: Any, is_secret: bool = False) -> Iterator[str]:
@@ -41,10 +48,10 @@ def find(value: Any, is_secret: bool = False) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from find(item, is_secret)
-    elif is_secret and value not in ("", None):
+    elif _is_wholly_secret(value, is_secret):
         yield str(value)
     elif isinstance(value, str):
-        yield from URL_LOGIN.findall(value)
+        yield from LOGIN.findall(value)
 
 
 def scrub(text: str, secrets: Iterable[str]) -> str:

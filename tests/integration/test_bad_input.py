@@ -16,6 +16,7 @@ ODD = (
     Host("old-python"),
     Host("nouveau", nouveau=True),
     Host("secure-boot", secure_boot=True),
+    Host("no-sudo", user="ops"),
     Host("no-headers"),
 )
 
@@ -35,6 +36,7 @@ def fleet(api, lab_hosts):
     started = lab_hosts(GOOD, *ODD, join=True) + lab_hosts(Host("not-joined", gpus=(V100,)))
     kernel = repositories.archive(f"linux-image-{packages.KERNEL_WITHOUT_HEADERS}")
     run("dpkg", f"--root={ODD[-1].root}", "--log=/dev/null", "--install", kernel)
+    ODD[-2].write("/etc/sudoers.d/lab", "ops ALL=(ALL) ALL\n", 0o440)
     return started
 
 
@@ -54,6 +56,7 @@ def test_every_blocker_of_a_fleet_comes_at_once(fleet):
     result = site(inventory, gpu_helm_binary="helm-5").failed("Nothing was changed")
     expected = {
         ("helm_missing",): "helm-5 was not found",
+        ("host_unreadable", "no-sudo"): "password",
         ("no_gpu", "no-gpu"): "No NVIDIA GPU",
         ("unsupported_system", "rocky"): "Rocky 9 on",
         ("python_too_old", "old-python"): "is Python 3.6",

@@ -51,10 +51,9 @@ def test_a_repeat_changes_restarts_and_reloads_nothing(api):
 def test_a_missing_module_is_named_and_drift_is_repaired(api):
     ONE.ssh("rm -r /lib/modules/*/updates /sys/module/nvidia*; depmod -a $(uname -r)")
     ONE.ssh("systemctl stop nvidia-persistenced")
-    TWO.ssh(
-        "apt-mark unhold nvidia-firmware-580; rm /etc/apt/keyrings/gpufleet-nvidia-driver.asc /etc/modprobe.d/gpufleet*;"
-        "cp /var/lib/gpufleet/containerd-original.toml /etc/containerd/config.toml; systemctl restart containerd"
-    )
+    TWO.ssh("apt-mark unhold nvidia-firmware-580")
+    TWO.ssh("rm /etc/apt/keyrings/gpufleet-nvidia-driver.asc /etc/modprobe.d/gpufleet*")
+    TWO.ssh("cp /var/lib/gpufleet/containerd-original.toml /etc/containerd/config.toml; systemctl restart containerd")
     verify().failed(
         "one: No NVIDIA module is installed for kernel 6.1.0-50-amd64",
         "two: The live containerd does not offer the handler nvidia",
@@ -110,7 +109,7 @@ def test_a_busy_node_is_not_rebooted_and_not_waited_for(api):
 
 
 def test_an_unreachable_host_flips_nothing_and_stops_nobody():
-    result = site({"one": {"ansible_port": 1}, "two": None})
+    result = site({"one": {"ansible_port": 1, "gpu_driver_version": ""}, "two": None})
     assert result.code == 4, result
     assert [(warning["code"], warning["nodes"]) for warning in result.plan["warnings"]] == [
         ("host_unreachable", ["one"])

@@ -20,7 +20,15 @@ def test_secrets_are_hidden_and_references_to_them_are_not():
 
 def test_a_node_that_has_reported_nothing_and_one_that_offers_zero_gpus():
     new = survey.project_node({"metadata": {"name": "a"}})
-    assert new == {"name": "a", "labels": {}, "addresses": [], "ready": False, "runtime": "", "allocatable": 0}
+    assert new == {
+        "name": "a",
+        "labels": {},
+        "addresses": [],
+        "ready": False,
+        "boot_id": None,
+        "runtime": "",
+        "allocatable": 0,
+    }
     status = {"allocatable": {"nvidia.com/gpu": "0"}, "conditions": [{"type": "Ready", "status": "Unknown"}]}
     assert survey.project_node({"metadata": {"name": "a"}, "status": status}) == new
 
@@ -46,3 +54,17 @@ def test_the_real_crd_schema():
         ("rejected", "spec.driver.kernelModuleType"),
         ("dropped", "spec.driver.verison"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("http://me:p@ss@proxy/a@b", "http://********@proxy/a@b"),
+        ("me:pass@proxy:3128", "********@proxy:3128"),
+        ("apiVersion: v1\nkind: Secret\nstringData: {a: b}", "********"),
+        ("v1.2:tag@sha256:abc", "v1.2:tag@sha256:abc"),
+        ("team@example.com", "team@example.com"),
+    ],
+)
+def test_secrets_inside_text(text, shown):
+    assert _secrets.hide({"extraObjects": [text]}) == {"extraObjects": [shown]}

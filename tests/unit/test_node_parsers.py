@@ -80,14 +80,14 @@ def test_only_physical_nvidia_gpus_count(tmp_path):
         for file, value in zip(("vendor", "class", "device"), [*description.split(), "2330"], strict=True):
             (tmp_path / name / file).write_text(f"0x{value}\n")
     (tmp_path / "vf/physfn").symlink_to("../gpu")
-    assert pci.facts(str(tmp_path)) == {
+    assert pci.facts(str(tmp_path), "/nonexistent") == {
         "gpus": [{"address": "gpu", "device_id": "2330", "bound_to": None}],
         "nvswitches": 1,
     }
 
 
 def test_apt_sources_without_their_credentials():
-    one_line = "# deb http://off /\r\ndeb [arch=amd64 signed-by=/k.gpg] https://me:s3cret@a/repo/ /\r\ndeb-src http://src x\r\n"
+    one_line = "# deb http://off /\r\ndeb [signed-by=/k.gpg] https://me:s3cret@a/repo/ /\r\ndeb-src http://src x\r\n"
     assert apt_state.source_locations(one_line, deb822=False) == ["a/repo"]
     stanzas = "Types: deb\nURIs: http://a/\n https://b/$(ARCH)\n\nEnabled: no\nURIs: http://off\n"
     assert apt_state.source_locations(stanzas, deb822=True) == ["a", "b/$(ARCH)"]
@@ -102,3 +102,10 @@ def test_containerd_imports():
 @given(st.text())
 def test_what_is_no_key_has_no_fingerprint(body):
     assert openpgp.fingerprints(f"-----BEGIN PGP PUBLIC KEY BLOCK-----\n\n{body}") == []
+
+
+def test_switches_that_show_only_as_infiniband_ports(tmp_path):
+    for port, vpd in {"mlx5_0": b"\x82ConnectX-7", "mlx5_1": b"\x82ConnectX-7 SMDL=SW_MNG\xff"}.items():
+        (tmp_path / port / "device").mkdir(parents=True)
+        (tmp_path / port / "device/vpd").write_bytes(vpd)
+    assert pci.facts("/nonexistent", str(tmp_path))["nvswitches"] == 1

@@ -182,3 +182,19 @@ def test_python_versions():
     assert interpreter.judge("Python 3.8.10", "python3", "2.21.6").message.endswith("needs 3.9.")
     assert interpreter.judge("Python 3.7.16", "python3", "2.19.15").fix.endswith("ansible-core 2.17.")
     assert interpreter.judge("sh: python3: not found", "python3", "2.19.15").code == "python_missing"
+
+
+def test_secure_boot_also_blocks_taking_over_a_signed_driver_of_the_same_version():
+    facts = bare_host("a", secure_boot=True, driver=working_driver())
+    assert codes(plan_host(facts, read_settings())) == []
+    assert codes(plan_host(facts, read_settings(gpu_driver_source="host"))) == ["secure_boot"]
+
+
+@pytest.mark.parametrize(
+    ("systemd_cgroup", "cdi", "blockers"), [(True, False, ["node_busy"]), (True, True, []), (False, False, [])]
+)
+def test_packages_wait_for_pods_that_a_reload_would_cut_off(systemd_cgroup, cdi, blockers):
+    live = {"handlers": {"runc": {"systemd_cgroup": systemd_cgroup}}}
+    facts = bare_host("a", driver=working_driver(), containerd={"live": live})
+    found = cluster(cluster_node("a", gpu_pods=["ml/job"]), policy={"cdi": cdi})
+    assert codes(plan_host(facts, read_settings(), found)) == blockers

@@ -12,6 +12,7 @@ LIVE = {
     "release": "gpu-operator",
     "namespace": "gpu-operator",
     "driver": True,
+    "driver_version": "580.178.04",
     "toolkit": True,
     "cdi": True,
 }
@@ -64,7 +65,7 @@ def test_one_operator_driver_cannot_serve_two_systems():
     other = cluster_node(
         "b", labels=GPU | {f"{release}.ID": "ubuntu", f"{release}.VERSION_ID": "22.04"}, operands=["driver"]
     )
-    assert codes(plan(cluster(cluster_node("a"), other, policy=LIVE))) == ["mixed_operator_drivers"]
+    assert codes(plan(cluster(cluster_node("a"), other, policy=LIVE | {"cdi": False}))) == ["mixed_operator_drivers"]
 
 
 def test_an_old_containerd_turns_cdi_off_but_never_under_running_pods():
@@ -144,3 +145,26 @@ def test_plan_json_has_the_public_keys_and_the_table_groups_like_nodes():
 def test_the_example_fleet(capsys):
     example_fleet.main()
     assert "BLOCKER reboot_needed on legacy-1" in capsys.readouterr().out
+
+
+def test_toolkits_of_both_kinds_rule_out_cdi():
+    nodes = cluster_node("a"), cluster_node("b", labels=GPU, operands=["driver", "toolkit"])
+    assert plan(cluster(*nodes)).computed_values["cdi"] == {"enabled": False}
+    assert codes(plan(cluster(*nodes, policy=LIVE))) == ["cdi_unsupported"]
+
+
+def test_cdi_comes_on_only_in_a_run_that_configures_every_host():
+    found = cluster(cluster_node("a"), cluster_node("b"), installed_cdi=False)
+    assert plan(found, {"b": Asked()}).computed_values["cdi"] == {"enabled": False}
+    assert "cdi" not in plan(found, in_run=("a", "b")).computed_values
+
+
+def test_a_new_operator_driver_is_a_drain_also_outside_the_run():
+    settings = read_settings(gpu_driver_branch="580")
+    found = cluster(*(cluster_node(name, labels=GPU, operands=["driver"]) for name in "ab"), policy=LIVE)
+    nodes = [plan_host(bare_host("a"), settings, found)]
+    preview = dict.fromkeys(("steps", "images", "dropped_fields", "lost_values"), ()) | {"steps": []}
+    preview |= {"has_policy": True, "version": "v26.7.0", "runtime_class": None, "driver_version": "595.91.07"}
+    data = fleet.assemble(nodes, [], [], settings, found, operator.plan(settings, found, nodes, {}), preview)
+    assert [node["disruption"] for node in data["nodes"]] == ["drain", "drain"]
+    assert [blocker["code"] for blocker in data["blockers"]] == ["driver_unsuitable"]

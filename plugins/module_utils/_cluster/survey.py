@@ -21,6 +21,7 @@ KEPT_LABELS = (
 NODE = """{
     name: metadata.name, labels: metadata.labels || `{}`, addresses: status.addresses[].address || `[]`,
     ready: contains(status.conditions[?type == 'Ready'].status || `[]`, 'True'),
+    boot_id: status.nodeInfo.bootID,
     runtime: status.nodeInfo.containerRuntimeVersion || '',
     allocatable: to_number(status.allocatable."nvidia.com/gpu" || '0')
 }"""
@@ -28,6 +29,7 @@ POLICY = """{
     name: metadata.name,
     release: metadata.annotations."meta.helm.sh/release-name",
     namespace: metadata.annotations."meta.helm.sh/release-namespace",
+    driver_version: spec.driver.version,
     driver: spec.driver.enabled != `false`, toolkit: spec.toolkit.enabled != `false`, cdi: spec.cdi.enabled == `true`
 }"""
 
@@ -44,12 +46,21 @@ def gpus_requested(pod: Object, prefix: str = GPU) -> int:
     return max([sum(map(count, pod["spec"]["containers"])), *map(count, pod["spec"].get("initContainers", []))])
 
 
-def _operand(pod: Object) -> str | None:
+def uses_gpu(pod: Object) -> bool:
+    """Under any of the device plugin's resource names, such as a MIG profile's."""
+    return gpus_requested(pod, "nvidia.com/") > 0
+
+
+def pod_name(pod: Object) -> str:
+    return "{namespace}/{name}".format(**pod["metadata"])
+
+
+def _operand(api: Api, pod: Object) -> str | None:
     """What this pod of the operator's supplies to its node."""
     labels = pod["metadata"].get("labels", {})
     if labels.get("app.kubernetes.io/component") == "nvidia-driver" or labels.get("app") == "nvidia-driver-daemonset":
-        # One that is starting up owns the driver. One whose image cannot be pulled never will.
-        return None if pod_trouble.cannot_pull(pod) else "driver"
+        # One that is starting up owns the driver. One whose image does not exist never will.
+        return None if pod_trouble.cannot_pull(pod) and pod_trouble.explain(api, pod).is_final else "driver"
     is_toolkit = labels.get("app") == "nvidia-container-toolkit-daemonset"
     return "toolkit" if is_toolkit and pod["status"]["phase"] == "Running" else None
 
@@ -62,10 +73,10 @@ def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
         nodes[node["name"]] = node | {"labels": labels, "operands": [], "gpu_pods": []}
     for pod in api.items("/api/v1/pods", fieldSelector=UNFINISHED_PODS):
         if host := nodes.get(pod["spec"].get("nodeName")):
-            if operand := _operand(pod):
+            if operand := _operand(api, pod):
                 host["operands"].append(operand)
-            if gpus_requested(pod, "nvidia.com/"):
-                host["gpu_pods"].append("{namespace}/{name}".format(**pod["metadata"]))
+            if uses_gpu(pod):
+                host["gpu_pods"].append(pod_name(pod))
     installed = history.latest(api, release, namespace)
     driver = (installed.values.get("driver") if installed else None) or {}
     found_namespace = api.get(f"/api/v1/namespaces/{namespace}")
@@ -76,5 +87,6 @@ def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
         "policy": next((jmespath.search(POLICY, policy) for policy in api.items(POLICIES)), None),
         "installed_version": installed and installed.chart_version,
         "installed_driver": {key: driver[key] for key in ("version", "kernelModuleType") if key in driver},
+        "installed_cdi": jmespath.search("cdi.enabled", installed.values) if installed else None,
         "namespace_labels": found_namespace and found_namespace["metadata"].get("labels", {}),
     }

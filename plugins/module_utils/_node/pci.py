@@ -4,14 +4,14 @@ import glob
 import os
 from typing import Any, Dict, List
 
-from .shell import read_word
+from .shell import read_bytes, read_word
 
 NVIDIA = "0x10de"
 GPU_CLASSES = ("0x0300", "0x0302")
 NVSWITCH_CLASS = "0x0680"
 
 
-def facts(devices: str = "/sys/bus/pci/devices") -> Dict[str, Any]:
+def facts(devices: str = "/sys/bus/pci/devices", infiniband: str = "/sys/class/infiniband") -> Dict[str, Any]:
     gpus: List[Dict[str, Any]] = []
     nvswitches = 0
     for device in sorted(glob.glob(devices + "/*")):
@@ -30,4 +30,13 @@ def facts(devices: str = "/sys/bus/pci/devices") -> Dict[str, Any]:
             )
         elif device_class.startswith(NVSWITCH_CLASS):
             nvswitches += 1
+    # From B200 on, the switches are not on the PCI bus, and show only as the InfiniBand ports that manage them.
+    nvswitches += sum(_manages_switches(vpd) for vpd in glob.glob(infiniband + "/*/device/vpd"))
     return {"gpus": gpus, "nvswitches": nvswitches}
+
+
+def _manages_switches(vpd: str) -> bool:
+    try:
+        return b"SW_MNG" in (read_bytes(vpd) or b"")
+    except OSError:
+        return False

@@ -6,7 +6,7 @@ from typing import Dict, Match, Tuple
 STRING = r"""(?:"{3}[\s\S]*?"{3,5}|'{3}[\s\S]*?'{3,5}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
 SECRET_KEY = r"""\b(?:[\w-]*(?:password|token|secret|authorization|api-?key)[\w-]*|auth)["']?[ \t]*=[ \t]*"""
 SECRET = re.compile(
-    rf"""({SECRET_KEY})({STRING}|\[(?:\s|,|{STRING})*\])|(://)([^/\s"'@]+)(?=@)""",
+    rf"""({SECRET_KEY})({STRING}|\[(?:\s|,|{STRING})*\])|(://)([^/\s"']+)(?=@)""",
     re.IGNORECASE,
 )
 PLACEHOLDER = re.compile(r'"<hidden value \d+>"|<hidden login \d+>')

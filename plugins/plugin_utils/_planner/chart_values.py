@@ -28,7 +28,7 @@ def conflicts(asked: dict[str, Any], computed: dict[str, Any]) -> list[Finding]:
     reasons = {
         "driver.enabled": "Choose who supplies the driver with gpu_driver_source.",
         "toolkit.enabled": "The toolkit follows gpu_driver_source.",
-        "cdi.enabled": "CDI needs containerd 1.7 or later on every GPU node.",
+        "cdi.enabled": "CDI needs containerd 1.7 or later on every GPU node, and one owner for all their toolkits.",
         "driver.version": "gpu_driver_version already sets it.",
     }
     rules = [(path, lookup(computed, path), why) for path, why in reasons.items() if lookup(computed, path) is not None]

@@ -72,8 +72,10 @@ def plan_for_host(
     if facts["files"][paths.MODULES_AT_BOOT] != MODULES_AT_BOOT:
         work.add("load the driver at boot")
         work.write(paths.MODULES_AT_BOOT, MODULES_AT_BOOT)
-    if facts["driver"]["loaded"] != module:
+    # Taking over a driver replaces its module on disk, even with the same version loaded.
+    if facts["driver"]["loaded"] != module or not record:
         work.blockers += _obstacles(facts)
+    if facts["driver"]["loaded"] != module:
         _activate(work, facts, settings)
     _persistence_daemon(work, facts)
     return work, Target(target.branch, version, target.kernel_module)

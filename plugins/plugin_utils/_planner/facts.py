@@ -117,6 +117,7 @@ class ClusterNode(TypedDict):
     labels: dict[str, str]
     addresses: list[str]
     ready: bool
+    boot_id: str | None
     runtime: str
     allocatable: int
     operands: list[str]
@@ -128,6 +129,7 @@ class Policy(TypedDict):
     release: str | None
     namespace: str | None
     driver: bool
+    driver_version: str | None
     toolkit: bool
     cdi: bool
 
@@ -139,6 +141,7 @@ class Cluster(TypedDict):
     policy: Policy | None
     installed_version: str | None
     installed_driver: dict[str, str]
+    installed_cdi: bool | None
     namespace_labels: dict[str, str] | None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils import _secrets
@@ -11,6 +12,7 @@ from .findings import Finding
 from .node import NodePlan
 from .operator import OperatorPlan
 from .settings import Settings
+from .work import DISRUPTIONS
 
 FORMAT = 1
 # Settings that the run takes from its first host.
@@ -43,7 +45,12 @@ def judge_preview(preview: Preview, nodes: list[NodePlan]) -> tuple[list[Finding
         blockers.append(Finding("values_lost", message, fix))
     branch = str(preview["driver_version"]).split(".")[0]
     for node in nodes:
-        if node.driver["source"] == "operator" and node.gpus and branch.isdigit():
+        if node.driver["source"] == "operator" and node.driver["branch"] not in (None, branch):
+            message = (
+                f"gpu_driver_branch is {node.driver['branch']}, but the operator's is {preview['driver_version']}."
+            )
+            blockers.append(Finding("driver_unsuitable", message, "Set gpu_driver_version.", [node.name]))
+        elif node.driver["source"] == "operator" and node.gpus and branch.isdigit():
             try:
                 hardware.choose(node.gpus, branch, node.driver["kernel_module"] or "auto")
             except hardware.NoDriver as error:
@@ -72,7 +79,7 @@ def assemble(
         more_blockers, more_warnings = judge_preview(preview, nodes) if preview else ([], [])
         blockers += intent.blockers + more_blockers
         warnings += intent.warnings + more_warnings
-        nodes = nodes + intent.bystanders
+        nodes = [_with_operators_upgrade(node, cluster, preview) for node in nodes + intent.bystanders]
         images = {*(preview["images"] if preview else ()), settings.verify_image}
         plan["images"] = [{"ref": image, "status": "unchecked", "digest": None} for image in sorted(images)]
         plan["values"] = _secrets.hide(chart_values.merge(intent.computed_values, settings.operator_values))
@@ -88,6 +95,18 @@ def assemble(
         "blockers": findings.as_data(findings.merged(blockers)),
         "warnings": findings.as_data(findings.merged(warnings)),
     }
+
+
+def _with_operators_upgrade(node: NodePlan, cluster: Cluster, preview: Preview | None) -> NodePlan:
+    """The operator rolls a new driver out by itself, to nodes outside --limit too."""
+    policy = cluster["policy"]
+    if node.driver["source"] != "operator" or not preview or not policy or not policy["driver"]:
+        return node
+    old, new = policy["driver_version"], preview["driver_version"]
+    if old == new:
+        return node
+    step = f"the operator evicts GPU pods and moves its driver from {old} to {new}"
+    return replace(node, steps=[*node.steps, step], disruption=max(node.disruption, "drain", key=DISRUPTIONS.index))
 
 
 def _entry(node: NodePlan) -> dict[str, Any]:

@@ -30,6 +30,8 @@ class NodePlan:
     steps: list[str] = field(default_factory=list)
     disruption: str = "none"
     allocatable: int | None = None
+    # Set if the node is to be rebooted.
+    old_boot_id: str | None = None
     work: dict[str, dict[str, Any]] = field(default_factory=lambda: {part: {"steps": []} for part in HOST_PARTS})
     apt_requests: dict[str, Any] = field(default_factory=dict)
     blockers: list[Finding] = field(default_factory=list)
@@ -103,6 +105,8 @@ def plan_host(
         plan.blockers += error.findings
     else:
         plan.blockers += _cluster_obstacles(plan, settings, facts, cluster, node) if cluster else []
+    if node and plan.disruption == "reboot":
+        plan.old_boot_id = node["boot_id"]
     return plan
 
 
@@ -135,7 +139,9 @@ def _plan_parts(
             return Work(warnings=_ignored_version(settings, plan.driver["version"]))
         if owner.source == "operator":
             plan.driver.update(
-                version=settings.driver_version, kernel_module=settings.driver_kernel_module, branch=None
+                version=settings.driver_version,
+                kernel_module=settings.driver_kernel_module,
+                branch=settings.driver_branch,
             )
             return driver.plan_for_operator(facts, settings)
         wanted = driver.choose(settings, plan.gpus, record)
@@ -182,7 +188,22 @@ def _cluster_obstacles(
     if not facts["kernel"]["can_load_modules"] and not facts["driver"]["loaded"]:
         message = f"This {facts['environment']} cannot load a driver, so its GPUs would never be allocatable."
         obstacles.append(Finding("cannot_load_driver", message, "Set gpu_cluster_enabled=false for it."))
-    if plan.disruption == "reboot" and node["gpu_pods"]:
-        message = f"The reboot would end pods that use GPUs: {', '.join(node['gpu_pods'][:5])}."
+    if node["gpu_pods"] and (harm := _harm_to_gpu_pods(plan, facts, cluster)):
+        message = f"{harm}: {findings.some(node['gpu_pods'])}."
         obstacles.append(Finding("node_busy", message, f"Wait for them, or run: kubectl drain {node['name']}"))
     return obstacles
+
+
+def _harm_to_gpu_pods(plan: NodePlan, facts: NodeFacts, cluster: Cluster) -> str | None:
+    if plan.disruption == "reboot":
+        return "The reboot would end pods that use GPUs"
+    # Under systemd cgroups, a reload takes away the devices that were not given through CDI.
+    live, policy = facts["containerd"]["live"], cluster["policy"]
+    is_exposed = live and any(handler["systemd_cgroup"] for handler in live["handlers"].values())
+    if (
+        is_exposed
+        and not (policy and policy["cdi"])
+        and any(work.get("reloads_systemd") for work in plan.work.values())
+    ):
+        return "The packages would reload systemd, which can cut these pods off from their GPUs"
+    return None

@@ -9,8 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .. import _containerd_config as containerd
-from . import chart_values, findings, unread
+from . import cdi, chart_values, findings, unread
 from .chart_values import lookup
 from .facts import Cluster, ClusterNode
 from .findings import Finding
@@ -69,7 +68,9 @@ def plan(settings: Settings, cluster: Cluster, in_run: list[NodePlan], left_out:
     # helm_release applies the CRDs itself, and the chart's hook would only add an image pull that can fail.
     result.computed_values["operator"] = {"upgradeCRD": False}
     _plan_operator_driver(result, settings, cluster, fleet + expected)
-    _plan_cdi(result, settings, cluster, fleet)
+    must_be_off, blockers = cdi.decide(settings, cluster, fleet)
+    result.computed_values |= {"cdi": {"enabled": False}} if must_be_off else {}
+    result.blockers += blockers
     _plan_labels(result, settings, cluster, joined, enabled)
     result.blockers += chart_values.conflicts(settings.operator_values, result.computed_values)
     if joined and (strangers := [node.name for node in result.bystanders if node.driver["source"] is None]):
@@ -141,22 +142,6 @@ def _plan_operator_driver(result: OperatorPlan, settings: Settings, cluster: Clu
     result.warnings.append(
         Finding("image_unchecked", message, "If it cannot be pulled, use gpu_driver_source=host.", names)
     )
-
-
-def _plan_cdi(result: OperatorPlan, settings: Settings, cluster: Cluster, fleet: list[NodePlan]) -> None:
-    def lacks_cdi(runtime: str) -> bool:
-        return runtime.startswith("containerd://") and containerd.release(runtime) < containerd.CDI_SINCE
-
-    old = [node.name for node in fleet if lacks_cdi(cluster["nodes"][node.name]["runtime"])]
-    if not old:
-        return
-    result.computed_values["cdi"] = {"enabled": False}
-    if cluster["policy"] and cluster["policy"]["cdi"] and lookup(settings.operator_values, "cdi.enabled") is not False:
-        message = (
-            "containerd before 1.7 has no CDI, and switching CDI off would change how the cluster's pods get GPUs."
-        )
-        fix = "Upgrade containerd there, or accept that by setting cdi.enabled to false in gpu_operator_values."
-        result.blockers.append(Finding("cdi_unsupported", message, fix, old))
 
 
 def _plan_labels(

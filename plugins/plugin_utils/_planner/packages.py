@@ -142,7 +142,7 @@ def _install(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, an
         work.write(paths.RECORD.format(wish.component), new_record.text())
     moving = [f"{name}={found}" for name, found in members.items() if not _is_installed(facts, name, found)]
     unhold = sorted(name for name in replaceable if moving and name in installed and installed[name]["held"])
-    work.actions.update(install=moving + answer["headers"], unhold=unhold)
+    work.actions.update(install=moving + answer["headers"], unhold=unhold, reloads_systemd=bool(moving))
     work.actions["hold"] = [name for name in members if moving or not installed[name]["held"]]
     # apt would take a package that failed half-way for installed.
     work.actions["finish_interrupted"] = any(not state["configured"] for state in installed.values())

@@ -39,6 +39,6 @@ argument_specs:
         type: bool
         default: false
       gpu_reboot_timeout:
-        description: Seconds to wait for a node to come back.
+        description: Seconds to wait for a host to come back, and again for its Node to be Ready.
         type: int
         default: 1200

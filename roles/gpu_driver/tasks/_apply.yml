@@ -1,4 +1,12 @@
 ---
+- name: Check for GPU pods that have arrived since planning
+  ansible.builtin.import_role:
+    name: gpufleet.nvidia.gpu_plan
+    tasks_from: _gate
+  vars:
+    __gpu_plan_gate: idle
+  when: __gpu_driver_work.reboot is defined
+
 - name: Install the driver
   block:
     - name: Put the driver's files and packages in place
@@ -34,6 +42,14 @@
         argv: [update-initramfs, -u, -k, all]
       changed_when: true
       when: __gpu_driver_work.initramfs | default(false)
+
+    - name: Check for GPU pods that have arrived during the build
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia.gpu_plan
+        tasks_from: _gate
+      vars:
+        __gpu_plan_gate: idle
+      when: __gpu_driver_work.reboot is defined
 
     - name: Reboot
       ansible.builtin.reboot:

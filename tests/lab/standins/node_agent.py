@@ -69,6 +69,7 @@ class Agent:
             "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady", "lastHeartbeatTime": now()}],
             "nodeInfo": {
                 "architecture": ARCHITECTURE,
+                "bootID": Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
                 "operatingSystem": "linux",
                 "kernelVersion": output("uname", "-r"),
                 "osImage": platform.freedesktop_os_release()["PRETTY_NAME"],

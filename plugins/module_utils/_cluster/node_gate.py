@@ -1,0 +1,43 @@
+"""Checks around one node's disruption. A long run outlives its plan, so they ask the cluster again."""
+
+from __future__ import annotations
+
+import time
+
+from . import survey
+from .api import Api
+from .errors import ClusterError
+
+POLL_SECONDS = 2
+
+
+def require_idle(api: Api, name: str) -> None:
+    pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name},{survey.UNFINISHED_PODS}")
+    if busy := [survey.pod_name(pod) for pod in pods if survey.uses_gpu(pod)]:
+        message = f"{name} was not rebooted, as pods have started to use its GPUs: {', '.join(busy[:5])}."
+        raise ClusterError("node_busy", message, f"Wait for them or run `kubectl drain {name}`, then run again.")
+
+
+def wait_until_ready(api: Api, name: str, old_boot_id: str | None, timeout: int) -> None:
+    """A Node stays Ready for a while after its kubelet has gone, so a reboot must also show in its boot id."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            found = api.call("GET", f"/api/v1/nodes/{name}")
+            node = survey.project_node(found)
+            if old_boot_id and node["boot_id"] == old_boot_id:
+                said = "its kubelet has not reported since the reboot"
+            elif node["ready"]:
+                return
+            else:
+                conditions = found["status"].get("conditions", [])
+                said = "; ".join(entry.get("message", "") for entry in conditions if entry["type"] == "Ready")
+        except ClusterError as error:
+            # The node may carry the API server itself.
+            said = error.message
+        if time.monotonic() > deadline:
+            message = f"{name} was not Ready within {timeout} seconds: {said.rstrip('.')}."
+            raise ClusterError(
+                "node_not_ready", message, "See `journalctl -u kubelet` there. No later batch was started."
+            )
+        time.sleep(POLL_SECONDS)

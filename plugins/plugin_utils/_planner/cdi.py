@@ -1,0 +1,42 @@
+"""Whether the operator may give pods their GPUs through CDI. It is one switch for the whole cluster."""
+
+from __future__ import annotations
+
+from .. import _containerd_config as containerd
+from .chart_values import lookup
+from .facts import Cluster
+from .findings import Finding
+from .node import NodePlan
+from .settings import Settings
+
+ACCEPT = "or accept the change by setting cdi.enabled to false in gpu_operator_values."
+
+
+def _lacks_cdi(runtime: str) -> bool:
+    return runtime.startswith("containerd://") and containerd.release(runtime) < containerd.CDI_SINCE
+
+
+def _obstacle(cluster: Cluster, fleet: list[NodePlan], on_host: list[NodePlan]) -> Finding | None:
+    if old := [node.name for node in fleet if _lacks_cdi(cluster["nodes"][node.name]["runtime"])]:
+        return Finding("cdi_unsupported", "containerd before 1.7 has no CDI.", f"Upgrade containerd, {ACCEPT}", old)
+    # The operator then points every node's CDI specs at its own toolkit's hook (object_controls.go, v26.7.0).
+    if on_host and any(node.toolkit["source"] == "operator" for node in fleet):
+        message = "With the operator's toolkit on other nodes, CDI would call a hook that these nodes lack."
+        fix = f"Give all nodes one gpu_driver_source, {ACCEPT}"
+        return Finding("cdi_unsupported", message, fix, [node.name for node in on_host])
+    return None
+
+
+def decide(settings: Settings, cluster: Cluster, fleet: list[NodePlan]) -> tuple[bool, list[Finding]]:
+    """Whether CDI must be off, and blockers."""
+    asked = lookup(settings.operator_values, "cdi.enabled")
+    on_host = [node for node in fleet if node.toolkit["source"] in ("host", "preinstalled")]
+    obstacle = _obstacle(cluster, fleet, on_host)
+    if not obstacle:
+        # A host that was not read may not have been configured for CDI yet.
+        is_unknown = any(not node.system for node in on_host)
+        return cluster["installed_cdi"] is False and is_unknown and asked is None, []
+    if cluster["policy"] and cluster["policy"]["cdi"] and asked is not False:
+        message = f"{obstacle.message} Switching CDI off would change how the cluster's pods get GPUs."
+        return True, [Finding(obstacle.code, message, obstacle.fix, obstacle.nodes)]
+    return True, []

@@ -1,0 +1,46 @@
+"""Reboots in batches: the run stops at a node that does not come back, and at one that has been given work."""
+
+import pytest
+from lab import charts
+from lab.hosts import Host
+from lab.paths import RUN
+from support.ansible_runs import playbook, site
+
+FIRST, SECOND = (Host(name, nouveau=True) for name in ("first", "second"))
+RECORD = "var/lib/gpufleet/driver.json"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def started(api, lab_hosts):
+    lab_hosts(FIRST, SECOND, join=True)
+
+
+def test_a_node_that_does_not_rejoin_stops_the_next_batch():
+    FIRST.ssh("systemctl disable lab-node-agent")
+    site(["first", "second"], gpu_reboot_timeout=30).failed("first was not Ready within 30 seconds")
+    assert (FIRST.root / RECORD).exists()
+    assert not (SECOND.root / RECORD).exists()
+
+
+def test_a_pod_that_arrives_after_planning_keeps_its_node(api):
+    # Not the scheduler's choice: the node has no allocatable GPU yet, and the stand-in kubelet does not mind.
+    (RUN / "late.yml").write_text(f"""
+- import_playbook: gpufleet.nvidia.plan
+- hosts: gpu_nodes
+  gather_facts: false
+  vars: {{__gpu_plan_is_current: true}}
+  pre_tasks:
+    - delegate_to: localhost
+      command:
+        cmd: kubectl create -f -
+        stdin: |
+          apiVersion: v1
+          kind: Pod
+          metadata: {{name: late}}
+          spec:
+            nodeName: second
+            containers: [{{name: a, image: "{charts.CUDA_SAMPLE}", resources: {{limits: {{nvidia.com/gpu: 1}}}}}}]
+  roles: [gpufleet.nvidia.gpu_driver]
+""")
+    playbook(RUN / "late.yml", ["second"]).failed("second was not rebooted", "default/late")
+    assert not (SECOND.root / RECORD).exists()
