@@ -62,7 +62,7 @@ from ..module_utils._cluster.module import ClusterModule
 def converge(module: ClusterModule) -> dict[str, Any]:
     target = release.Release(module.connect(), module.params, Path(module.tmpdir))
     for field in target.dropped_fields:
-        module.warn(f"{field}, so the cluster will drop it.")
+        module.warn(f"{field}, so the cluster will drop it.")  # type: ignore[no-untyped-call]
     changes = target.changes()
     summary = changes.summary()
     if summary and not module.check_mode:

@@ -20,7 +20,7 @@ class Action(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
+        super().run(tmp, task_vars)  # type: ignore[no-untyped-call]
         self.variables = task_vars or {}
         try:
             return {"changed": False, **self.act(plain(self._task.args))}
@@ -31,8 +31,8 @@ class Action(ActionBase):
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]: ...
 
     def module(self, name: str, **arguments: Any) -> dict[str, Any]:
-        result = self._execute_module(f"gpufleet.nvidia.{name}", module_args=arguments, task_vars=self.variables)
-        return dict(result)
+        module = f"gpufleet.nvidia.{name}"
+        return dict(self._execute_module(module, arguments, task_vars=self.variables))  # type: ignore[no-untyped-call]
 
     def command(self, line: str) -> dict[str, Any]:
         return dict(self._low_level_execute_command(line, sudoable=False))  # type: ignore[no-untyped-call]

@@ -49,6 +49,7 @@ class ClusterModule(AnsibleModule):
         except ClusterError as error:
             secrets = set(_secrets.find(self.params))
             if not problem_is_result:
-                self.fail_json(msg=_secrets.scrub(str(error), secrets), invocation=invocation)
+                message = _secrets.scrub(str(error), secrets)
+                self.fail_json(msg=message, invocation=invocation)  # type: ignore[no-untyped-call]
             result = {"problem": error.finding() | {"message": _secrets.scrub(error.message, secrets)}}
-        self.exit_json(**{"changed": False, **result}, invocation=invocation)
+        self.exit_json(**{"changed": False, **result}, invocation=invocation)  # type: ignore[no-untyped-call]
