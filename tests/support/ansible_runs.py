@@ -39,7 +39,8 @@ class Run:
 
     def passed(self):
         assert self.code == 0, self
-        assert "WARNING]" not in self.output, self
+        # ansible-core 2.16.20 warns about its own way of checking a role's arguments.
+        assert "WARNING]" not in self.output.replace("WARNING]: Using a mapping for `action`", ""), self
         return self
 
     def failed(self, *phrases):

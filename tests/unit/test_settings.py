@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator, settings
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
 from lab.paths import PROJECT
@@ -116,3 +117,18 @@ def test_text_from_surveys_means_what_it_says():
 )
 def test_batch_size(limit, fleet, size):
     assert read_settings(gpu_max_unavailable=limit).batch_size(fleet) == size
+
+
+@pytest.mark.parametrize(
+    "value", [None, "", " host ", "yes", " 30 ", 0, 1, 1.0, True, [], [None], {}, {"a": {}}], ids=repr
+)
+def test_no_role_refuses_later_what_planning_let_through(value):
+    refused = {}
+    for name, option in settings.options().items():
+        try:
+            read_settings(**{name: value})
+        except Blocked:
+            continue
+        if errors := ArgumentSpecValidator({name: option}).validate({name: value}).error_messages:
+            refused[name] = errors
+    assert refused == {}

@@ -45,7 +45,10 @@ class BadValue(Exception):
 
 
 def convert(name: str, value: Any, option: dict[str, Any], directory: Path) -> Any:
-    if value is None or value == "":
+    # A role checks its own arguments only when its turn comes, so nothing may pass here that it would refuse then.
+    if value is None and "default" in option:
+        raise BadValue("has no value", "Give it one, or remove it.")
+    if value == "" and option["type"] == "str" and "choices" not in option:
         value = option.get("default")
     if value is None:
         return None
@@ -88,8 +91,10 @@ def _int(value: Any) -> int:
 
 def _list(value: Any) -> list[Any]:
     if isinstance(value, str):
-        return [item.strip() for item in value.split(",")]
-    return value if isinstance(value, list) else [value]
+        return [item.strip() for item in value.split(",") if item.strip()]
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise BadValue(f"is {value!r}", "It must be a list of quoted words.")
+    return value
 
 
 def _dict(value: Any) -> dict[str, Any]:
@@ -111,8 +116,8 @@ def _text(name: str, value: Any, option: dict[str, Any]) -> str:
     if not isinstance(value, str):
         raise BadValue(f"is a {type(value).__name__}", f"It must be {form}.")
     text = re.sub(r"\s", "", value).upper() if name.endswith("_fingerprint") else value.strip()
-    if "choices" in option and text not in option["choices"]:
-        raise BadValue(f"is {text!r}", f"It must be one of {', '.join(option['choices'])}.")
+    if "choices" in option and value not in option["choices"]:
+        raise BadValue(f"is {value!r}", f"It must be one of {', '.join(option['choices'])}.")
     if not re.fullmatch(pattern, text, re.ASCII):
         raise BadValue("is not valid" if "@" in text else f"is {text!r}", f"It must be {form}.")
     return text.rstrip("/") if name.endswith("_repository") else text

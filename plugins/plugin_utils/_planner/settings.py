@@ -91,7 +91,7 @@ def read(names: list[str], value_of: Callable[[str], Any], directory: Path) -> t
     for name, option in options().items():
         try:
             values[name.removeprefix("gpu_")] = convert(
-                name, value_of(name) if name in names else None, option, directory
+                name, value_of(name) if name in names else option.get("default"), option, directory
             )
         except BadValue as error:
             faults.append(Finding("bad_setting", f"{name} {error.problem}.", error.fix))
