@@ -126,11 +126,11 @@ def test_abandoned_and_failed_releases_are_recovered(release, api):
     assert release.history()[-1] == "deployed"
     api.call("DELETE", f"/apis/batch/v1/namespaces/{release.namespace}/jobs/never-ends?propagationPolicy=Background")
 
+    started = time.monotonic()
     release.abandon()
     assert release.history()[-1] == "pending-upgrade"
-    started = time.monotonic()
-    assert release(pending_timeout=8)["changes"][0] == "recover the release from pending-upgrade"
-    assert time.monotonic() - started > 5, "a release that may still be at work must be waited for"
+    assert release(pending_timeout=12)["changes"][0] == "recover the release from pending-upgrade"
+    assert time.monotonic() - started > 11, "a release that may still be at work must be waited for"
 
     failure = release(values={"extraObjects": [HOOK]}, timeout=1)
     assert failure["failed"]

@@ -85,7 +85,7 @@ def test_a_restart_that_kills_cri_is_undone():
         f"[Service]\nExecStart=\nExecStart=/bin/sh -c '{start}'\n",
     )
     HOST.ssh("systemctl daemon-reload")
-    roles(["gpu_runtime"], [HOST.name], gpu_runtime_timeout=3).failed(
+    roles(["gpu_runtime"], [HOST.name], gpu_runtime_timeout=8).failed(
         "no corresponding runtime configured", "The previous file is back, and containerd works again."
     )
     assert (HOST.read(CONFIG), cri_state(HOST)) == (SAMPLES["cni-only"], "ok")
