@@ -1,0 +1,1 @@
+"""Code that talks to image registries. It runs on the controller."""

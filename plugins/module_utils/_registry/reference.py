@@ -1,0 +1,146 @@
+"""Image references, read as container runtimes read them (github.com/distribution/reference)."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from dataclasses import dataclass
+
+DOCKER_HUB = "docker.io"
+MAX_REPOSITORY = 255
+MAX_TAG = 128
+# The algorithms that runtimes accept, with the number of hexadecimal digits of each.
+DIGEST_LENGTHS = {"sha256": 64, "sha384": 96, "sha512": 128}
+
+_LABEL = r"[A-Za-z0-9]+(?:-+[A-Za-z0-9]+)*"
+HOST = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[(?P<ipv6>[0-9A-Fa-f:]+)\])(?::(?P<port>[0-9]+))?")
+PATH_PART = re.compile(r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*")
+TAG = re.compile(rf"[A-Za-z0-9_][A-Za-z0-9_.-]{{0,{MAX_TAG - 1}}}")
+
+
+class Malformed(ValueError):
+    """Its text is the cause, as a clause that fits after "because"."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    host: str
+    repository: str
+    tag: str | None = None
+    digest: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.host}/{self.repository}"
+
+    @property
+    def pulled_as(self) -> str:
+        """What a runtime asks the registry for: a digest wins over a tag."""
+        return self.digest or self.tag or "latest"
+
+    def __str__(self) -> str:
+        return self.name + (f":{self.tag}" if self.tag else "") + (f"@{self.digest}" if self.digest else "")
+
+
+def parse(text: str) -> Reference:
+    _check_whole(text)
+    named, at, digest = text.partition("@")
+    host, rest = _split_host(named)
+    repository, colon, tag = rest.partition(":")
+    check_host(host)
+    _check_repository(repository)
+    if colon:
+        _check_tag(tag)
+    if at:
+        check_digest(digest)
+    if host == DOCKER_HUB and "/" not in repository:
+        repository = f"library/{repository}"
+    if len(repository) > MAX_REPOSITORY:
+        raise Malformed(f"its repository has {len(repository)} characters, and the limit is {MAX_REPOSITORY}")
+    return Reference(host, repository, tag or None, digest or None)
+
+
+def _check_whole(text: str) -> None:
+    if not text:
+        raise Malformed("it is empty")
+    if "{{" in text or "${" in text:
+        raise Malformed("it holds a template that was never filled in")
+    if re.search(r"\s", text):
+        raise Malformed("it holds white space")
+    if scheme := re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", text):
+        raise Malformed(f"it starts with the URL scheme {scheme[0]}")
+    if "/" in text.partition("@")[2]:
+        raise Malformed("a path follows its @, where only a digest may stand")
+    if re.fullmatch(r"(sha256:)?[0-9a-f]{64}", text):
+        raise Malformed("it is a digest or an image id without a repository")
+
+
+def _split_host(named: str) -> tuple[str, str]:
+    first, slash, rest = named.partition("/")
+    if not slash or not (first == "localhost" or re.search(r"[.:A-Z]", first)):
+        return DOCKER_HUB, named
+    return DOCKER_HUB if first == "index.docker.io" else first, rest
+
+
+def check_host(host: str) -> None:
+    match = HOST.fullmatch(host)
+    if not match:
+        raise Malformed(f"its registry {host} is not a host name or an address with an optional port")
+    if match["port"] and (len(match["port"]) > 5 or not 0 < int(match["port"]) < 65536):
+        raise Malformed(f"its registry's port {match['port']} is not between 1 and 65535")
+    if match["ipv6"]:
+        try:
+            ipaddress.IPv6Address(match["ipv6"])
+        except ValueError:
+            raise Malformed(f"its registry {host} is not an IPv6 address") from None
+
+
+def _check_repository(repository: str) -> None:
+    if not repository:
+        raise Malformed("it names no repository")
+    if repository.startswith("/"):
+        raise Malformed("its path starts with an empty part, so the repository is empty or ends with a slash")
+    if "" in repository.split("/"):
+        raise Malformed("its path has an empty part")
+    if re.search(r"[A-Z]", repository):
+        raise Malformed("its repository has upper-case letters")
+    if stray := re.search(r"[^a-z0-9._/-]", repository):
+        raise Malformed(f"its repository holds the character {stray[0]!a}")
+    for part in repository.split("/"):
+        if not PATH_PART.fullmatch(part):
+            raise Malformed(f"its path part {part} starts or ends with a separator, or has two in a row")
+
+
+def _check_tag(tag: str) -> None:
+    if not tag:
+        raise Malformed("its tag is empty")
+    if re.search(r"(^|:)sha\d+:", tag):
+        raise Malformed("a digest follows a colon instead of @")
+    if "/" in tag:
+        raise Malformed("a path follows its tag, so the repository already has a tag")
+    if ":" in tag:
+        raise Malformed("it has two tags")
+    if tag.startswith("-"):
+        raise Malformed("its tag starts with a hyphen, so the version is empty")
+    if tag.startswith("."):
+        raise Malformed("its tag starts with a full stop")
+    if "+" in tag:
+        raise Malformed("its tag holds a +, which no tag may")
+    if len(tag) > MAX_TAG:
+        raise Malformed(f"its tag has {len(tag)} characters, and the limit is {MAX_TAG}")
+    if stray := re.search(r"[^A-Za-z0-9_.-]", tag):
+        raise Malformed(f"its tag holds the character {stray[0]!a}")
+
+
+def check_digest(digest: str) -> None:
+    algorithm, colon, digits = digest.partition(":")
+    if not colon or algorithm not in DIGEST_LENGTHS:
+        raise Malformed("what follows its @ is not a digest such as sha256:<64 hexadecimal digits>")
+    length = DIGEST_LENGTHS[algorithm]
+    found = len(digits) - len(digits.lstrip("0123456789abcdefABCDEF"))
+    if found != length:
+        raise Malformed(f"its digest has {found} hexadecimal digits, and {algorithm} needs {length}")
+    if len(digits) > length:
+        raise Malformed("text follows the digest")
+    if digits != digits.lower():
+        raise Malformed("its digest has upper-case letters")
