@@ -1,0 +1,171 @@
+"""The objects in gpu_plan_nodes_file: saved `kubectl get nodes -o yaml`, or JSON."""
+
+from __future__ import annotations
+
+import gc
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from . import saved_json, saved_text, saved_yaml
+from .findings import Blocked, Finding, some
+from .saved_shapes import API_VERSIONS, CORRECT_IT, shown, slim
+from .saved_text import SAVE_AGAIN, SAVE_FEWER, Unreadable
+
+# Within the size limit, tiny values could still take gigabytes. 5,000 Nodes with managedFields have about half of this.
+MAX_VALUES = 10_000_000
+KIND_SPELLINGS = {kind.lower(): kind for kind in API_VERSIONS}
+CHECK_ACCESS = f"Check that `kubectl get nodes` lists the cluster's Nodes. {SAVE_AGAIN}"
+# What gets saved by mistake, known by a line near the top. Asked only about a file that could not be read.
+MISTAKES = (
+    (rb"NAME +[A-Z][A-Z-]+\b|\S+ +(Not)?Ready\S* +\S+ +\S+ +v\d", "holds kubectl's table, not its YAML", SAVE_AGAIN),
+    (rb"Name: +\S+\n(Roles|Namespace|Labels):", "holds the output of `kubectl describe`, not YAML", SAVE_AGAIN),
+    (rb"node/[a-z0-9.-]+$", "holds only the Nodes' names", SAVE_AGAIN),
+    (
+        rb"error: |Error from server|The connection to the server|Unable to connect to the server|No resources found"
+        rb"|[EW]\d{4} \d\d:|Warning: |kubectl(\.exe)? : |.*kubectl: (command )?not found",
+        "holds an error or warning from kubectl",
+        CHECK_ACCESS,
+    ),
+    (rb"(?!\s*#).{0,80}[$#>%] (kubectl|oc) get ", "has a shell's prompt in it", "Remove all but kubectl's output."),
+    (rb"\$ANSIBLE_VAULT;", "is encrypted with Ansible Vault", "Decrypt it with `ansible-vault decrypt`."),
+    (rb"<(!(?i:doctype)|html|\?xml)", "holds HTML or XML, not YAML or JSON", SAVE_AGAIN),
+)
+MISTAKE_BYTES = 2048
+# Kinds that say what went wrong when they come instead of Nodes.
+WRONG_KINDS = {
+    "Config": ("is a kubeconfig, not saved Nodes", SAVE_AGAIN),
+    "Status": ("holds the API server's error reply, not Nodes", CHECK_ACCESS),
+}
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    """The Nodes, with any ClusterVersion and ImageStreams, in the file's order and cut down to saved_shapes.KINDS."""
+    try:
+        with _collector_paused():
+            return _read(saved_text.load(path))
+    except Unreadable as fault:
+        message = f"The saved Nodes file {path} {fault.cause}."
+        raise Blocked(Finding("nodes_file_unreadable", message, fault.fix)) from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsing makes millions of objects and no cycles, so looking for cycles only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read(text: bytes) -> list[dict[str, Any]]:
+    if any(text.count(separator) > MAX_VALUES for separator in (b"\n", b",", b"[", b"{")):
+        raise Unreadable(f"has more lines or values than the limit of {MAX_VALUES:,}", SAVE_FEWER)
+    try:
+        is_json = bool(saved_json.START.match(text))
+        documents = saved_json.documents(text) if is_json else saved_yaml.documents(text)
+        documents = [document for document in documents if document is not None]
+        if not documents:
+            raise Unreadable("is empty", CHECK_ACCESS)
+        _require_whole(documents, is_json)
+        return _wanted(documents)
+    except Unreadable:
+        for pattern, cause, fix in MISTAKES:
+            if found := re.search(rb"^(?:%b)" % pattern, text[:MISTAKE_BYTES], re.MULTILINE):
+                raise Unreadable(f"{cause} (line {saved_text.line_at(text, found.start())})", fix) from None
+        raise
+
+
+def _require_whole(documents: list[Any], is_json: bool) -> None:
+    """YAML that stops early is usually still valid. But kubectl writes a List's kind after its items."""
+    for document in documents:
+        if isinstance(document, dict) and not is_json and "items" in document and "apiVersion" in document:
+            kind = document.get("kind")
+            if not (isinstance(kind, str) and kind.endswith("List")):
+                raise Unreadable("is cut short: it has a List's items, but not the `kind: List` that follows them")
+    last = documents[-1]
+    if isinstance(last, dict) and last.get("kind") == "NodeList" and _part(last, "metadata", "continue"):
+        raise Unreadable("ends with one page of a longer NodeList")
+
+
+def _wanted(documents: list[Any]) -> list[dict[str, Any]]:
+    kept: dict[tuple[str, str, str], dict[str, Any]] = {}
+    other_kinds: dict[str, None] = {}
+    for number, (saved, implied_kind) in enumerate(_objects(documents, "", 0), 1):
+        place = f"line {saved.line}" if isinstance(saved, saved_yaml.Located) else f"object {number}"
+        kind = _kind(saved, implied_kind, place)
+        if kind not in API_VERSIONS:
+            other_kinds[kind] = None
+            continue
+        name = _part(saved, "metadata", "name")
+        subject = f"{kind} {shown(name)} ({place})" if name and isinstance(name, str) else f"a {kind} ({place})"
+        found = slim(saved, kind, subject)
+        identity = kind, found["metadata"].get("namespace", ""), found["metadata"]["name"]
+        if kept.setdefault(identity, found) != found:
+            raise Unreadable(
+                f"has {subject} a second time, with different content", "Remove the one that is out of date."
+            )
+    if not any(kind == "Node" for kind, _, _ in kept):
+        raise _without_nodes([*other_kinds, *dict.fromkeys(kind for kind, _, _ in kept)])
+    return list(kept.values())
+
+
+def _objects(value: Any, implied_kind: str, depth: int) -> Iterator[tuple[Any, str]]:
+    """Everything inside arrays and Lists, with the kind that its List implies: the API leaves it off the items."""
+    # Aliases can nest deeper than the text does.
+    if depth > saved_yaml.MAX_DEPTH:
+        raise saved_yaml.too_deep()
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects(item, implied_kind, depth + 1)
+    elif isinstance(value, dict) and _is_list(value):
+        item_kind = (value.get("kind") or "").removesuffix("List")
+        yield from _objects(value.get("items"), _qualified(item_kind, value), depth + 1)
+    elif value is not None:
+        yield value, implied_kind
+
+
+def _is_list(saved: dict[str, Any]) -> bool:
+    kind = saved.get("kind")
+    return kind.endswith("List") if isinstance(kind, str) else kind is None and "items" in saved
+
+
+def _kind(saved: Any, implied_kind: str, place: str) -> str:
+    if not isinstance(saved, dict):
+        raise Unreadable(f"has plain text where a Kubernetes object belongs ({place})")
+    kind = saved.get("kind")
+    if kind and isinstance(kind, str):
+        return _qualified(kind, saved)
+    if implied_kind:
+        return implied_kind
+    # As `jq .items` leaves the API's reply.
+    if _part(saved, "status", "nodeInfo"):
+        return "Node"
+    raise Unreadable(f"has something with no `kind`, which is not a Kubernetes object ({place})", CORRECT_IT)
+
+
+def _qualified(kind: str, saved: dict[str, Any]) -> str:
+    """Other API groups reuse these names: Longhorn and OpenShift each have a Node."""
+    known = KIND_SPELLINGS.get(kind.strip().lower())
+    api_version = saved.get("apiVersion")
+    if known is None or not isinstance(api_version, str):
+        return known or kind
+    group = api_version.rpartition("/")[0]
+    return known if group in ("", API_VERSIONS[known].rpartition("/")[0]) else f"{kind}.{group}"
+
+
+def _part(saved: dict[str, Any], section: str, key: str) -> Any:
+    return saved[section].get(key) if isinstance(saved.get(section), dict) else None
+
+
+def _without_nodes(kinds: list[str]) -> Unreadable:
+    if not kinds:
+        return Unreadable("holds a list with no Nodes in it", CHECK_ACCESS)
+    if kinds[0] in WRONG_KINDS:
+        return Unreadable(*WRONG_KINDS[kinds[0]])
+    return Unreadable(f"holds no Node, only {some([shown(kind) for kind in kinds])}")

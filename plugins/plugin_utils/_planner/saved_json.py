@@ -1,0 +1,79 @@
+"""Reads saved JSON: one value, or several in a row as jq prints them."""
+
+from __future__ import annotations
+
+import json
+import re
+from array import array
+from itertools import accumulate
+from typing import Any
+
+from . import saved_yaml
+from .saved_shapes import CORRECT_IT, shown
+from .saved_text import CHUNK_BYTES, Unreadable
+
+START = re.compile(rb"\s*[\[{]")
+WHITESPACE = re.compile(r"\s*")
+# Most of a Node's size. They are dropped as each Node ends, so that they never add up.
+BULKY_LISTS = ("images", "managedFields")
+NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+# As signed bytes, 1 and -1.
+DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+def documents(text: bytes) -> list[Any]:
+    """Each value. Numbers stay as they were written."""
+    steps = _depth_steps(text)
+    if max(accumulate(steps), default=0) > saved_yaml.MAX_DEPTH:
+        raise saved_yaml.too_deep()
+    try:
+        return _values(_unindented(text))
+    except json.JSONDecodeError as error:
+        line = error.lineno
+        is_cut_short = sum(steps) > 0 and not error.doc[error.pos :].strip().count("\n")
+    if is_cut_short:
+        raise Unreadable(f"is cut short: its JSON stops unfinished on line {line}")
+    # YAML's flow style starts the same way, and also covers JSON with comments, last commas or `---` lines.
+    try:
+        return saved_yaml.documents(text)
+    except Unreadable:
+        raise Unreadable(f"is not valid JSON on line {line}", CORRECT_IT) from None
+
+
+def _depth_steps(text: bytes) -> array[int]:
+    """The brackets outside strings, to measure the nesting before a parser that recurses meets it."""
+    structure = re.sub(rb'\\[\\"]', b"", text).translate(None, NOT_STRUCTURE).replace(b'""', b"")
+    return array("b", re.sub(rb'"[^"]*"?', b"", structure).translate(DEPTH_STEPS))
+
+
+def _unindented(text: bytes) -> str:
+    """Indentation is over half of what kubectl prints, and a str may take four bytes for each character."""
+    pieces = []
+    start = 0
+    while start < len(text):
+        end = text.find(b"\n", start + CHUNK_BYTES) + 1 or len(text)
+        pieces.append(re.sub(rb"\n +", b"\n", text[start:end]).decode())
+        start = end
+    return "".join(pieces)
+
+
+def _values(text: str) -> list[Any]:
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=str, parse_int=str, parse_constant=str)
+    found = []
+    end = 0
+    while (blank := WHITESPACE.match(text, end)) and blank.end() < len(text):
+        value, end = decoder.raw_decode(text, blank.end())
+        found.append(value)
+    return found
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if found[key] != value:
+                raise Unreadable(f"gives the key {shown(key)} two values in one JSON object", CORRECT_IT)
+    for key in BULKY_LISTS:
+        if key in found and isinstance(found[key], list):
+            found[key] = []
+    return found
