@@ -58,9 +58,30 @@ options:
     type: dict
     default: {}
   registries:
-    description: For each C(host[:port]) that serves charts, its C(username), C(password), C(ca_file) and C(plain_http).
+    description:
+      - For each C(host[:port]), its C(username), C(password), C(ca_file) and C(plain_http).
+      - They serve to fetch the chart. The logins also go into O(pull_secret).
     type: dict
     default: {}
+  registry_mirrors:
+    description:
+      - "Prefix to prefix, as C({nvcr.io: mirror.example/nvcr}). A prefix is a host, a path or a whole image name."
+      - The longest prefix wins, and an image that is already under one of the targets stays.
+      - Adds the values that move each image in O(values) and in the defaults of the chart and its subcharts.
+    type: dict
+    default: {}
+  pull_secret:
+    description:
+      - Name of a Secret to keep in O(namespace), with the logins in O(registries) of the hosts that images come from.
+      - It is appended to each component's C(imagePullSecrets), as a name beside C(repository) and C(image), as the
+        GPU Operator wants it, and as a reference in pods and in charts with C(image.repository).
+      - Without such a login there is no Secret, and one made earlier is deleted. Someone else's is never overwritten.
+    type: str
+  pull_secret_images:
+    description: Other images that O(pull_secret) should serve. O(registry_mirrors) is not applied to them.
+    type: list
+    elements: str
+    default: []
   binary_path:
     description: Helm 3.13 or later, or Helm 4.
     type: path

@@ -12,6 +12,7 @@ description:
   - Renders the chart, compares it with the release and the live objects, and runs Helm only if something differs.
   - Applies the chart's CRDs first, on upgrades too. Custom resources of those kinds get their whole C(spec) restored.
   - Recovers a failed or pending release without deleting anything.
+  - Can move every image to a mirror, and keep one pull secret for all components.
   - It does not wait for workloads. A chart that renders differently each time is always changed.
 author: The gpufleet.nvidia maintainers (@gpufleet)
 extends_documentation_fragment:
@@ -37,6 +38,21 @@ EXAMPLES = r"""
       driver:
         enabled: false
   delegate_to: localhost
+
+- name: Pull every image from a mirror that needs a login
+  gpufleet.nvidia.helm_release:
+    name: gpu-operator
+    namespace: gpu-operator
+    chart: gpu-operator-v26.7.0.tgz
+    registry_mirrors:
+      nvcr.io: mirror.example/nvcr
+      registry.k8s.io: mirror.example/k8s
+    registries:
+      mirror.example:
+        username: robot
+        password: "{{ vault_mirror_password }}"
+    pull_secret: mirror-login
+  delegate_to: localhost
 """
 
 RETURN = r"""
@@ -61,8 +77,11 @@ from ..module_utils._cluster.module import ClusterModule
 
 def converge(module: ClusterModule) -> dict[str, Any]:
     target = release.Release(module.connect(), module.params, Path(module.tmpdir))
-    for field in target.dropped_fields:
+    for field in target.rendering.dropped_fields:
         module.warn(f"{field}, so the cluster will drop it.")  # type: ignore[no-untyped-call]
+    for workload in target.rendering.without_pull_secret:
+        warning = f"The chart cannot give {workload} the pull secret, so its nodes need a login of their own."
+        module.warn(warning)  # type: ignore[no-untyped-call]
     changes = target.changes()
     summary = changes.summary()
     if summary and not module.check_mode:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import base64
+import io
+import re
 import tarfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -101,6 +104,53 @@ def _open(package: Path) -> Chart:
         raise ClusterError("chart_unavailable", f"Cannot read the chart {package}: {cause}.", fix) from error
 
 
+def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """As Helm layers values, except that a null is kept, for Helm to act on."""
+    merged = dict(base)
+    for key, value in over.items():
+        both_nest = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = merge(base[key], value) if both_nest else value
+    return merged
+
+
+def default_values(chart: Chart) -> dict[str, Any]:
+    """The package's own values, with each subchart's under its alias or name."""
+    try:
+        return _defaults(_unpack(chart.package.read_bytes()))
+    except (OSError, EOFError, tarfile.TarError, yaml.YAMLError, KeyError, TypeError) as error:
+        message = f"Cannot read the default values of {chart.name} {chart.version}: the package is damaged."
+        raise ClusterError("chart_unavailable", message, FETCH_FIX) from error
+
+
+def _unpack(package: bytes) -> dict[str, bytes]:
+    with tarfile.open(fileobj=io.BytesIO(package)) as archive:
+        files = ((entry.name, archive.extractfile(entry)) for entry in archive if entry.isfile())
+        return {name.partition("/")[2]: file.read() for name, file in files if file}
+
+
+def _mapping(content: bytes) -> dict[str, Any]:
+    return {**next(iter(parse_manifests(content.decode(errors="replace"))), {})}
+
+
+def _subcharts(files: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
+    for path, content in files.items():
+        if re.fullmatch(r"charts/[^/]+\.tgz", path):
+            yield _unpack(content)
+        elif found := re.fullmatch(r"(charts/[^/]+/)Chart\.yaml", path):
+            yield {name.removeprefix(found[1]): inner for name, inner in files.items() if name.startswith(found[1])}
+
+
+def _defaults(files: dict[str, bytes]) -> dict[str, Any]:
+    # Charts of apiVersion v1 list their dependencies in a file of their own.
+    dependencies = _mapping(files.get("requirements.yaml") or files["Chart.yaml"]).get("dependencies") or []
+    inherited = {}
+    for subchart in _subcharts(files):
+        name = _mapping(subchart["Chart.yaml"])["name"]
+        for alias in [found.get("alias") or name for found in dependencies if found["name"] == name] or [name]:
+            inherited[alias] = _defaults(subchart)
+    return merge(inherited, _mapping(files.get("values.yaml", b"")))
+
+
 def parse_manifests(text: str) -> list[Object]:
     class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
         pass
@@ -112,7 +162,13 @@ def parse_manifests(text: str) -> list[Object]:
 
 
 def render(
-    helm: Helm, chart: Chart, release: str, namespace: str, values: dict[str, Any], kube_version: str, apis: list[str]
+    helm: Helm,
+    chart: Chart,
+    release: str,
+    namespace: str,
+    values: dict[str, Any],
+    kube_version: str | None,
+    apis: list[str],
 ) -> Rendered:
     output = helm.folder / "rendered"
     output.mkdir()
@@ -120,7 +176,7 @@ def render(
         "chart_unrenderable",
         *("template", "--include-crds", "--skip-tests", f"--output-dir={output}", f"--namespace={namespace}"),
         f"--values={helm.private_file('values.json', values)}",
-        f"--kube-version={kube_version}",
+        *([f"--kube-version={kube_version}"] if kube_version else []),
         *(f"--api-versions={api}" for api in apis),
         *("--", release, str(chart.package)),
         fix="Correct gpu_operator_values.",

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import chart, credentials, drift, history, schema
+from . import chart, credentials, drift, history, pull_secret
 from .api import Api, Object
 from .errors import ClusterError
-from .helm import Helm
+from .rendering import Rendering
 
 OPTIONS: dict[str, Any] = {
     "name": {"type": "str", "required": True},
@@ -20,6 +20,9 @@ OPTIONS: dict[str, Any] = {
     "chart_version": {"type": "str"},
     "values": {"type": "dict", "default": {}},
     "registries": {"type": "dict", "default": {}},
+    "registry_mirrors": {"type": "dict", "default": {}},
+    "pull_secret": {"type": "str", "no_log": False},
+    "pull_secret_images": {"type": "list", "elements": "str", "default": [], "no_log": False},
     "binary_path": {"type": "path", "default": "helm"},
     "timeout": {"type": "int", "default": 300},
     "pending_timeout": {"type": "int", "default": 60},
@@ -32,36 +35,30 @@ class Changes:
     release: list[str]
     crds: list[drift.Difference]
     objects: list[drift.Difference]
+    secret_work: pull_secret.Work
+
+    @property
+    def secret(self) -> list[str]:
+        return self.secret_work.summary()
 
     def summary(self) -> list[str]:
-        return self.release + [difference.summary() for difference in self.crds + self.objects]
+        return self.secret + self.release + [difference.summary() for difference in self.crds + self.objects]
 
     def diff(self) -> str:
         # A CRD runs to thousands of lines, so it gets one.
-        lines = self.release + [difference.summary() for difference in self.crds]
+        lines = self.secret + self.release + [difference.summary() for difference in self.crds]
         return "".join([f"{line}\n" for line in lines] + [difference.diff() for difference in self.objects])
 
 
 class Release:
     def __init__(self, api: Api, options: dict[str, Any], folder: Path) -> None:
         self.api, self.options = api, options
-        self.name, self.namespace, self.values = options["name"], options["namespace"], options["values"]
-        self.helm = Helm(options["binary_path"], folder, options["timeout"])
-        self.chart = chart.fetch(
-            self.helm, options["chart"], options["chart_name"], options["chart_version"], options["registries"]
-        )
-        kube_version = api.call("GET", "/version")["gitVersion"]
-        self.rendered = chart.render(
-            self.helm, self.chart, self.name, self.namespace, self.values, kube_version, api.capabilities()
-        )
+        self.name, self.namespace = options["name"], options["namespace"]
+        self.rendering = Rendering(options, folder, api.call("GET", "/version")["gitVersion"], api.capabilities())
+        self.chart, self.values, self.rendered = self.rendering.chart, self.rendering.values, self.rendering.rendered
         self.installed = history.latest(api, self.name, self.namespace)
-        self.dropped_fields = self._check_schemas()
-
-    def _check_schemas(self) -> list[str]:
-        faults = [fault for manifest in self.rendered.objects for fault in schema.faults(manifest, self.rendered.crds)]
-        if rejected := [why for kind, why in faults if kind == "rejected"]:
-            raise ClusterError("values_invalid", f"{'; '.join(rejected)}.", "Correct gpu_operator_values.")
-        return [why for _kind, why in faults]
+        logins = pull_secret.logins(options["registries"], self.rendering.pull_secret_hosts)
+        self._secret = pull_secret.PullSecret(api, self.name, self.namespace, options.get("pull_secret"), logins)
 
     def _is_custom(self, manifest: Object) -> bool:
         kinds = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in self.rendered.crds}
@@ -73,10 +70,10 @@ class Release:
 
     def changes(self) -> Changes:
         crds, objects = self._differences(self.rendered.crds), self._differences(self.rendered.objects)
+        secret = self._secret.work()
         if not self.installed:
-            return Changes(
-                [f"install {self.chart.name} {self.chart.version} as {self.namespace}/{self.name}"], crds, objects
-            )
+            install = f"install {self.chart.name} {self.chart.version} as {self.namespace}/{self.name}"
+            return Changes([install], crds, objects, secret)
         reasons = []
         if self.installed.status != "deployed":
             reasons.append(f"recover the release from {self.installed.status}")
@@ -84,9 +81,8 @@ class Release:
             reasons.append(f"move {self.chart.name} from {self.installed.chart_version} to {self.chart.version}")
         if values := list(drift.differing_paths(self.installed.values, self.values)):
             reasons.append(f"change the values {', '.join(values)}")
-        return Changes(
-            reasons, crds, objects + self._left_out_of_chart(self.installed, {found.name for found in objects})
-        )
+        left_out = self._left_out_of_chart(self.installed, {found.name for found in objects})
+        return Changes(reasons, crds, objects + left_out, secret)
 
     def _left_out_of_chart(self, installed: history.Revision, known: set[str]) -> list[drift.Difference]:
         """Objects and fields that the release has and the chart no longer renders, which a dry run cannot see."""
@@ -104,12 +100,16 @@ class Release:
         # Helm never updates CRDs, and an old one silently drops new fields.
         stale = {difference.name for difference in changes.crds}
         self._apply_crds([crd for crd in self.rendered.crds if drift.name_of(crd) in stale])
+        # Before Helm, whose hooks already pull images.
+        if changes.secret_work.write:
+            self._secret.write()
         if changes.release or changes.objects:
             history.release_lock(self.api, self.name, self.namespace, self.options["pending_timeout"])
             kubeconfig = credentials.as_kubeconfig(self.api.configuration)
-            self.helm.upgrade(self.name, self.namespace, self.chart.package, self.values, kubeconfig)
+            self.rendering.helm.upgrade(self.name, self.namespace, self.chart.package, self.values, kubeconfig)
         for manifest in filter(self._is_custom, self.rendered.objects):
             self._restore(manifest)
+        self._secret.delete(changes.secret_work.obsolete)
 
     def _apply_crds(self, crds: list[Object]) -> None:
         paths = [f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{crd['metadata']['name']}" for crd in crds]
