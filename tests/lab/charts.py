@@ -1,16 +1,19 @@
 """The chart that the lab installs, and the images that it needs."""
 
+import json
 import os
 import shutil
 from pathlib import Path
 
 import yaml
 
-from . import registry
+from . import packages, registry
 from .paths import CHART, REGISTRY, RUN, STANDINS
 from .processes import run
 
 CUDA_SAMPLE = f"{REGISTRY}/nvidia/k8s/cuda-sample:vectoradd"
+# The operator appends the node's operating system to the images of these sections.
+PER_SYSTEM = ("driver", "gds", "gdrcopy", "vgpuManager")
 
 
 def package(version="v26.7.0"):
@@ -25,17 +28,23 @@ def publish():
     registry.push(CUDA_SAMPLE, (STANDINS / "cuda-sample").read_text())
 
 
-def push_images(chart):
-    for reference in set(_images(list(yaml.safe_load_all(run("helm", "template", chart))))):
+def push_images(chart, values=None):
+    """Every image that the chart names with these values. Drivers are pushed for each system that lab hosts run."""
+    rendered = run("helm", "template", chart, "--values=-", input=json.dumps(values or {}))
+    for reference in set(_images(list(yaml.safe_load_all(rendered)))):
         registry.push(reference)
 
 
-def _images(value):
+def _images(value, section=None):
     if isinstance(value, dict):
-        if all(isinstance(value.get(key), str) and value[key] for key in ("repository", "image", "version")):
-            yield "{repository}/{image}:{version}".format(**value)
+        if all(value.get(key) for key in ("repository", "image", "version")):
+            suffixes = [f"-{system.replace(' ', '')}" for system in packages.KERNELS] if section in PER_SYSTEM else [""]
+            yield from ("{repository}/{image}:{version}".format(**value) + suffix for suffix in suffixes)
         elif isinstance(value.get("image"), str) and ":" in value["image"]:
             yield value["image"]
-        value = list(value.values())
+        elif str(value.get("name")).endswith("_IMAGE") and value.get("value"):
+            yield value["value"]
+        for key, item in value.items():
+            yield from _images(item, "driver" if (value.get("kind"), key) == ("NVIDIADriver", "spec") else key)
     for item in value if isinstance(value, list) else ():
         yield from _images(item)

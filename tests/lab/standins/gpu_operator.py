@@ -4,13 +4,17 @@ It acts only while the chart's operator Deployment is available, as if it ran in
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
 from kube import Api, forever, now
 
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
+DRIVERS = "/apis/nvidia.com/v1alpha1/nvidiadrivers"
 NFD = "feature.node.kubernetes.io/"
+OS_LABELS = (f"{NFD}system-os_release.ID", f"{NFD}system-os_release.VERSION_ID")
+NEEDS_OS_LABELS_SINCE = (26, 3)
 # ClusterPolicy section: DaemonSet name, deploy label
 OPERANDS = {
     "driver": ("nvidia-driver-daemonset", "driver"),
@@ -30,30 +34,71 @@ def label_gpu_nodes(api):
     return nodes
 
 
-def daemon_set(section, spec, node_labels):
-    name, label = OPERANDS[section]
-    image = "{repository}/{image}:{version}".format(**spec[section])
-    if section == "driver":
-        image += f"-{node_labels[NFD + 'system-os_release.ID']}{node_labels[NFD + 'system-os_release.VERSION_ID']}"
-    container = {"name": label, "image": image, "securityContext": {"privileged": True}}
-    if section == "devicePlugin":
-        strategy = "cdi-annotations,cdi-cri" if spec.get("cdi", {}).get("enabled") else "envvar"
-        container["env"] = [{"name": "DEVICE_LIST_STRATEGY", "value": strategy}]
+def image_of(component):
+    if not component.get("repository") and not component.get("version"):
+        return component["image"]
+    joint = "@" if component["version"].startswith("sha256:") else ":"
+    return f"{component['repository']}/{component['image']}{joint}{component['version']}"
+
+
+def os_tag(node):
+    parts = [node["labels"].get(label) for label in OS_LABELS]
+    return "".join(parts) if all(parts) else ""
+
+
+def daemon_set(section, spec, owner, tag, name=None, selector=None):
+    usual_name, label = OPERANDS[section]
+    name, components = name or usual_name, [spec[section]]
+    container = {"name": label, "image": image_of(spec[section]), "securityContext": {"privileged": True}}
     pod = {
-        "nodeSelector": {f"nvidia.com/gpu.deploy.{label}": "true"},
+        "nodeSelector": {f"nvidia.com/gpu.deploy.{label}": "true"} | (selector or {}),
         "tolerations": spec.get("daemonsets", {}).get("tolerations", []),
         "containers": [container],
     }
-    if section not in ("driver", "toolkit"):
-        validator = "{repository}/{image}:{version}".format(**spec["validator"])
-        pod |= {"runtimeClassName": "nvidia", "initContainers": [{"name": "driver-validation", "image": validator}]}
-    labels = {"app": name} | ({"app.kubernetes.io/component": "nvidia-driver"} if section == "driver" else {})
+    labels = {"app": name}
+    if section == "driver":
+        labels["app.kubernetes.io/component"] = "nvidia-driver"
+        container["name"] = "nvidia-driver-ctr"
+        container["image"] += "" if "sha256:" in container["image"] else f"-{tag}"
+        components.append(spec["driver"]["manager"])
+        pod["initContainers"] = [{"name": "k8s-driver-manager", "image": image_of(components[-1])}]
+    elif section != "toolkit":
+        components.append(spec["validator"])
+        pod["runtimeClassName"] = "nvidia"
+        pod["initContainers"] = [{"name": "driver-validation", "image": image_of(components[-1])}]
+    if section == "devicePlugin":
+        strategy = "cdi-annotations,cdi-cri" if spec.get("cdi", {}).get("enabled") else "envvar"
+        container["env"] = [{"name": "DEVICE_LIST_STRATEGY", "value": strategy}]
+    secrets = dict.fromkeys(secret for component in components for secret in component.get("imagePullSecrets", []))
+    pod["imagePullSecrets"] = [{"name": secret} for secret in secrets]
+    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
     return {
         "apiVersion": "apps/v1",
         "kind": "DaemonSet",
-        "metadata": {"name": name},
+        "metadata": {"name": name, "ownerReferences": [reference]},
         "spec": {"selector": {"matchLabels": {"app": name}}, "template": {"metadata": {"labels": labels}, "spec": pod}},
     }
+
+
+def driver_pools(driver, nodes):
+    """One DaemonSet for each operating system among the nodes that an NVIDIADriver selects."""
+    selector = driver["spec"].get("nodeSelector", {})
+    spec = {"driver": driver["spec"], "daemonsets": driver["spec"]}
+    for tag, node in {os_tag(node): node for node in nodes if selector.items() <= node["labels"].items()}.items():
+        pool = selector | {label: node["labels"][label] for label in OS_LABELS}
+        name = f"nvidia-gpu-driver-{tag}-{driver['metadata']['uid'][:8]}"
+        yield daemon_set("driver", spec, driver, tag, name, pool)
+
+
+def wanted_daemon_sets(api, policy, nodes):
+    spec = policy["spec"]
+    for section in OPERANDS if nodes else ():
+        if section == "driver" and spec["driver"].get("useNvidiaDriverCRD"):
+            for driver in api.items(DRIVERS):
+                yield from driver_pools(driver, nodes)
+        elif spec[section].get("enabled", True):
+            yield daemon_set(section, spec, policy, os_tag(nodes[0]))
 
 
 def is_rolled_out(workload):
@@ -73,23 +118,35 @@ def reconcile(api):
     runtime_class = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}}
     api.apply("/apis/node.k8s.io/v1/runtimeclasses/nvidia", runtime_class | {"handler": "nvidia"})
     nodes = label_gpu_nodes(api)
-    waiting = []
-    for section, (name, _) in OPERANDS.items():
-        path = f"/apis/apps/v1/namespaces/{namespace}/daemonsets/{name}"
-        if not nodes or not policy["spec"][section].get("enabled", True):
-            api.call("DELETE", path)
-        elif not is_rolled_out(api.apply(path, daemon_set(section, policy["spec"], nodes[0]["labels"]))):
-            waiting.append(name)
-    state = "notReady" if waiting else "ready"
-    if policy.get("status", {}).get("state") != state:
-        condition = {
-            "type": "Error",
-            "status": str(bool(waiting)),
-            "reason": "OperandNotReady" if waiting else "Ready",
-            "message": f"not ready: {', '.join(waiting)}" if waiting else "",
-            "lastTransitionTime": now(),
+    version = deployments[0]["metadata"]["labels"]["app.kubernetes.io/version"]
+    # The real one reads whichever GPU node its cache lists first, so any of them can be the one.
+    absent = [label for label in OS_LABELS for node in nodes if label not in node["labels"]]
+    if absent and tuple(map(int, re.findall(r"\d+", version)[:2])) >= NEEDS_OS_LABELS_SINCE:
+        what = "name" if absent[0] == OS_LABELS[0] else "version"
+        error = f"failed to retrieve GPU node OS info: unable to retrieve OS {what} from label {absent[0]}"
+        report(api, policy, namespace, "ReconcileFailed", error)
+        return
+    collection = f"/apis/apps/v1/namespaces/{namespace}/daemonsets"
+    wanted = {found["metadata"]["name"]: found for found in wanted_daemon_sets(api, policy, nodes)}
+    for live in (found["metadata"] for found in api.items(collection)):
+        owners = {owner["kind"] for owner in live.get("ownerReferences", [])}
+        if live["name"] not in wanted and owners & {"ClusterPolicy", "NVIDIADriver"}:
+            api.call("DELETE", f"{collection}/{live['name']}")
+    waiting = [name for name, found in wanted.items() if not is_rolled_out(api.apply(f"{collection}/{name}", found))]
+    if waiting:
+        report(api, policy, namespace, "OperandNotReady", f"not ready: {', '.join(waiting)}")
+    else:
+        report(api, policy, namespace, "Ready", "")
+
+
+def report(api, policy, namespace, reason, error):
+    if [found["reason"] for found in policy.get("status", {}).get("conditions", [])] != [reason]:
+        condition = {"type": "Error", "status": str(bool(error)), "reason": reason, "message": error}
+        status = {
+            "state": "notReady" if error else "ready",
+            "namespace": namespace,
+            "conditions": [condition | {"lastTransitionTime": now()}],
         }
-        status = {"state": state, "namespace": namespace, "conditions": [condition]}
         api.patch(f"{POLICIES}/{policy['metadata']['name']}/status", {"status": status})
 
 

@@ -17,10 +17,30 @@ NAME = socket.gethostname()
 NODE = f"/api/v1/nodes/{NAME}"
 SETTINGS = json.loads(Path("/opt/lab/node.json").read_text())
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+NFD = "feature.node.kubernetes.io/"
+OWN_LABELS = "nfd.node.kubernetes.io/feature-labels"
+RULES = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules"
 
 
 def output(*argv):
     return subprocess.check_output(argv, text=True).strip()
+
+
+def os_release():
+    """Read each time: the standard library keeps its first answer, and adds defaults."""
+    pairs = (line.split("=", 1) for line in Path("/etc/os-release").read_text().splitlines() if "=" in line)
+    return {key: value.strip("\"'") for key, value in pairs}
+
+
+def matches(rule, release):
+    def holds(key, expression):
+        answers = {"Exists": key in release, "DoesNotExist": key not in release}
+        return (answers | {"In": release.get(key) in expression.get("value", [])})[expression["op"]]
+
+    return all(
+        term["feature"] == "system.osrelease" and all(holds(*pair) for pair in term.get("matchExpressions", {}).items())
+        for term in rule.get("matchFeatures", [])
+    )
 
 
 class LogHandler(BaseHTTPRequestHandler):
@@ -45,21 +65,20 @@ class Agent:
     def __init__(self):
         self.api = Api(SETTINGS)
         self.runner = PodRunner(self.api, NAME)
-        self.reported_gpus, self.reported_at, self.labelled = None, 0, False
+        self.reported_gpus, self.reported_at = None, 0
 
     def step(self):
         running = self.runner.sync()
         gpus = gpu_count() if any("device-plugin" in name for name in running) else 0
         if gpus != self.reported_gpus or time.monotonic() - self.reported_at > 5:
             self.report(gpus)
-        if not self.labelled and any("node-feature-discovery-worker" in name for name in running):
+        if any("node-feature-discovery-worker" in name for name in running):
             self.label()
 
     def report(self, gpus):
         if not self.api.get(NODE):
             labels = {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux", "kubernetes.io/arch": ARCHITECTURE}
             self.api.call("POST", "/api/v1/nodes", {"metadata": {"name": NAME, "labels": labels}})
-            self.labelled = False
         resources = {"cpu": "16", "memory": "64Gi", "pods": "110", "nvidia.com/gpu": str(gpus)}
         status = {
             "capacity": resources,
@@ -72,7 +91,7 @@ class Agent:
                 "bootID": Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
                 "operatingSystem": "linux",
                 "kernelVersion": output("uname", "-r"),
-                "osImage": platform.freedesktop_os_release()["PRETTY_NAME"],
+                "osImage": os_release()["PRETTY_NAME"],
                 "containerRuntimeVersion": f"containerd://{output('containerd', '--version').split()[2]}",
             },
         }
@@ -80,14 +99,24 @@ class Agent:
         self.reported_gpus, self.reported_at = gpus, time.monotonic()
 
     def label(self):
-        release = platform.freedesktop_os_release()
+        node, release = self.api.get(NODE), os_release()
+        if not node:
+            return
         features = {f"system-os_release.{key}": release[key] for key in ("ID", "VERSION_ID") if key in release}
         features["kernel-version.full"] = output("uname", "-r")
         if any("0x10de" in vendor.read_text() for vendor in Path("/sys/bus/pci/devices").glob("*/vendor")):
             features["pci-10de.present"] = "true"
-        labels = {f"feature.node.kubernetes.io/{name}": value for name, value in features.items()}
-        self.api.patch(NODE, {"metadata": {"labels": labels}})
-        self.labelled = True
+        for resource in self.api.items(RULES):
+            for rule in resource["spec"]["rules"]:
+                if matches(rule, release):
+                    features |= {name.removeprefix(NFD): value for name, value in rule.get("labels", {}).items()}
+        # NFD removes only the labels that its annotation says it has set.
+        earlier = node["metadata"].get("annotations", {}).get(OWN_LABELS, "").split(",")
+        changes = dict.fromkeys(filter(None, earlier)) | features
+        labels = {name if "/" in name else NFD + name: value for name, value in changes.items()}
+        if any(node["metadata"]["labels"].get(name) != value for name, value in labels.items()):
+            annotations = {OWN_LABELS: ",".join(sorted(features))}
+            self.api.patch(NODE, {"metadata": {"labels": labels, "annotations": annotations}})
 
 
 if __name__ == "__main__":

@@ -30,6 +30,10 @@ spec:
                     kernelModuleType: {type: string, enum: [auto, open, proprietary]}
                     imagePullPolicy: {type: string, default: IfNotPresent}
                     imagePullSecrets: {type: array, items: {type: string}}
+                    usePrecompiled: {type: boolean}
+                    useNvidiaDriverCRD: {type: boolean}
+                    manager: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    plugin: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     env:
                       type: array
                       items: {type: object, properties: {name: {type: string}, value: {type: string}}}
@@ -37,5 +41,10 @@ spec:
                 toolkit: *operand
                 devicePlugin: *operand
                 dcgmExporter: *operand
+                dcgm: *operand
+                gfd: *operand
+                migManager: *operand
+                nodeStatusExporter: *operand
+                operator: {type: object, properties: {runtimeClass: {type: string}}}
                 cdi: {type: object, properties: {enabled: {type: boolean}}}
                 daemonsets: {type: object, x-kubernetes-preserve-unknown-fields: true}

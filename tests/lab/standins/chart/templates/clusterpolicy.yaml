@@ -1,12 +1,21 @@
 {{- if and .Values.cdi.nriPluginEnabled (not .Values.toolkit.enabled) }}
 {{- fail "NRI needs the operator's own toolkit" }}
 {{- end }}
+{{- $version := dict "version" .Chart.AppVersion }}
+{{- $validator := merge (deepCopy .Values.validator) $version }}
+{{- /* As the published charts of these two releases do. */}}
+{{- if and (has .Chart.Version (list "v25.3.3" "v25.3.4")) (not $validator.plugin.env) }}
+{{- $_ := set $validator "plugin" nil }}
+{{- end }}
 apiVersion: nvidia.com/v1
 kind: ClusterPolicy
 metadata:
   name: cluster-policy
 spec:
-  validator: {{ merge .Values.validator (dict "version" .Chart.AppVersion) | toJson }}
-  {{- range list "driver" "toolkit" "devicePlugin" "dcgmExporter" "cdi" "daemonsets" }}
+  operator: {{ pick .Values.operator "runtimeClass" | toJson }}
+  validator: {{ toJson $validator }}
+  nodeStatusExporter: {{ merge (deepCopy .Values.nodeStatusExporter) $version | toJson }}
+  driver: {{ set (omit .Values.driver "nvidiaDriverCRD") "useNvidiaDriverCRD" .Values.driver.nvidiaDriverCRD.enabled | toJson }}
+  {{- range list "toolkit" "devicePlugin" "dcgmExporter" "dcgm" "gfd" "migManager" "cdi" "daemonsets" }}
   {{ . }}: {{ index $.Values . | toJson }}
   {{- end }}

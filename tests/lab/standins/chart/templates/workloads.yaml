@@ -1,41 +1,35 @@
+{{- $labels := dict "app" "gpu-operator" "app.kubernetes.io/component" "gpu-operator" }}
+{{- $about := dict "app.kubernetes.io/instance" .Release.Name "app.kubernetes.io/version" .Chart.AppVersion }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: gpu-operator
   namespace: {{ .Release.Namespace }}
+  labels: {{ merge $about $labels | toJson }}
 spec:
   replicas: 1
   selector:
-    matchLabels: {app: gpu-operator}
+    matchLabels: {{ toJson $labels }}
   template:
     metadata:
-      labels: {app: gpu-operator}
+      labels: {{ merge $about $labels | toJson }}
     spec:
+      {{- with .Values.operator.imagePullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ . }}
+        {{- end }}
+      {{- end }}
+      {{- with .Values.operator.tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}
       containers:
         - name: gpu-operator
           image: {{ .Values.operator.repository }}/{{ .Values.operator.image }}:{{ .Values.operator.version | default .Chart.AppVersion }}
           resources:
             requests: {cpu: "0.2"}
-{{- if .Values.nfd.enabled }}
-{{- $nfd := index .Values "node-feature-discovery" }}
+{{- /* Earlier published charts have no extraObjects, and ignore the value. */}}
+{{- range semverCompare ">=26.3.0-0" .Chart.Version | ternary .Values.extraObjects list }}
 ---
-apiVersion: apps/v1
-kind: DaemonSet
-metadata:
-  name: {{ .Release.Name }}-node-feature-discovery-worker
-  namespace: {{ .Release.Namespace }}
-spec:
-  selector:
-    matchLabels: {app: node-feature-discovery}
-  template:
-    metadata:
-      labels: {app: node-feature-discovery}
-    spec:
-      containers:
-        - name: worker
-          image: {{ $nfd.image.repository }}:{{ $nfd.image.tag }}
-{{- end }}
-{{- range .Values.extraObjects }}
----
-{{ toYaml . }}
+{{ tpl (typeIs "string" . | ternary . (toYaml .)) $ }}
 {{- end }}
