@@ -38,6 +38,13 @@ options:
     description: Whether the operator may not yet have reacted to a change.
     type: bool
     default: false
+  planned_images:
+    description: For each planned image, the Nodes that may run it; null for any. If unset, images are not compared.
+    type: dict
+  strict_images:
+    description: Whether an image that was not planned is a failure, and not only a line.
+    type: bool
+    default: false
 """
 
 EXAMPLES = ""
@@ -45,17 +52,38 @@ EXAMPLES = ""
 import time
 from typing import Any
 
-from ..module_utils._cluster import cuda_sample, history, readiness, survey
+from ..module_utils._cluster import cuda_sample, history, live_images, readiness, survey
+from ..module_utils._cluster.api import Api
 from ..module_utils._cluster.module import ClusterModule
 
 SETTLE_SECONDS = 8
+REACT_SECONDS = 20
+
+
+def wait_as_planned(api: Api, options: dict[str, Any]) -> tuple[dict[str, int], list[str]]:
+    """Each node's allocatable GPUs, and what there is to say about the live images."""
+    namespace, deadline = options["namespace"], time.monotonic() + options["timeout"]
+    settle = SETTLE_SECONDS if options["after_change"] else 0
+    patience = None
+    while True:
+        allocatable = readiness.wait(api, namespace, options["nodes"], deadline, settle)
+        if options["planned_images"] is None:
+            return allocatable, []
+        found = live_images.compare(*live_images.read(api, namespace), options["name"], options["planned_images"])
+        if not (found.mismatches and options["strict_images"]):
+            return allocatable, found.lines()
+        # The operator may not yet have seen the new values. Once it has, its new pods must get ready too.
+        patience = patience or min(deadline, time.monotonic() + REACT_SECONDS)
+        if time.monotonic() > patience:
+            raise found.failure()
+        settle = 0
+        time.sleep(readiness.POLL_SECONDS)
 
 
 def verify(module: ClusterModule) -> dict[str, Any]:
     api, options = module.connect(), module.params
     namespace, timeout = options["namespace"], options["timeout"]
-    settle = SETTLE_SECONDS if options["after_change"] else 0
-    allocatable = readiness.wait(api, namespace, options["nodes"], time.monotonic() + timeout, settle)
+    allocatable, about_images = wait_as_planned(api, options)
     if module.check_mode:
         samples = dict.fromkeys(allocatable, "not run in check mode")
     else:
@@ -64,15 +92,15 @@ def verify(module: ClusterModule) -> dict[str, Any]:
         class_name = cuda_sample.runtime_class(policy, installed.chart_version if installed else "")
         pods = {node: cuda_sample.pod_for(node, options["image"], class_name, policy) for node in allocatable}
         samples = cuda_sample.run(api, namespace, pods, allocatable, timeout)
-    return {
-        "lines": [f"{node}: {count} allocatable; CUDA sample {samples[node]}" for node, count in allocatable.items()]
-    }
+    lines = [f"{node}: {count} allocatable; CUDA sample {samples[node]}" for node, count in allocatable.items()]
+    return {"lines": lines + about_images}
 
 
 def main() -> None:
     kinds = {"name": "str", "namespace": "str", "nodes": "dict", "image": "str", "timeout": "int"}
     required = {name: {"type": kind, "required": True} for name, kind in kinds.items()}
-    module = ClusterModule(required | {"after_change": {"type": "bool", "default": False}})
+    flags = {name: {"type": "bool", "default": False} for name in ("after_change", "strict_images")}
+    module = ClusterModule({**required, **flags, "planned_images": {"type": "dict"}})
     module.finish(lambda: verify(module))
 
 

@@ -9,7 +9,7 @@ import time
 import pytest
 from lab import charts, cluster, registry, repositories
 from lab.paths import API_SERVER, CHART, REGISTRY, RUN, STANDINS, WEB, WEB_ROOT
-from lab.processes import run, wait_for
+from lab.processes import LabError, run, wait_for
 from support.ansible_runs import module
 
 POLICY = "/apis/nvidia.com/v1/clusterpolicies/cluster-policy"
@@ -149,6 +149,71 @@ def test_a_release_made_by_hand_with_either_helm_is_taken_over_by_the_other(firs
     assert api.get(POLICY)["spec"]["toolkit"]["version"] == "v9"
 
 
+def test_helm_4_installs_a_chart_that_renders_a_null(helm4_release, api):
+    package = str(charts.package("v25.3.4"))
+    assert helm4_release(chart=package).get("msg") is None
+    assert "plugin" not in api.get(POLICY)["spec"]["validator"]
+    assert not helm4_release(chart=package)["changed"]
+
+    api.call("DELETE", POLICY)
+    with pytest.raises(LabError, match=r"spec\.validator\.plugin"):
+        run("helm", "upgrade", "op", package, "-n", helm4_release.namespace, "--server-side=true")
+
+
+def mirrored(password=PASSWORD):
+    logins = {"mirror.test": password, "samples.test": "sample-s3cret", "charts.test": "chart-s3cret"}
+    return {
+        "registry_mirrors": {REGISTRY: "mirror.test/lab"},
+        "registries": {host: {"username": "robot", "password": secret} for host, secret in logins.items()},
+        "pull_secret": "pull",
+        "pull_secret_images": ["samples.test/cuda:1"],
+    }
+
+
+def test_a_pull_secret_is_made_kept_and_removed(helm4_release, api):
+    release, path = helm4_release, f"/api/v1/namespaces/{helm4_release.namespace}/secrets/pull"
+    described = "Secret/pull (logins for mirror.test, samples.test)"
+
+    def stored():
+        config = json.loads(base64.b64decode(api.get(path)["data"][".dockerconfigjson"]))
+        return {host: base64.b64decode(login["auth"]).decode() for host, login in config["auths"].items()}
+
+    checked = release(check=True, **mirrored())
+    assert f"create {described}\n" in checked["diff"]["prepared"]
+    assert not api.get(path)
+
+    installed = release(**mirrored())
+    assert stored() == {"mirror.test": f"robot:{PASSWORD}", "samples.test": "robot:sample-s3cret"}
+    workloads = f"/apis/apps/v1/namespaces/{release.namespace}"
+    for name in ("deployments/gpu-operator", "daemonsets/op-node-feature-discovery-worker"):
+        pod = api.get(f"{workloads}/{name}")["spec"]["template"]["spec"]
+        assert pod["imagePullSecrets"] == [{"name": "pull"}]
+        assert pod["containers"][0]["image"].startswith("mirror.test/lab/")
+    assert api.get(POLICY)["spec"]["validator"]["imagePullSecrets"] == ["pull"]
+    assert not release(**mirrored())["changed"]
+
+    rotated = release(**mirrored("new-s3cret"))
+    assert (rotated["changes"], stored()["mirror.test"]) == ([f"update {described}"], "robot:new-s3cret")
+    seen = json.dumps([checked, installed, rotated]) + run("helm", "get", "all", "op", "-n", release.namespace)
+    for secret in ("s3cret", api.get(path)["data"][".dockerconfigjson"], base64.b64encode(b"robot:").decode()):
+        assert secret not in seen
+    api.call("DELETE", path)
+    assert release(**mirrored())["changes"] == [f"create {described}"]
+    assert release.history() == ["deployed"]
+
+    assert "delete Secret/pull" in release()["changes"]
+    assert not api.get(path)
+    assert "imagePullSecrets" not in api.get(POLICY)["spec"]["validator"]
+
+
+def test_someone_elses_secret_is_neither_overwritten_nor_deleted(helm4_release, api):
+    secrets = f"/api/v1/namespaces/{helm4_release.namespace}/secrets"
+    theirs = api.call("POST", secrets, {"metadata": {"name": "pull"}, "stringData": {"a": "b"}})
+    assert "/pull exists, and was not made for the release op" in helm4_release(**mirrored())["msg"]
+    assert helm4_release(pull_secret="pull")["changed"]
+    assert api.get(f"{secrets}/pull") == theirs
+
+
 @pytest.fixture(scope="module")
 def chart_servers(api):
     package = charts.package()
@@ -192,6 +257,8 @@ def test_each_kind_of_chart_source(release, chart_servers, source):
         ({"chart": str(STANDINS / "chart")}, "Is a directory"),
         ({"chart": str(STANDINS / "cuda-sample")}, "not a chart package"),
         ({"chart_version": "v25.3.4"}, "holds v26.7.0"),
+        ({"registry_mirrors": {REGISTRY: "https://mirror.test"}}, "'https://mirror.test' is not host[:port][/path]"),
+        ({"pull_secret": "My Secret"}, "cannot be the name of a Secret"),
     ],
 )
 def test_what_cannot_work_fails_in_check_mode_too(release, chart_servers, options, cause):
