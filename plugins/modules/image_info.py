@@ -63,7 +63,7 @@ options:
   workers:
     description: Requests under way at once, up to 64.
     type: int
-    default: 16
+    default: 32
 attributes:
   check_mode:
     description: It only reads.

@@ -13,6 +13,7 @@ from .paths import REGISTRY, RUN
 from .processes import wait_for
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+INDEX = "application/vnd.oci.image.index.v1+json"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 
 
@@ -58,8 +59,33 @@ def _push_blob(repository, data, media_type):
 
 
 def push(reference, script="#!/bin/sh\n", architecture=ARCHITECTURE):
-    """Push an image whose one file, `entrypoint`, is the script."""
+    """Push an image whose one file, `entrypoint`, is the script. Returns its digest."""
     repository, tag = _split(reference)
+    return _push_manifest(repository, _image(reference, script, architecture), tag)["digest"]
+
+
+def push_index(reference, architectures=("amd64", "arm64")):
+    """Push an image for several architectures, with an attestation entry as BuildKit adds one. Returns its digest."""
+    repository, tag = _split(reference)
+
+    def entry(system, architecture):
+        descriptor = _push_manifest(repository, _image(reference, "#!/bin/sh\n", architecture))
+        return descriptor | {"platform": {"os": system, "architecture": architecture}}
+
+    entries = [entry("linux", architecture) for architecture in architectures]
+    entries.append(entry("unknown", "unknown") | {"annotations": {"vnd.docker.reference.type": "attestation-manifest"}})
+    return _push_manifest(repository, {"schemaVersion": 2, "mediaType": INDEX, "manifests": entries}, tag)["digest"]
+
+
+def _push_manifest(repository, manifest, tag=None):
+    data = json.dumps(manifest).encode()
+    _request("PUT", f"{repository}/manifests/{tag or _digest(data)}", data, Content_Type=manifest["mediaType"])
+    return {"mediaType": manifest["mediaType"], "digest": _digest(data), "size": len(data)}
+
+
+def _image(reference, script, architecture):
+    """Pushes the blobs, and returns the manifest."""
+    repository, _tag = _split(reference)
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as archive:
         entry = tarfile.TarInfo("entrypoint")
@@ -72,16 +98,15 @@ def push(reference, script="#!/bin/sh\n", architecture=ARCHITECTURE):
         "rootfs": {"type": "layers", "diff_ids": [_digest(layer.getvalue())]},
     }
     packed = gzip.compress(layer.getvalue(), mtime=0)
-    manifest = {
+    return {
         "schemaVersion": 2,
         "mediaType": MANIFEST,
         "config": _push_blob(repository, json.dumps(config).encode(), "application/vnd.oci.image.config.v1+json"),
         "layers": [_push_blob(repository, packed, "application/vnd.oci.image.layer.v1.tar+gzip")],
     }
-    _request("PUT", f"{repository}/manifests/{tag}", json.dumps(manifest).encode(), Content_Type=MANIFEST)
 
 
 def delete(reference):
     repository, tag = _split(reference)
-    digest = _request("HEAD", f"{repository}/manifests/{tag}", Accept=MANIFEST)["Docker-Content-Digest"]
+    digest = _request("HEAD", f"{repository}/manifests/{tag}", Accept=f"{MANIFEST}, {INDEX}")["Docker-Content-Digest"]
     _request("DELETE", f"{repository}/manifests/{digest}")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from . import manifests, tag_list, tag_order
 from .access import Access, canonical_host
@@ -44,7 +46,7 @@ class Client:
         places = [(self._repository(image.reference), image.reference.pulled_as) for image in images]
         in_depth = {place for place, image in zip(places, images, strict=True) if image.architectures}
         with ThreadPoolExecutor(self._limits.workers) as pool:
-            lookups = {place: pool.submit(_look_up, *place, place in in_depth) for place in dict.fromkeys(places)}
+            lookups = {place: pool.submit(_look_up, *place, place in in_depth) for place in _in_turns(places)}
             verdicts = [_judge(image, lookups[place].result()) for place, image in zip(places, images, strict=True)]
             # Only now, so that trouble with a list cannot change a status.
             absent = [index for index, verdict in enumerate(verdicts) if verdict.status == "missing"]
@@ -72,6 +74,14 @@ class Client:
         if key not in self._repositories:
             self._repositories[key] = Repository(self._transports[host], image.repository, self._configs)
         return self._repositories[key]
+
+
+def _in_turns(places: list[tuple[Repository, str]]) -> list[tuple[Repository, str]]:
+    """Each once, and the repositories in turn, so that their tokens are fetched side by side and early."""
+    queues = defaultdict(list)
+    for place in dict.fromkeys(places):
+        queues[place[0]].append(place)
+    return [place for turn in zip_longest(*queues.values()) for place in turn if place]
 
 
 def _look_up(repository: Repository, target: str, with_architectures: bool) -> manifests.Image | Unavailable:

@@ -30,7 +30,7 @@ WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
 class Limits:
     timeout: float = 10
     retries: int = 3
-    workers: int = 16
+    workers: int = 32
 
 
 @dataclass

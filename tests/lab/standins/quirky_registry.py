@@ -27,6 +27,7 @@ MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 CONFIG = "application/vnd.oci.image.config.v1+json"
 TOKEN_PATH = "/proxy_auth"
 OTHER_REALM_PATH = "/authn/token"
+TLS_HANDSHAKE = b"\x16"
 
 
 @dataclass
@@ -77,6 +78,13 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_arguments):
         pass
 
+    def handle(self):
+        # As Go's server does. Python's would wait for the end of a line that a TLS greeting may not have.
+        if self.rfile.peek(1)[:1] == TLS_HANDSHAKE:
+            self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+        else:
+            super().handle()
+
     def serve(self):
         owner, url = self.server.owner, urlsplit(self.path)
         form = parse_qs(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode())
@@ -95,6 +103,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response_only(answer.status)
         for name, value in ({"Date": self.date_time_string(), "Content-Length": len(body)} | answer.headers).items():
             self.send_header(name, value)
+        if self.close_connection:
+            self.send_header("Connection", "close")
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body)
@@ -260,7 +270,7 @@ class _ProxyHandler(_Handler):
                 self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             else:
                 lines = [f"{name}: {value}" for name, value in self.headers.items() if not name.startswith("Proxy-")]
-                upstream.sendall("\r\n".join([self.requestline, *lines, "", ""]).encode())
+                upstream.sendall("\r\n".join([self.requestline, *lines, "Connection: close", "", ""]).encode())
             other = {upstream: self.connection, self.connection: upstream}
             while not owner.closing.is_set():
                 for source in select.select(list(other), [], [], 0.1)[0]:
