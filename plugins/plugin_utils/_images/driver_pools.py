@@ -58,9 +58,11 @@ def predict(cluster: Cluster, driver: Driver, nodes: list[Node]) -> Iterator[Pre
     broken = [pool for pool in pools if _cannot_render(cluster, driver, pool)]
     # The others still count: a pass that ran before the operator had labelled those nodes leaves its DaemonSets.
     uses = [use for pool in pools if pool not in broken for use in _uses(cluster, driver, pool, names(pods[pool]))]
-    yield Prediction(uses, _shadowed(driver, pods))
+    # A pool whose nodes have all opted out loses its DaemonSet on every pass (cleanupStaleDriverDaemonsets).
+    yield Prediction([use for use in uses if use.nodes], _shadowed(driver, pods))
     if cluster.openshift and not driver.precompiled:
-        yield driver_toolkit.predict(cluster, labelled, wanting)
+        served = [node for members in pods.values() for node in members]
+        yield driver_toolkit.predict(cluster, served, wanting)
     if broken:
         raise Refused(
             Problem(

@@ -111,15 +111,16 @@ def os_problem(labels: Mapping[str, str], release: Release) -> Problem | None:
         )
     system, version = labels[OS_ID], labels[OS_VERSION]
     if release in NEEDS_NUMERIC_OS_VERSION:
-        readable = version.partition(".")[0].isdecimal()
+        readable, fixed_in = version.partition(".")[0].isdecimal(), "v26.3.1"
     else:
+        fixed_in = "v26.7.0"
         readable = release not in NEEDS_NUMERIC_RHEL_VERSION or system != "rhel" or _major(version) is not None
     if readable:
         return None
     return Problem(
         "operator_incompatible",
         f"GPU Operator {name(release)} stops at {system}'s VERSION_ID {version!r}, which does not start with a number.",
-        f"Set gpu_operator_version to {name(NEWEST)}.",
+        f"Set gpu_operator_version to {fixed_in} or newer.",
     )
 
 
