@@ -50,14 +50,14 @@ options:
     type: bool
     default: true
   timeout:
-    description: Seconds to wait for a connection or for data. A server that never answers gets only one wait.
+    description: Seconds to wait for a connection or for data. A silent server is given up on for all its images.
     type: float
     default: 10
   retries:
     description:
       - Further tries after HTTP 408, 429, 500, 502, 503 or 504, a broken connection, or an anonymous token's refusal.
       - A timeout gets at most one. An unknown host, a refused connection and a bad certificate get none.
-      - C(Retry-After) is honoured up to 30 seconds for each request. A longer wait ends the request at once.
+      - C(Retry-After) is honoured up to 30 seconds for each request. A longer wait is V(rate_limited) at once.
     type: int
     default: 3
   workers:

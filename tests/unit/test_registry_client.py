@@ -180,6 +180,7 @@ def test_a_login_and_never_that_of_netrc(serve, auth, tmp_path):
         ("manifests", Answer(403), "denied", "refuses access"),
         ("manifests", Answer(429), "rate_limited", "limits requests"),
         ("manifests", Answer(503), "unreachable", "HTTP 503"),
+        ("manifests", Answer(503, {"Retry-After": "31"}), "rate_limited", "over 30 seconds"),
         ("manifests", HANG_UP, "unreachable", "broke"),
         ("manifests", Answer(302, {"Location": "again"}), "unreachable", "redirects more than 10"),
         ("manifests", Answer(302, {"Location": "ftp://127.0.0.1/?s3cret"}), "unreachable", "not an HTTP URL"),
@@ -250,12 +251,28 @@ def test_a_failing_registry_soon_gets_no_more_retries(serve):
     assert len(registry.requests) == len(MANY) + 3 * 3
 
 
-def test_a_silent_registry_is_waited_for_once(serve):
+def test_a_silent_registry_is_given_up_on_for_all_its_images(serve):
     registry = serve()
     registry.on("", HANG)
     for verdict in check_all(registry, MANY, workers=2, timeout=0.1):
         assert_verdict(verdict, "unreachable", "timed out")
-    assert len(registry.requests) <= 2
+    assert len(registry.requests) <= 4
+
+
+def test_a_connection_that_times_out_is_tried_once_and_shares_its_time_among_the_addresses(monkeypatch):
+    timeouts = []
+
+    class Dropped(socket.socket):
+        def connect(self, _address):
+            timeouts.append(self.gettimeout())
+            raise TimeoutError
+
+    addresses = [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", 1))] * 2
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_arguments, **_options: addresses)
+    monkeypatch.setattr(socket, "socket", Dropped)
+    for verdict in check_all(None, MANY, host="registry.invalid", settings={}, workers=1):
+        assert_verdict(verdict, "unreachable", "connection to registry.invalid timed out", "HTTPS_PROXY")
+    assert timeouts == [5, 5]
 
 
 def test_a_refused_connection_and_an_unknown_host_get_no_retry(monkeypatch, waits):

@@ -13,12 +13,13 @@ from .errors import Unavailable
 from .libraries import urllib3
 from .proxies import Proxy
 
+WRONG_NAME = "is for another name; use that name, or reissue it"
 # OpenSSL's X509_V_ERR codes that another CA would not cure.
 CERTIFICATE_FAULTS = {
     9: "is not valid yet; check the clocks",
     10: "has expired; renew it",
-    62: "is for another name; use that name, or reissue it",
-    64: "is for another name; use that name, or reissue it",
+    62: WRONG_NAME,
+    64: WRONG_NAME,
 }
 # How OpenSSL's releases word a reply that is not TLS.
 NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL", "PACKET_LENGTH_TOO_LONG")
@@ -26,7 +27,8 @@ NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL", "
 
 class Outlook(enum.Enum):
     LASTING = "another try would end the same way"
-    SILENT = "each try costs a whole timeout"
+    UNCONNECTED = "the connection timed out"
+    SILENT = "the reply timed out"
     PASSING = "worth another try"
 
 
@@ -52,6 +54,8 @@ def explain(error: BaseException, origin: Origin, proxy: Proxy | None, access: A
     for cause in reversed(chain):
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, (ssl.SSLEOFError, ssl.SSLZeroReturnError)):
             return NoAnswer(Outlook.LASTING, _tls(cause, origin, access))
+        if isinstance(cause, urllib3.util.ssl_match_hostname.CertificateError):
+            return NoAnswer(Outlook.LASTING, f"The TLS certificate of {origin} {WRONG_NAME}.")
         if isinstance(cause, socket.gaierror):
             return NoAnswer(Outlook.LASTING, f"DNS has no address for {peer}; {route_fix}.")
         if isinstance(cause, ConnectionRefusedError):
@@ -62,7 +66,7 @@ def explain(error: BaseException, origin: Origin, proxy: Proxy | None, access: A
     if any(isinstance(cause, urllib3.exceptions.NewConnectionError) for cause in chain):
         return NoAnswer(Outlook.LASTING, f"There is no route to {peer}; {route_fix}.")
     if any(isinstance(cause, urllib3.exceptions.ConnectTimeoutError) for cause in chain):
-        return NoAnswer(Outlook.SILENT, f"The connection to {peer} timed out; {route_fix}.")
+        return NoAnswer(Outlook.UNCONNECTED, f"The connection to {peer} timed out; {route_fix}.")
     through = f" through {peer}" if proxy else ""
     if any(isinstance(cause, (TimeoutError, urllib3.exceptions.TimeoutError)) for cause in chain):
         return NoAnswer(Outlook.SILENT, f"The request to {origin}{through} timed out; try again later.")

@@ -114,7 +114,9 @@ class Connections:
 
     def _new_pool(self, origin: Origin, proxy: proxies.Proxy | None, options: dict[str, Any]) -> urllib3.PoolManager:
         if origin.scheme == "https":
-            options["ssl_context"] = trust(self._access.ca_file)
+            options["ssl_context"] = context = trust(self._access.ca_file)
+            # urllib3 1 keeps an IP address from OpenSSL. With this off, it matches the certificate's names itself.
+            context.check_hostname = not str(vars(urllib3)["__version__"]).startswith("1.")
         if not proxy:
             return urllib3.PoolManager(**options)
         if proxy.origin.scheme == "https":

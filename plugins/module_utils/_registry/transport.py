@@ -82,7 +82,7 @@ class Transport:
     def _persist(self, request: Request, origin: Origin) -> Reply:
         with self._lock:
             health = self._health[origin]
-        waited = 0.0
+        retries, waited = self._retries(health), 0.0
         for attempt in itertools.count():
             if health.given_up:
                 raise Unavailable("unreachable", health.given_up)
@@ -90,7 +90,7 @@ class Transport:
             try:
                 reply = self._connections.exchange(request)
             except NoAnswer as error:
-                if not self._may_retry(health, attempt, error.outlook):
+                if attempt >= retries[error.outlook]:
                     self._strike(health, error)
                     raise
             else:
@@ -100,7 +100,7 @@ class Transport:
                         health.strikes = 0
                     break
                 asked = headers.retry_after(reply.header("Retry-After"), reply.header("Date"), time.time())
-                if waited + (asked or 0) > MAX_WAIT or not self._may_retry(health, attempt, Outlook.PASSING):
+                if waited + (asked or 0) > MAX_WAIT or attempt >= retries[Outlook.PASSING]:
                     self._strike(health, None)
                     raise _overloaded(reply, asked)
             pause = max(asked or 0, _backoff(attempt))
@@ -108,10 +108,17 @@ class Transport:
             time.sleep(pause)
         return reply
 
-    def _may_retry(self, health: _Health, attempt: int, outlook: Outlook) -> bool:
-        # A server that has never answered is far more often behind a firewall than slow.
-        most = {Outlook.LASTING: 0, Outlook.SILENT: int(health.has_answered), Outlook.PASSING: self.limits.retries}
-        return attempt < min(most[outlook], self.limits.retries) and health.strikes < MAX_STRIKES
+    def _retries(self, health: _Health) -> dict[Outlook, int]:
+        if health.strikes >= MAX_STRIKES:
+            return dict.fromkeys(Outlook, 0)
+        once = min(1, self.limits.retries)
+        return {
+            Outlook.LASTING: 0,
+            # A server that has never taken a connection is behind a firewall, not busy.
+            Outlook.UNCONNECTED: once if health.has_answered else 0,
+            Outlook.SILENT: once,
+            Outlook.PASSING: self.limits.retries,
+        }
 
     def _strike(self, health: _Health, error: NoAnswer | None) -> None:
         with self._lock:
@@ -126,6 +133,6 @@ def _overloaded(reply: Reply, asked: float | None) -> Unavailable:
     # The wait itself differs from reply to reply, which would give one cause many messages.
     too_long = asked is not None and asked > MAX_WAIT
     wait = f" and asks for a wait of over {MAX_WAIT} seconds" if too_long else ""
-    if reply.status == 429:
+    if reply.status == 429 or too_long:
         return Unavailable("rate_limited", f"{reply.origin} limits requests{wait}; try later, log in, or use a mirror.")
-    return Unavailable("unreachable", f"{reply.origin} answers HTTP {reply.status}{wait}; try again later.")
+    return Unavailable("unreachable", f"{reply.origin} answers HTTP {reply.status}; try again later.")
