@@ -32,7 +32,7 @@ class System:
 
 CODE_NAME = r"(?: \([^()]*\))?"
 # CoreOS builds: 413.92.202307260246-0 is OpenShift 4.13 on RHEL 9.2. From 4.19 the base system keeps its own identity.
-OPENSHIFT_BUILD = rf"(4(\d\d?)\.\d+\.\d{{12}}-\d+){CODE_NAME}"
+OPENSHIFT_BUILD = rf"(4(\d\d?)\.\d+\.\d{{12}}[-.]\d+){CODE_NAME}"
 BASE_BUILD = rf"(((\d\d?)\.\d+)\.\d{{8}}-\d+){CODE_NAME}"
 
 # From each system's own /etc/os-release.
@@ -52,7 +52,7 @@ SYSTEMS = (
     System(f"CentOS Stream CoreOS {OPENSHIFT_BUILD}", "scos", r"4.\2", r"\1"),
     System(f"CentOS Stream CoreOS {BASE_BUILD}", "centos", r"\3", r"\1"),
     System(r"SUSE Linux Enterprise Server (1[25]) SP(\d)", "sles", r"\1.\2"),
-    System(r"SUSE Linux Enterprise Server (15|\d\d\.\d+)", "sles"),
+    System(r"SUSE Linux Enterprise Server (1[25]|\d\d\.\d+)", "sles"),
     System(r"openSUSE Leap (\d+\.\d+)", "opensuse-leap"),
     System(r"Amazon Linux (2|2023)(?:\.\d+\.\d{8})?", "amzn"),
     System(rf"Bottlerocket OS (\d+\.\d+\.\d+){CODE_NAME}", "bottlerocket"),
@@ -71,7 +71,7 @@ SYSTEMS = (
 
 
 def from_status(node_info: Mapping[str, str]) -> dict[str, str]:
-    """From a Node's status.nodeInfo. ID without VERSION_ID means that the system has none; neither, that it is unknown."""
+    """From a Node's status.nodeInfo. ID alone means a system with no VERSION_ID; neither means an unknown one."""
     return from_host(_os_release(node_info.get("osImage") or ""), node_info.get("kernelVersion") or "")
 
 

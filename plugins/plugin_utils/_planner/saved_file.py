@@ -30,6 +30,8 @@ MISTAKES = (
         CHECK_ACCESS,
     ),
     (rb"(?!\s*#).{0,80}[$#>%] (kubectl|oc) get ", "has a shell's prompt in it", "Remove all but kubectl's output."),
+    (rb"```", "has a Markdown code fence in it", "Remove all but kubectl's output."),
+    (rb" *(//|/\*)", "has a comment of a kind that neither JSON nor YAML allows", "Remove the comment."),
     (rb"\$ANSIBLE_VAULT;", "is encrypted with Ansible Vault", "Decrypt it with `ansible-vault decrypt`."),
     (rb"<(!(?i:doctype)|html|\?xml)", "holds HTML or XML, not YAML or JSON", SAVE_AGAIN),
 )
@@ -64,7 +66,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _read(text: bytes) -> list[dict[str, Any]]:
-    if any(text.count(separator) > MAX_VALUES for separator in (b"\n", b",", b"[", b"{")):
+    if any(text.count(separator) > MAX_VALUES for separator in b"\n,[]{}"):
         raise Unreadable(f"has more lines or values than the limit of {MAX_VALUES:,}", SAVE_FEWER)
     try:
         is_json = bool(saved_json.START.match(text))
@@ -86,7 +88,7 @@ def _require_whole(documents: list[Any], is_json: bool) -> None:
     for document in documents:
         if isinstance(document, dict) and not is_json and "items" in document and "apiVersion" in document:
             kind = document.get("kind")
-            if not (isinstance(kind, str) and kind.endswith("List")):
+            if not kind or (isinstance(kind, str) and "List".startswith(kind) and kind != "List"):
                 raise Unreadable("is cut short: it has a List's items, but not the `kind: List` that follows them")
     last = documents[-1]
     if isinstance(last, dict) and last.get("kind") == "NodeList" and _part(last, "metadata", "continue"):
@@ -100,6 +102,7 @@ def _wanted(documents: list[Any]) -> list[dict[str, Any]]:
         place = f"line {saved.line}" if isinstance(saved, saved_yaml.Located) else f"object {number}"
         kind = _kind(saved, implied_kind, place)
         if kind not in API_VERSIONS:
+            _require_right_kind(saved, kind, place)
             other_kinds[kind] = None
             continue
         name = _part(saved, "metadata", "name")
@@ -147,6 +150,17 @@ def _kind(saved: Any, implied_kind: str, place: str) -> str:
     if _part(saved, "status", "nodeInfo"):
         return "Node"
     raise Unreadable(f"has something with no `kind`, which is not a Kubernetes object ({place})", CORRECT_IT)
+
+
+def _require_right_kind(saved: dict[str, Any], kind: str, place: str) -> None:
+    """Skipping a mistyped Node or List would plan a smaller fleet without a word."""
+    api_version = saved.get("apiVersion")
+    # Cluster API's Machines have a nodeInfo too.
+    if isinstance(api_version, str) and "/" in api_version:
+        return
+    if _part(saved, "status", "nodeInfo") or saved.get("items"):
+        meant = "List" if saved.get("items") else "Node"
+        raise Unreadable(f"has what looks like a {meant}, but its kind is {shown(kind)} ({place})", CORRECT_IT)
 
 
 def _qualified(kind: str, saved: dict[str, Any]) -> str:

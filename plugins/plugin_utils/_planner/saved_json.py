@@ -13,6 +13,7 @@ from .saved_shapes import CORRECT_IT, shown
 from .saved_text import CHUNK_BYTES, Unreadable
 
 START = re.compile(rb"\s*[\[{]")
+ASCII_BYTE = re.compile(rb"[\0-\x7f]")
 WHITESPACE = re.compile(r"\s*")
 # Most of a Node's size. They are dropped as each Node ends, so that they never add up.
 BULKY_LISTS = ("images", "managedFields")
@@ -27,7 +28,7 @@ def documents(text: bytes) -> list[Any]:
     if max(accumulate(steps), default=0) > saved_yaml.MAX_DEPTH:
         raise saved_yaml.too_deep()
     try:
-        return _values(_unindented(text))
+        return _values(_compact(text))
     except json.JSONDecodeError as error:
         line = error.lineno
         is_cut_short = sum(steps) > 0 and not error.doc[error.pos :].strip().count("\n")
@@ -42,17 +43,25 @@ def documents(text: bytes) -> list[Any]:
 
 def _depth_steps(text: bytes) -> array[int]:
     """The brackets outside strings, to measure the nesting before a parser that recurses meets it."""
-    structure = re.sub(rb'\\[\\"]', b"", text).translate(None, NOT_STRUCTURE).replace(b'""', b"")
-    return array("b", re.sub(rb'"[^"]*"?', b"", structure).translate(DEPTH_STEPS))
+    structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE).replace(b'""', b"")
+    steps = array("b")
+    quotes = 0
+    for start in range(0, len(structure), CHUNK_BYTES):
+        parts = structure[start : start + CHUNK_BYTES].split(b'"')
+        steps.frombytes(b"".join(parts[quotes % 2 :: 2]).translate(DEPTH_STEPS))
+        quotes += len(parts) - 1
+    return steps
 
 
-def _unindented(text: bytes) -> str:
-    """Indentation is over half of what kubectl prints, and a str may take four bytes for each character."""
+def _compact(text: bytes) -> str:
+    """Indentation is over half of what kubectl prints, and one unescaped emoji makes a str four times as large."""
     pieces = []
     start = 0
     while start < len(text):
-        end = text.find(b"\n", start + CHUNK_BYTES) + 1 or len(text)
-        pieces.append(re.sub(rb"\n +", b"\n", text[start:end]).decode())
+        boundary = ASCII_BYTE.search(text, start + CHUNK_BYTES)
+        end = boundary.start() if boundary else len(text)
+        piece = re.sub(rb"\n +", b"\n", text[start:end]).decode()
+        pieces.append(piece if piece.isascii() else re.sub(r"[^\0-\x7f]+", lambda run: json.dumps(run[0])[1:-1], piece))
         start = end
     return "".join(pieces)
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import codecs
 import io
 import json
+import os
 import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+# 5,000 Nodes with their managedFields, as kubectl's indented JSON, take about 170. UTF-16 may take twice the limit.
 MAX_MEBIBYTES = 256
 CHUNK_BYTES = 2**20
 SAVE_AGAIN = "Save the Nodes with `kubectl get nodes -o yaml > nodes.yml`, and point gpu_plan_nodes_file at that file."
@@ -21,8 +23,15 @@ SAVE_FEWER = (
 UNPACK = "Unpack it, and point gpu_plan_nodes_file at the YAML or JSON inside."
 ARCHIVES = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n"))
-# Bytes that were not UTF-8, the byte-order marks of files that were joined, and characters that YAML forbids.
-STRAY_CHARACTERS = re.compile("[\udc80-\udcff\ufeff\x7f-\x9f\ufffe\uffff]")
+REPAIRS = {
+    # Bytes that were not UTF-8 are taken as Windows-1252.
+    **{0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)},
+    # Characters that YAML forbids.
+    **dict.fromkeys([*range(0x7F, 0xA0), 0xFFFE, 0xFFFF], "\ufffd"),
+    # The byte-order marks of files that were joined.
+    0xFEFF: "",
+}
+STRAY_CHARACTERS = re.compile(f"[{''.join(map(chr, REPAIRS))}]+")
 DOS_END_OF_FILE = b"\x1a"
 
 
@@ -54,32 +63,33 @@ def line_at(text: bytes, offset: int) -> int:
 
 def _require_plain_file(path: Path) -> None:
     try:
-        status = path.stat()
+        mode = path.stat().st_mode
     except ValueError:
         raise Unreadable("is not a possible file name") from None
-    if stat.S_ISDIR(status.st_mode):
+    if stat.S_ISDIR(mode):
         raise Unreadable("is a folder, not a file")
-    if not stat.S_ISREG(status.st_mode):
+    if not stat.S_ISREG(mode):
         raise Unreadable("is a pipe, socket or device, not a file")
-    _require_size(status.st_size)
 
 
 def _require_size(size: int) -> None:
     if size > MAX_MEBIBYTES * 2**20:
-        raise Unreadable(f"is larger than the limit of {MAX_MEBIBYTES} MiB", SAVE_FEWER)
+        raise Unreadable(
+            f"is larger than the limit of {MAX_MEBIBYTES} MiB ({2 * MAX_MEBIBYTES} MiB as UTF-16)", SAVE_FEWER
+        )
 
 
 def _transcode(file: BinaryIO) -> bytes:
     text = io.BytesIO()
     for piece in _decoded(file):
         if not piece.isascii() or "\x7f" in piece:
-            piece = STRAY_CHARACTERS.sub(_repaired, piece)
+            piece = STRAY_CHARACTERS.sub(lambda run: run[0].translate(REPAIRS), piece)
         encoded = piece.encode().removesuffix(DOS_END_OF_FILE)
         if len(encoded.translate(None, CONTROL_BYTES)) != len(encoded):
             raise _not_text(text.getvalue(), encoded)
         text.write(encoded)
         # The file may be growing, or may grow by being decoded.
-        _require_size(max(file.tell(), text.tell()))
+        _require_size(max(file.tell() // 2, text.tell()))
     return text.getvalue()
 
 
@@ -90,6 +100,7 @@ def _decoded(file: BinaryIO) -> Iterator[str]:
             raise Unreadable(f"is compressed with {archive}", UNPACK)
     # JSON's rule suits any text that starts in ASCII: a byte-order mark, or else where the zero bytes fall.
     encoding = json.detect_encoding(chunk)
+    _require_size(os.fstat(file.fileno()).st_size // (2 if encoding.startswith("utf-16") else 1))
     errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
     try:
@@ -99,12 +110,6 @@ def _decoded(file: BinaryIO) -> Iterator[str]:
         yield decoder.decode(b"", final=True)
     except UnicodeDecodeError:
         raise Unreadable(f"is binary, or {encoding[:6].upper()} text that is damaged or cut short") from None
-
-
-def _repaired(stray: re.Match[str]) -> str:
-    if "\udc80" <= stray[0] <= "\udcff":
-        return stray[0].encode(errors="surrogateescape").decode("cp1252", "replace")
-    return "" if stray[0] == "\ufeff" else "\ufffd"
 
 
 def _not_text(before: bytes, piece: bytes) -> Unreadable:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import re
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -14,9 +16,15 @@ from .saved_text import Unreadable
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 5_000_000
 NULLS = frozenset(("", "~", "null", "Null", "NULL"))
+NO_BREAK_SPACE = "\xa0".encode()
 MERGE_KEY = "<<"
 # An anchored value may be used anywhere, so all of it is kept.
 EVERYTHING = TextMap()
+# status.images is half of a Node's events. Where it is laid out exactly as kubectl does, with nothing else in it, it is
+# blanked before parsing. Any other layout is parsed and skipped.
+IMAGE_LIST = re.compile(
+    rb"\n( {2,4})images:\n(?:\1- names:\n(?:\1  - \w[\w./:@-]*\w\n){1,20}\1  sizeBytes: \d+\n){1,1000}(?=\1(?:- |\w))"
+)
 
 
 class Located(dict[str, Any]):
@@ -27,8 +35,11 @@ class Located(dict[str, Any]):
 
 def documents(text: bytes) -> list[Any]:
     """Each document, with at least the parts that ANY_OBJECT names. Scalars are text or None."""
+    if NO_BREAK_SPACE in text:
+        # Web pages indent with them. YAML would take them as part of the key, and move that key to an outer level.
+        text = re.sub(rb"\n[ \xc2\xa0]*\xc2\xa0", lambda indent: indent[0].replace(NO_BREAK_SPACE, b" "), text)
     try:
-        return _Reader(text).documents()
+        return _Reader(IMAGE_LIST.sub(_blanked, text)).documents()
     except yaml.MarkedYAMLError as error:
         raise _invalid(text, error) from None
     except (yaml.YAMLError, ValueError, OverflowError):
@@ -39,16 +50,28 @@ def too_deep(where: str = "") -> Unreadable:
     return Unreadable(f"is nested deeper than the limit of {MAX_DEPTH} levels{where}")
 
 
+def _blanked(images: re.Match[bytes]) -> bytes:
+    """As many lines as before, so that messages give the right line."""
+    return b"\n%bimages:" % images[1] + b"\n" * (images[0].count(b"\n") - 1)
+
+
 def _invalid(text: bytes, error: yaml.MarkedYAMLError) -> Unreadable:
     """The parser's own message is not used, since it quotes the file."""
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     start = error.context_mark.line + 1 if error.context_mark else line
-    if re.match(rb"(?:.*\n){%d} *\t" % (line - 1), text):
+    if re.match(rb" *\t", _line_text(text, line)):
         return Unreadable(f"is not valid YAML: line {line} is indented with a tab", CORRECT_IT)
+    for suspect in (line, start, max(line - 1, 1)):
+        if NO_BREAK_SPACE in _line_text(text, suspect):
+            return Unreadable(f"is not valid YAML: line {suspect} has a no-break space, as web pages do", CORRECT_IT)
     if line > text.count(b"\n"):
         return Unreadable(f"is cut short, or is not valid YAML: what starts on line {start} is never finished")
     within = f", in what starts on line {start}" if start != line else ""
     return Unreadable(f"is not valid YAML on line {line}{within}", CORRECT_IT)
+
+
+def _line_text(text: bytes, line: int) -> bytes:
+    return next(islice(io.BytesIO(text), line - 1, None), b"")
 
 
 def _line(event: Any) -> int:
