@@ -148,7 +148,7 @@ def _edited(defaults: Values, given: Values, edit: Edit, edit_template: Move) ->
 def _changed(before: Values, after: Values) -> Values:
     """Helm merges mappings and replaces everything else, so a list is given whole."""
     return {
-        key: _changed(before[key], value) if isinstance(before.get(key), dict) else value
+        key: _changed(before[key], value) if isinstance(before.get(key), dict) and isinstance(value, dict) else value
         for key, value in after.items()
         if before.get(key) != value
     }

@@ -6,13 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-HUB = "docker.io"
-HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
+from .._registry.access import canonical_host
+from .._registry.reference import DOCKER_HUB
+
 PREFIX = re.compile(r"[\w.:\[\]-]+(/[\w.-]+)*/?", re.ASCII)
-
-
-def canonical_host(host: str) -> str:
-    return HUB if host.lower() in HUB_ALIASES else host.lower()
 
 
 def _is_host(word: str) -> bool:
@@ -22,8 +19,8 @@ def _is_host(word: str) -> bool:
 def _split(ref: str) -> tuple[str, str]:
     """The host and the rest, with Docker Hub's short names spelled out."""
     first, slash, rest = ref.partition("/")
-    host, path = (canonical_host(first), rest) if slash and _is_host(first) else (HUB, ref)
-    return host, f"library/{path}" if host == HUB and "/" not in path else path
+    host, path = (canonical_host(first), rest) if slash and _is_host(first) else (DOCKER_HUB, ref)
+    return host, f"library/{path}" if host == DOCKER_HUB and "/" not in path else path
 
 
 def host_of(ref: str) -> str:
@@ -32,11 +29,11 @@ def host_of(ref: str) -> str:
 
 def _spellings(prefix: str) -> list[str]:
     first, _slash, rest = prefix.rstrip("/").partition("/")
-    host, path = (canonical_host(first), rest) if _is_host(first) else (HUB, prefix.rstrip("/"))
+    host, path = (canonical_host(first), rest) if _is_host(first) else (DOCKER_HUB, prefix.rstrip("/"))
     if not path:
         return [host]
     # On Docker Hub one word is an organisation or an official image.
-    return [f"{host}/{path}", *([f"{host}/library/{path}"] if host == HUB and "/" not in path else [])]
+    return [f"{host}/{path}", *([f"{host}/library/{path}"] if host == DOCKER_HUB and "/" not in path else [])]
 
 
 def _remainder(full_ref: str, prefix: str) -> str | None:

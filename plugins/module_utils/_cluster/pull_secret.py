@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from . import mirrors
+from .._registry.access import canonical_host
 from .api import Api, Object
 from .errors import ClusterError
 from .helm import MANAGED_LABEL
@@ -23,7 +23,7 @@ def _encoded(text: str) -> str:
 
 def logins(registries: dict[str, Any], hosts: Iterable[str]) -> dict[str, dict[str, str]]:
     """The `auths` of a Docker configuration, for those of the hosts that have a username."""
-    known = {mirrors.canonical_host(host): access for host, access in registries.items() if access}
+    known = {canonical_host(host): access for host, access in registries.items() if isinstance(access, dict)}
     found = {}
     for host in sorted(hosts):
         if username := known.get(host, {}).get("username"):
