@@ -1,6 +1,8 @@
 ---
 - name: Plan
   ansible.builtin.import_playbook: plan.yml
+  vars:
+    __gpu_plan_will_apply: true
 
 - name: Change the nodes that stay in service
   hosts: "{{ __gpu_site_plan.at_once | default([]) or 'all:!all' }}"

@@ -5,8 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from ansible.utils.vars import merge_hash
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import nodes as node_objects
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import chart_values, node, settings
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node, settings
 
 KERNEL = "6.8.0-90-generic"
 DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
@@ -63,7 +65,7 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
         "apt": {"packages": {}, "sources": {}},
         "files": dict.fromkeys(paths.MANAGED_FILES),
     }
-    return chart_values.merge(facts, changes)
+    return merge_hash(facts, changes)
 
 
 def working_driver(version: str = DRIVER_VERSION, gpus: int = 1) -> dict[str, Any]:
@@ -72,12 +74,14 @@ def working_driver(version: str = DRIVER_VERSION, gpus: int = 1) -> dict[str, An
 
 
 def cluster_node(name: str, **changes: Any) -> Any:
-    idle = {"labels": {}, "addresses": [], "ready": True, "allocatable": 0, "operands": [], "gpu_pods": []}
-    return {"name": name, "boot_id": "first", "runtime": "containerd://1.7.24"} | idle | changes
+    about = {"ready": True, "boot_id": "first", "architecture": "amd64", "runtime": "containerd://1.7.24"}
+    return node_objects.project_node({"metadata": {"name": name}}) | about | changes
 
 
 def cluster(*nodes: Any, **changes: Any) -> Any:
     empty: dict[str, Any] = {
+        "is_saved": False,
+        "other_inputs": [],
         "policy": None,
         "installed_version": None,
         "installed_driver": {},

@@ -1,6 +1,7 @@
 ---
 # Made-up Nodes, each of a kind on which the GPU Operator's defaults end in ImagePullBackOff. No cluster is needed:
-#   ansible-playbook playbooks/plan.yml -e gpu_plan_nodes_file=inventories/saved-nodes/founding-failures.yml
+#   ansible-playbook playbooks/plan.yml -e gpu_driver_source=operator \
+#     -e gpu_plan_nodes_file=inventories/saved-nodes/founding-failures.yml
 # Save your own with `kubectl get nodes -o yaml > nodes.yml`.
 apiVersion: v1
 kind: List

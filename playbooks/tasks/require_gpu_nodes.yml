@@ -3,4 +3,4 @@
 - name: Stop without GPU nodes
   ansible.builtin.fail:
     msg: The inventory has no host in the group gpu_nodes. Add them, and name the inventory with -i.
-  when: groups.gpu_nodes | default([]) == []
+  when: groups.gpu_nodes | default([]) == [] and not gpu_plan_nodes_file | default(none)

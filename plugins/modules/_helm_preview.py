@@ -12,22 +12,32 @@ author: The gpufleet.nvidia maintainers (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.nvidia._cluster
   - gpufleet.nvidia._cluster.release
+options:
+  offline:
+    description: If given, the chart is rendered for its C(kube_version), which may be empty, without a cluster.
+    type: dict
 """
 
 EXAMPLES = ""
 
 from pathlib import Path
+from typing import Any
 
 from ..module_utils._cluster import preview, release
 from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._cluster.rendering import Rendering
+
+
+def look(module: ClusterModule) -> dict[str, Any]:
+    options, folder = module.params, Path(module.tmpdir)
+    if options["offline"]:
+        return preview.without_cluster(Rendering(options, folder, options["offline"]["kube_version"] or None, []))
+    return preview.preview(release.Release(module.connect(), options, folder))
 
 
 def main() -> None:
-    module = ClusterModule(release.OPTIONS)
-    module.finish(
-        lambda: {"preview": preview.preview(release.Release(module.connect(), module.params, Path(module.tmpdir)))},
-        problem_is_result=True,
-    )
+    module = ClusterModule(release.OPTIONS | {"offline": {"type": "dict"}})
+    module.finish(lambda: {"preview": look(module)}, problem_is_result=True)
 
 
 if __name__ == "__main__":

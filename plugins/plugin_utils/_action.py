@@ -30,7 +30,7 @@ class Action(ActionBase):
     @abc.abstractmethod
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]: ...
 
-    def module(self, name: str, **arguments: Any) -> dict[str, Any]:
+    def module(self, name: str, /, **arguments: Any) -> dict[str, Any]:
         module = f"gpufleet.nvidia.{name}"
         return dict(self._execute_module(module, arguments, task_vars=self.variables))  # type: ignore[no-untyped-call]
 

@@ -1,11 +1,13 @@
 """Each mistake gets one clear message, and nothing changes."""
 
+import base64
 import hashlib
 import json
 
 import pytest
 from lab import packages, repositories
 from lab.hosts import V100, Host
+from lab.paths import REGISTRY
 from lab.processes import run
 from support.ansible_runs import playbook, site
 
@@ -52,6 +54,7 @@ def nothing_changes(fleet, api):
 def test_every_blocker_of_a_fleet_comes_at_once(fleet):
     inventory = {host.name: {"gpu_allow_reboot": False} for host in fleet}
     inventory["old-python"]["ansible_python_interpreter"] = "/opt/python3.6/bin/python3.6"
+    inventory["rocky"]["gpu_driver_source"] = "host"
     inventory["not-joined"]["gpu_driver_branch"] = 595
     result = site(inventory, gpu_helm_binary="helm-5").failed("Nothing was changed")
     expected = {
@@ -106,6 +109,13 @@ def test_values_that_defeat_the_plan_or_cannot_render():
     assert set(result.blockers) == {("values_conflict",), ("chart_unrenderable",)}
 
 
+def test_a_system_that_neither_we_nor_the_operator_can_give_a_driver():
+    result = site(["rocky"]).failed(
+        "driver:595.91.07-rocky9 does not exist", "install the driver and the toolkit yourself"
+    )
+    assert set(result.blockers) == {("image_missing", "rocky")}
+
+
 def test_an_inventory_without_gpu_nodes_is_not_a_success():
     playbook("gpufleet.nvidia.plan", []).failed("no host in the group gpu_nodes")
 
@@ -113,7 +123,7 @@ def test_an_inventory_without_gpu_nodes_is_not_a_success():
 def test_check_mode_on_bare_nodes_shows_everything_and_no_secret():
     variables = {
         "gpu_operator_values": {"dcgmExporter": {"env": [{"name": "PUSH_TOKEN", "value": "values-s3cret"}]}},
-        "gpu_registries": {"charts.example": {"username": "robot", "password": "registry-s3cret"}},
+        "gpu_registries": {REGISTRY: {"username": "robot", "password": "registry-s3cret", "plain_http": True}},
     }
     result = site(["good", "nouveau"], "--check", "--diff", "-vvv", **variables).passed()
     for shown in ("+blacklist nouveau", '+BinaryName = "/usr/bin/nvidia-container-runtime"', "+kind: ClusterPolicy"):
@@ -121,4 +131,6 @@ def test_check_mode_on_bare_nodes_shows_everything_and_no_secret():
     assert "reboot, because nouveau holds the GPUs" in result.steps("nouveau")
     assert [node["disruption"] for node in result.plan["nodes"]] == ["runtime_restart", "reboot"]
     assert min(result.changed.values()) > 0
-    assert "s3cret" not in result.output + json.dumps(result.plan)
+    assert result.plan["values"]["validator"]["imagePullSecrets"] == ["gpufleet-registries"]
+    for secret in ("s3cret", base64.b64encode(b"robot:registry-s3cret").decode()):
+        assert secret not in result.output + json.dumps(result.plan)

@@ -8,11 +8,8 @@ from lab import processes, registry
 from lab.paths import REGISTRY, RUN
 from support.ansible_runs import module, playbook
 
-PASSWORD = "lab-s3cret"
-# The bcrypt hash of PASSWORD: the registry takes no other kind.
-HTPASSWD = "$2b$04$.rDwh7F2iB//rFQGxE.P4.0uX6MrOx9fEtC3BAfn.yfsj4n9h5h02"
 CERTIFICATE, KEY, USERS = (RUN / f"image-info.{suffix}" for suffix in ("crt", "key", "htpasswd"))
-LOGIN = {"username": "robot", "password": PASSWORD}
+LOGIN, PASSWORD = registry.LOGIN, registry.LOGIN["password"]
 PLAIN, TLS = {"plain_http": True}, {"ca_file": str(CERTIFICATE)}
 OPEN_TLS, PRIVATE_PLAIN, PRIVATE_TLS = "127.0.0.1:5451", "127.0.0.1:5452", "127.0.0.1:5453"
 ACCESS = {REGISTRY: PLAIN, OPEN_TLS: TLS, PRIVATE_PLAIN: PLAIN | LOGIN, PRIVATE_TLS: TLS | LOGIN}
@@ -24,7 +21,7 @@ BOTH, ONLY_ARM, SINGLE = "580.178.04-ubuntu24.04", "580.82.07-ubuntu24.04", "580
 def digests():
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=lab -addext subjectAltName=IP:127.0.0.1"
     processes.run(*request.split(), "-keyout", KEY, "-out", CERTIFICATE)
-    USERS.write_text(f"robot:{HTPASSWD}\n")
+    USERS.write_text(registry.HTPASSWD)
     registry.start()
     extra = {f"registry-{host[-4:]}": host for host in (OPEN_TLS, PRIVATE_PLAIN, PRIVATE_TLS)}
     for name, host in extra.items():

@@ -78,8 +78,13 @@ def test_a_missing_module_is_named_and_drift_is_repaired(api):
 
 def test_an_absent_operand_image_fails_the_run_and_is_named():
     values = {"dcgmExporter": {"repository": f"{REGISTRY}/nvidia/k8s", "version": "absent"}}
-    site(NAMES, gpu_operator_values=values).failed(
-        "An image does not exist", f"cannot pull {REGISTRY}/nvidia/k8s/dcgm-exporter:absent", "not found"
+    blocked = site(NAMES, gpu_operator_values=values).failed("The nearest tags are 4.6.0", "dcgmExporter.version")
+    assert (set(blocked.blockers), set(blocked.changed.values())) == ({("image_missing", *NAMES)}, {0})
+    site(NAMES, gpu_operator_values=values, gpu_image_check="warn").failed(
+        "WARNING image_missing",
+        "An image does not exist",
+        f"cannot pull {REGISTRY}/nvidia/k8s/dcgm-exporter:absent",
+        "not found",
     )
     site(NAMES).passed()
 

@@ -15,6 +15,9 @@ from .processes import wait_for
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+LOGIN = {"username": "robot", "password": "lab-s3cret"}
+# With the password's bcrypt hash: the registry takes no other kind.
+HTPASSWD = "robot:$2b$04$.rDwh7F2iB//rFQGxE.P4.0uX6MrOx9fEtC3BAfn.yfsj4n9h5h02\n"
 
 
 def start(name="registry", address=REGISTRY, tls=None, htpasswd=None):

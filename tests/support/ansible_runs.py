@@ -9,7 +9,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.paths import PROJECT, RUN
+import yaml
+from lab.paths import CHART, PROJECT, RUN
+
+from .saved_nodes import as_yaml
 
 
 @dataclass
@@ -34,13 +37,19 @@ class Run:
     def blockers(self):
         return {(blocker["code"], *blocker["nodes"]): blocker["message"] for blocker in self.plan["blockers"]}
 
+    def blocker(self, code):
+        (found,) = (blocker for blocker in self.plan["blockers"] if blocker["code"] == code)
+        return found
+
     def steps(self, name):
         return next(node["steps"] for node in self.plan["nodes"] if node["name"] == name)
 
     def passed(self):
         assert self.code == 0, self
         # ansible-core 2.16.20 warns about its own way of checking a role's arguments.
-        assert "WARNING]" not in self.output.replace("WARNING]: Using a mapping for `action`", ""), self
+        # The other two come with any run that has no inventory.
+        expected = "Using a mapping for `action`|No inventory was parsed|provided hosts list is empty"
+        assert not re.search(rf"WARNING\](?!: ({expected}))", self.output), self
         return self
 
     def failed(self, *phrases):
@@ -59,19 +68,36 @@ def playbook(name, hosts, *options, cwd=PROJECT, env=None, **variables):
         members = hosts if isinstance(hosts, dict) else dict.fromkeys(hosts)
         group = {"hosts": members, "vars": {"gpu_report_dir": folder}}
         (scratch / "hosts.yml").write_text(json.dumps({"gpu_nodes": group}))
-        (scratch / "extra.json").write_text(json.dumps(variables))
-        done = subprocess.run(
-            ["ansible-playbook", "-i", scratch / "hosts.yml", "-e", f"@{scratch}/extra.json", name, *options],
-            cwd=cwd,
-            env=os.environ | (env or {}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=600,
-        )
-        plan = scratch / "plan.json"
-        return Run(done.returncode, done.stdout, json.loads(plan.read_text()) if plan.exists() else None)
+        return _run(scratch, ["-i", scratch / "hosts.yml", name, *options], variables, cwd, env)
+
+
+def _run(scratch, arguments, variables, cwd=PROJECT, env=None):
+    (scratch / "extra.json").write_text(json.dumps(variables))
+    done = subprocess.run(
+        ["ansible-playbook", "-e", f"@{scratch}/extra.json", *arguments],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=600,
+    )
+    plan = scratch / "plan.json"
+    return Run(done.returncode, done.stdout, json.loads(plan.read_text()) if plan.exists() else None)
+
+
+def plan_saved(nodes, name="playbooks/plan.yml", **variables):
+    """From a file of saved Nodes, or a list of them, with no inventory. Every registry is the lab's."""
+    with tempfile.TemporaryDirectory(dir=RUN) as folder:
+        scratch = Path(folder)
+        if isinstance(nodes, list):
+            (scratch / "nodes.yml").write_text(as_yaml(nodes))
+            nodes = scratch / "nodes.yml"
+        lab = yaml.safe_load((PROJECT / "inventories/lab/group_vars/all.yml").read_text())
+        chosen = {key: lab[key] for key in ("gpu_registry_mirrors", "gpu_registries", "gpu_verify_image")}
+        chosen |= {"gpu_operator_chart": str(CHART), "gpu_plan_nodes_file": str(nodes), "gpu_report_dir": folder}
+        return _run(scratch, [name], chosen | variables)
 
 
 def site(hosts, *options, **variables):

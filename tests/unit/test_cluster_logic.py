@@ -20,15 +20,8 @@ def test_secrets_are_hidden_and_references_to_them_are_not():
 
 def test_a_node_that_has_reported_nothing_and_one_that_offers_zero_gpus():
     new = survey.project_node({"metadata": {"name": "a"}})
-    assert new == {
-        "name": "a",
-        "labels": {},
-        "addresses": [],
-        "ready": False,
-        "boot_id": None,
-        "runtime": "",
-        "allocatable": 0,
-    }
+    expected = {"name": "a", "labels": {}, "taints": [], "addresses": [], "ready": False, "boot_id": None}
+    assert new.items() >= (expected | {"architecture": "", "runtime": "", "allocatable": 0}).items()
     status = {"allocatable": {"nvidia.com/gpu": "0"}, "conditions": [{"type": "Ready", "status": "Unknown"}]}
     assert survey.project_node({"metadata": {"name": "a"}, "status": status}) == new
 

@@ -31,7 +31,7 @@ def test_ansible_doc_reads_every_plugin(kind, folder):
 
 def test_every_code_in_a_plan_is_in_the_manual():
     source = "".join(path.read_text() for path in (PROJECT / "plugins").rglob("*.py"))
-    codes = set(re.findall(r'(?:Finding|ClusterError|Unresolvable)\(\s*"(\w+)"', source))
+    codes = set(re.findall(r'(?:Finding|Problem|ClusterError|Unresolvable)\(\s*"(\w+)"', source))
     only_while_verifying = {"not_ready", "sample_failed"}
     assert (
         codes - only_while_verifying - set(re.findall(r"`(\w+)`", (PROJECT / "docs/blockers.md").read_text())) == set()

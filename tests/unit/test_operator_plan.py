@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, operator, report
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, operator, operator_driver, report
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
 
 from tools import example_fleet
@@ -13,6 +13,7 @@ LIVE = {
     "namespace": "gpu-operator",
     "driver": True,
     "driver_version": "580.178.04",
+    "pools": False,
     "toolkit": True,
     "cdi": True,
 }
@@ -60,19 +61,12 @@ def test_limit_does_not_move_the_operators_driver():
     assert plan(found, {"b": Asked(version="595.91.07")}).computed_values["driver"]["version"] == "595.91.07"
 
 
-def test_one_operator_driver_cannot_serve_two_systems():
-    release = "feature.node.kubernetes.io/system-os_release"
-    other = cluster_node(
-        "b", labels=GPU | {f"{release}.ID": "ubuntu", f"{release}.VERSION_ID": "22.04"}, operands=["driver"]
-    )
-    assert codes(plan(cluster(cluster_node("a"), other, policy=LIVE | {"cdi": False}))) == ["mixed_operator_drivers"]
-
-
 def test_an_old_containerd_turns_cdi_off_but_never_under_running_pods():
     old = cluster_node("a", runtime="containerd://1.6.20~ds1")
     assert plan(cluster(old)).computed_values["cdi"] == {"enabled": False}
     assert codes(plan(cluster(old, policy=LIVE))) == ["cdi_unsupported"]
     assert codes(plan(cluster(old, policy=LIVE), gpu_operator_values={"cdi": {"enabled": False}})) == []
+    assert "cdi" not in plan(cluster(cluster_node("a", runtime="containerd://Unknown"))).computed_values
     assert "cdi" not in plan(cluster(cluster_node("a"), old | {"name": "no-gpu"})).computed_values
 
 
@@ -114,8 +108,7 @@ def test_the_chart_version(installed, variables, version):
 
 def test_the_charts_default_driver_must_fit_the_operators_nodes():
     node = plan_host(bare_host("a", gpus=("1db1",)), read_settings(gpu_driver_source="operator"))
-    preview = {"has_policy": True, "lost_values": [], "dropped_fields": [], "driver_version": "595.91.07"}
-    (blocker,), _ = fleet.judge_preview(preview, [node])
+    (blocker,) = operator_driver.misfits("595.91.07", [node])
     assert "up to branch 580" in blocker.message
 
 
@@ -157,14 +150,3 @@ def test_cdi_comes_on_only_in_a_run_that_configures_every_host():
     found = cluster(cluster_node("a"), cluster_node("b"), installed_cdi=False)
     assert plan(found, {"b": Asked()}).computed_values["cdi"] == {"enabled": False}
     assert "cdi" not in plan(found, in_run=("a", "b")).computed_values
-
-
-def test_a_new_operator_driver_is_a_drain_also_outside_the_run():
-    settings = read_settings(gpu_driver_branch="580")
-    found = cluster(*(cluster_node(name, labels=GPU, operands=["driver"]) for name in "ab"), policy=LIVE)
-    nodes = [plan_host(bare_host("a"), settings, found)]
-    preview = dict.fromkeys(("steps", "images", "dropped_fields", "lost_values"), ()) | {"steps": []}
-    preview |= {"has_policy": True, "version": "v26.7.0", "runtime_class": None, "driver_version": "595.91.07"}
-    data = fleet.assemble(nodes, [], [], settings, found, operator.plan(settings, found, nodes, {}), preview)
-    assert [node["disruption"] for node in data["nodes"]] == ["drain", "drain"]
-    assert [blocker["code"] for blocker in data["blockers"]] == ["driver_unsuitable"]

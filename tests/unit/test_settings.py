@@ -71,7 +71,13 @@ def test_the_users_own_variables_only_warn_and_can_be_declared():
         ({"gpu_driver_repository": "http://mirror/a\ndeb http://other /"}, "URL"),
         ({"gpu_driver_device_ids": [2330]}, "quoted"),
         ({"gpu_registries": {"https://mirror": {}}}, "no scheme"),
-        ({"gpu_registry_mirrors": {"nvcr.io": "mirror"}}, "not supported in this release"),
+        ({"gpu_doctor_file": "saved.yml"}, "not supported in this release"),
+        ({"gpu_registry_mirrors": {"nvcr.io": "mirror"}}, "an account on Docker Hub"),
+        ({"gpu_registry_mirrors": {"nvcr.io": "https://mirror.example"}}, "is not host[:port][/path]"),
+        ({"gpu_registry_mirrors": {"nvcr.io": "mirror.example/NVIDIA"}}, "upper-case"),
+        ({"gpu_registry_mirrors": {"nvcr.io": None}}, "is not host[:port][/path]"),
+        ({"gpu_verify_image": "mirror.example/sample:"}, "its tag is empty"),
+        ({"gpu_image_check": False}, "is a bool"),
     ],
 )
 def test_a_wrong_value_gets_one_message(variables, phrase):
@@ -86,6 +92,7 @@ def test_a_wrong_value_gets_one_message(variables, phrase):
         {"gpu_operator_chart": "https://me:s3cret@mirror/charts"},
         {"gpu_registries": {"mirror": {"pasword": "s3cret"}}},
         {"gpu_registries": {"mirror": "me:s3cret"}},
+        {"gpu_registry_mirrors": {"nvcr.io": "me:s3cret@mirror.example"}},
     ],
 )
 def test_a_refusal_does_not_repeat_a_secret(variables):

@@ -11,5 +11,9 @@ gpu_toolkit_key_fingerprint: "{{ gpu_driver_key_fingerprint }}"
 
 gpu_kubeconfig: /run/gpu-lab/kubeconfig
 gpu_operator_chart: /run/gpu-lab/gpu-operator.tgz
+# For the images of a published chart; the stand-in chart names the lab's registry itself.
+gpu_registry_mirrors: {nvcr.io: "127.0.0.1:5000", registry.k8s.io: "127.0.0.1:5000"}
+gpu_registries:
+  "127.0.0.1:5000": {plain_http: true}
 gpu_verify_image: 127.0.0.1:5000/nvidia/k8s/cuda-sample:vectoradd
 gpu_verify_timeout: 180

@@ -93,6 +93,12 @@ def _in_repository(helm: Helm, source: str, name: str, access: dict[str, Any]) -
 
 
 def _open(package: Path) -> Chart:
+    if (package / "Chart.yaml").is_file():
+        message = (
+            f"{package} is a chart's source folder. In a git checkout it names a development build, even at a tag."
+        )
+        fix = "Use a published chart: leave gpu_operator_chart at its default, or name a release's .tgz."
+        raise ClusterError("development_chart", message, fix)
     try:
         with tarfile.open(package) as archive:
             member = next(entry for entry in archive if entry.name.split("/")[1:] == ["Chart.yaml"])

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from .. import _secrets
 from . import cuda_sample
+from .api import Object
 from .libraries import jmespath
 from .release import Release
-
-WORKLOAD_IMAGES = "[].spec.template.spec.[initContainers, containers][][].image"
+from .rendering import Rendering
 
 
 def lost_values(old: dict[str, Any], new: Any, prefix: str = "") -> Iterator[str]:
@@ -21,22 +22,51 @@ def lost_values(old: dict[str, Any], new: Any, prefix: str = "") -> Iterator[str
             yield f"{prefix}{key}"
 
 
+def driver_version(manifests: list[Object]) -> Any:
+    """With pools, the chart's version goes to its default NVIDIADriver."""
+    in_pool = "[?kind == 'NVIDIADriver' && metadata.name == 'default'].spec.version | [0]"
+    return jmespath.search(f"({in_pool}) || ([?kind == 'ClusterPolicy'].spec.driver.version | [0])", manifests)
+
+
+def without_cluster(rendering: Rendering) -> dict[str, Any]:
+    chart, manifests = rendering.chart, rendering.rendered.objects + rendering.rendered.hooks
+    policy = next((manifest for manifest in manifests if manifest["kind"] == "ClusterPolicy"), None)
+    secret = [f"keep the logins for {' and '.join(rendering.pull_secret_hosts)} in a pull secret"]
+    return {
+        "version": chart.version,
+        "app_version": chart.app_version,
+        "values": _secrets.hide(rendering.values),
+        "objects": [_secrets.hide(manifest) for manifest in manifests if "spec" in manifest],
+        "steps": [*(secret if rendering.pull_secret_hosts else []), f"install {chart.name} {chart.version}"],
+        "dropped_fields": rendering.dropped_fields,
+        "without_pull_secret": rendering.without_pull_secret,
+        "unserved": [],
+        "lost_values": [],
+        "has_policy": policy is not None,
+        "driver_version": driver_version(manifests),
+        "runtime_class": policy and cuda_sample.runtime_class(policy, chart.app_version),
+    }
+
+
 def preview(release: Release) -> dict[str, Any]:
     changes, installed = release.changes(), release.installed
-    manifests = release.rendered.objects + release.rendered.hooks
-    policy = next((manifest for manifest in manifests if manifest["kind"] == "ClusterPolicy"), None)
     # An install or a new version touches every object, and listing them all would bury the point.
     is_wholesale = not installed or installed.chart_version != release.chart.version
     crds = [f"apply the chart's CRDs ({len(changes.crds)})"] if changes.crds else []
-    return {
-        "version": release.chart.version,
-        "steps": crds + changes.release + ([] if is_wholesale else [found.summary() for found in changes.objects]),
-        "images": sorted(set(jmespath.search(WORKLOAD_IMAGES, manifests))),
-        "dropped_fields": release.dropped_fields,
-        "lost_values": list(lost_values(installed.values, release.values))
-        if installed and not installed.is_ours
-        else [],
-        "has_policy": policy is not None,
-        "driver_version": policy and jmespath.search("spec.driver.version", policy),
-        "runtime_class": policy and cuda_sample.runtime_class(policy, release.chart.app_version),
+    objects = [] if is_wholesale else [found.summary() for found in changes.objects]
+    is_by_hand = installed and not installed.is_ours
+    return without_cluster(release.rendering) | {
+        "steps": crds + changes.secret + changes.release + objects,
+        "unserved": sorted(set(_unserved(release))),
+        "lost_values": list(lost_values(installed.values, release.values)) if installed and is_by_hand else [],
     }
+
+
+def _unserved(release: Release) -> Iterator[str]:
+    manifests = release.rendered.objects + release.rendered.hooks
+    crds = [found for found in release.rendered.crds + manifests if found["kind"] == "CustomResourceDefinition"]
+    coming = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in crds}
+    for manifest in manifests:
+        is_coming = (manifest["apiVersion"].split("/")[0], manifest["kind"]) in coming
+        if not is_coming and not release.api.path_of(manifest, release.namespace):
+            yield f"{manifest['kind']} in {manifest['apiVersion']}"

@@ -2,40 +2,35 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
+from .. import _secrets
 from . import history, pod_trouble
 from .api import Api, Object
 from .libraries import jmespath
+from .nodes import GPU as GPU
+from .nodes import project_node as project_node
 
-GPU = "nvidia.com/gpu"
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
 UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
-KEPT_LABELS = (
-    "nvidia.com/gpu.present",
-    "nvidia.com/gpu.deploy.",
-    "feature.node.kubernetes.io/system-os_release.",
-    "feature.node.kubernetes.io/pci-",
+OPERATORS_PLUGIN = "nvidia-device-plugin-daemonset"
+OTHER_INPUTS = (
+    "/apis/config.openshift.io/v1/clusterversions/version",
+    "/apis/image.openshift.io/v1/namespaces/openshift/imagestreams/driver-toolkit",
 )
-
-NODE = """{
-    name: metadata.name, labels: metadata.labels || `{}`, addresses: status.addresses[].address || `[]`,
-    ready: contains(status.conditions[?type == 'Ready'].status || `[]`, 'True'),
-    boot_id: status.nodeInfo.bootID,
-    runtime: status.nodeInfo.containerRuntimeVersion || '',
-    allocatable: to_number(status.allocatable."nvidia.com/gpu" || '0')
+# Of such an object, and of an NVIDIADriver, what decides an image.
+OTHER_INPUT = """{
+    apiVersion: apiVersion, kind: kind, metadata: {name: metadata.name, namespace: metadata.namespace},
+    spec: spec, status: {history: status.history[].{state: state, version: version}}
 }"""
 POLICY = """{
     name: metadata.name,
     release: metadata.annotations."meta.helm.sh/release-name",
     namespace: metadata.annotations."meta.helm.sh/release-namespace",
-    driver_version: spec.driver.version,
+    driver_version: spec.driver.version, pools: spec.driver.useNvidiaDriverCRD == `true`,
     driver: spec.driver.enabled != `false`, toolkit: spec.toolkit.enabled != `false`, cdi: spec.cdi.enabled == `true`
 }"""
-
-
-def project_node(node: Object) -> Object:
-    return dict(jmespath.search(NODE, node))
 
 
 def gpus_requested(pod: Object, prefix: str = GPU) -> int:
@@ -65,18 +60,55 @@ def _operand(api: Api, pod: Object) -> str | None:
     return "toolkit" if is_toolkit and pod["status"]["phase"] == "Running" else None
 
 
+def _rival(pod: Object) -> str | None:
+    """The job that this pod does, if the chart has a pod for it too."""
+    words = " ".join(jmespath.search("spec.containers[].[[name, image], command][][]", pod))
+    if "nfd-worker" in words or ("node-feature-discovery" in words and "worker" in pod["metadata"]["name"]):
+        return "nfd"
+    # NVIDIA's image also holds gpu-feature-discovery and the MPS daemon, and other vendors use the same image name.
+    is_plugin = re.search("nvidia-(gpu-)?device-plugin|nvidia/k8s-device-plugin", words)
+    is_operators = pod["metadata"].get("labels", {}).get("app", "").startswith(OPERATORS_PLUGIN)
+    return (
+        "device-plugin" if is_plugin and not is_operators and not re.search("feature-discovery|mps-", words) else None
+    )
+
+
+def _note_pod(api: Api, node: Object, pod: Object, release: str, namespace: str) -> None:
+    metadata = pod["metadata"]
+    if operand := _operand(api, pod):
+        node["operands"].append(operand)
+    if operand == "driver":
+        node["driver_image"] = jmespath.search("spec.containers[?name == 'nvidia-driver-ctr'].image | [0]", pod)
+    if uses_gpu(pod):
+        node["gpu_pods"].append(pod_name(pod))
+    daemon_set = jmespath.search("ownerReferences[?kind == 'DaemonSet'].name | [0]", metadata)
+    if daemon_set and not metadata.get("deletionTimestamp") and (job := _rival(pod)):
+        if (metadata["namespace"], metadata.get("labels", {}).get("app.kubernetes.io/instance")) == (
+            namespace,
+            release,
+        ):
+            node["operands"].append(job)
+        else:
+            node["rivals"][job] = f"{metadata['namespace']}/{daemon_set}"
+
+
+def _other_inputs(api: Api, release: str) -> list[Object]:
+    """The objects beside the chart's that decide which images the operator asks for."""
+    drivers = [
+        driver
+        for driver in api.items("/apis/nvidia.com/v1alpha1/nvidiadrivers")
+        if driver["metadata"].get("annotations", {}).get("meta.helm.sh/release-name") != release
+    ]
+    found = [*drivers, *filter(None, map(api.get, OTHER_INPUTS))]
+    return [_secrets.hide(jmespath.search(OTHER_INPUT, manifest)) for manifest in found]
+
+
 def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
     version = api.call("GET", "/version")["gitVersion"]
-    nodes: dict[str, Object] = {}
-    for node in map(project_node, api.items("/api/v1/nodes")):
-        labels = {name: value for name, value in node["labels"].items() if name.startswith(KEPT_LABELS)}
-        nodes[node["name"]] = node | {"labels": labels, "operands": [], "gpu_pods": []}
+    nodes = {node["name"]: node for node in map(project_node, api.items("/api/v1/nodes"))}
     for pod in api.items("/api/v1/pods", fieldSelector=UNFINISHED_PODS):
         if host := nodes.get(pod["spec"].get("nodeName")):
-            if operand := _operand(api, pod):
-                host["operands"].append(operand)
-            if uses_gpu(pod):
-                host["gpu_pods"].append(pod_name(pod))
+            _note_pod(api, host, pod, release, namespace)
     installed = history.latest(api, release, namespace)
     driver = (installed.values.get("driver") if installed else None) or {}
     found_namespace = api.get(f"/api/v1/namespaces/{namespace}")
@@ -84,6 +116,8 @@ def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
         "server": api.server,
         "version": version,
         "nodes": nodes,
+        "is_saved": False,
+        "other_inputs": _other_inputs(api, release),
         "policy": next((jmespath.search(POLICY, policy) for policy in api.items(POLICIES)), None),
         "installed_version": installed and installed.chart_version,
         "installed_driver": {key: driver[key] for key in ("version", "kernelModuleType") if key in driver},

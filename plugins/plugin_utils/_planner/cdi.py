@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .. import _containerd_config as containerd
 from .chart_values import lookup
 from .facts import Cluster
@@ -13,7 +15,8 @@ ACCEPT = "or accept the change by setting cdi.enabled to false in gpu_operator_v
 
 
 def _lacks_cdi(runtime: str) -> bool:
-    return runtime.startswith("containerd://") and containerd.release(runtime) < containerd.CDI_SINCE
+    # A node that is down reports containerd://Unknown.
+    return bool(re.match(r"containerd://v?\d+\.\d", runtime)) and containerd.release(runtime) < containerd.CDI_SINCE
 
 
 def _obstacle(cluster: Cluster, fleet: list[NodePlan], on_host: list[NodePlan]) -> Finding | None:

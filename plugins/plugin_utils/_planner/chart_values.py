@@ -8,8 +8,14 @@ from .findings import Finding
 
 
 def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    nested = {key for key, value in over.items() if isinstance(value, dict) and isinstance(base.get(key), dict)}
-    return base | over | {key: merge(base[key], over[key]) for key in nested}
+    """As the role gpu_operator does it, with combine(recursive=true, list_merge='append')."""
+    merged = base | over
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = merge(base[key], value)
+        elif isinstance(value, list) and isinstance(base.get(key), list):
+            merged[key] = base[key] + value
+    return merged
 
 
 def lookup(values: dict[str, Any], path: str, absent: Any = None) -> Any:
@@ -30,6 +36,8 @@ def conflicts(asked: dict[str, Any], computed: dict[str, Any]) -> list[Finding]:
         "toolkit.enabled": "The toolkit follows gpu_driver_source.",
         "cdi.enabled": "CDI needs containerd 1.7 or later on every GPU node, and one owner for all their toolkits.",
         "driver.version": "gpu_driver_version already sets it.",
+        "nfd.enabled": "The cluster already has Node Feature Discovery, and two of them undo each other's labels.",
+        "hostPaths.driverInstallDir": "That is where Talos keeps the driver.",
     }
     rules = [(path, lookup(computed, path), why) for path, why in reasons.items() if lookup(computed, path) is not None]
     rules.append(("devicePlugin.enabled", True, "No GPU is allocatable without it."))

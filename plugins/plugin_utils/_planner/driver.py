@@ -46,10 +46,16 @@ def choose(settings: Settings, device_ids: list[str], record: Record | None) -> 
 def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
     """The operator's driver needs nouveau out of the way too, and unloading it live can crash the kernel."""
     work = Work()
-    if not facts["driver"]["loaded"]:
+    if facts["driver"]["loaded"]:
+        return work
+    rivals = facts["driver"]["rivals_loaded"] if facts["kernel"]["can_load_modules"] else []
+    if platforms.is_supported(facts):
         _block_nouveau(work, facts)
-        if facts["driver"]["rivals_loaded"] and facts["kernel"]["can_load_modules"]:
-            _reboot(work, settings, f"{facts['driver']['rivals_loaded'][0]} holds the GPUs")
+        if rivals:
+            _reboot(work, settings, f"{rivals[0]} holds the GPUs")
+    elif rivals:
+        message = f"{rivals[0]} holds the GPUs, and this release cannot block it on {facts['os']['pretty_name']}."
+        raise Blocked(Finding("unsupported_system", message, "Block it yourself, in the initramfs too, and reboot."))
     return work
 
 

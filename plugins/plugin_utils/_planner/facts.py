@@ -1,4 +1,4 @@
-"""The shapes of what discovery returns: the modules node_facts, _apt_resolve, _cluster_survey and _helm_preview."""
+"""The shapes of what discovery returns: the modules node_facts, _apt_resolve, _cluster_survey and so on."""
 
 from __future__ import annotations
 
@@ -115,12 +115,20 @@ class AptAnswer(TypedDict, total=False):
 class ClusterNode(TypedDict):
     name: str
     labels: dict[str, str]
+    taints: list[dict[str, str]]
     addresses: list[str]
     ready: bool
     boot_id: str | None
+    architecture: str
+    os_image: str
+    kernel: str
     runtime: str
     allocatable: int
+    # Which of "driver", "toolkit" and "nfd" the release runs here.
     operands: list[str]
+    # The DaemonSets of other people that do the job "nfd" or "device-plugin" here.
+    rivals: dict[str, str]
+    driver_image: str | None
     gpu_pods: list[str]
 
 
@@ -130,14 +138,18 @@ class Policy(TypedDict):
     namespace: str | None
     driver: bool
     driver_version: str | None
+    pools: bool
     toolkit: bool
     cdi: bool
 
 
 class Cluster(TypedDict):
+    # Or the file, for saved Nodes.
     server: str
+    is_saved: bool
     version: str
     nodes: dict[str, ClusterNode]
+    other_inputs: list[dict[str, Any]]
     policy: Policy | None
     installed_version: str | None
     installed_driver: dict[str, str]
@@ -147,10 +159,24 @@ class Cluster(TypedDict):
 
 class Preview(TypedDict):
     version: str
+    app_version: str
+    values: dict[str, Any]
+    objects: list[dict[str, Any]]
+    unserved: list[str]
     steps: list[str]
-    images: list[str]
     dropped_fields: list[str]
+    without_pull_secret: list[str]
     lost_values: list[str]
     has_policy: bool
     driver_version: str | None
     runtime_class: str | None
+
+
+class ImageAnswer(TypedDict):
+    ref: str
+    status: str
+    digest: str | None
+    architectures: list[str] | None
+    missing_architectures: list[str]
+    nearest_tags: list[str]
+    message: str

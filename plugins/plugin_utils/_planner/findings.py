@@ -18,6 +18,16 @@ class Finding:
         return replace(self, nodes=list(nodes))
 
 
+@dataclass
+class Verdict:
+    blockers: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    def add(self, other: Verdict) -> None:
+        self.blockers += other.blockers
+        self.warnings += other.warnings
+
+
 class Blocked(Exception):
     """Planning of this part cannot go on."""
 

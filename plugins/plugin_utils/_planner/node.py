@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from . import driver, findings, ownership, platforms, records, runtime, toolkit
+from . import driver, findings, nfd, ownership, platforms, records, runtime, toolkit
 from .facts import AptAnswer, Cluster, ClusterNode, NodeFacts
 from .findings import Blocked, Finding
 from .settings import Settings
@@ -22,7 +22,8 @@ class NodePlan:
     # The Node's name, where the cluster was read and has one for this host.
     node: str | None = None
     system: str = ""
-    os_tag: str = ""
+    # The labels that NFD would make of the host's facts.
+    features: dict[str, str] = field(default_factory=dict)
     gpus: list[str] = field(default_factory=list)
     driver: dict[str, str | None] = field(default_factory=lambda: {"source": None, **asdict(driver.Target())})
     toolkit: dict[str, str | None] = field(default_factory=lambda: {"source": None, "version": None})
@@ -96,7 +97,6 @@ def plan_host(
     node = find_node(cluster, settings, [facts["hostname"], host, address]) if cluster else None
     plan = NodePlan(host, node["name"] if node else None)
     plan.system = f"{facts['os']['id']} {facts['os']['version_id']}".strip()
-    plan.os_tag = facts["os"]["id"] + facts["os"]["version_id"]
     plan.gpus = [gpu["device_id"] for gpu in facts["gpus"] if gpu["bound_to"] not in PASSED_THROUGH]
     plan.allocatable = settings.verify_allocatable or len(plan.gpus)
     try:
@@ -107,6 +107,8 @@ def plan_host(
         plan.blockers += _cluster_obstacles(plan, settings, facts, cluster, node) if cluster else []
     if node and plan.disruption == "reboot":
         plan.old_boot_id = node["boot_id"]
+    os_release = {"ID": facts["os"]["id"], "VERSION_ID": facts["os"]["version_id"]}
+    plan.features = nfd.from_host(os_release, facts["kernel"]["running"])
     return plan
 
 
@@ -118,7 +120,6 @@ def _plan_parts(
     scope: set[str],
     answers: dict[str, AptAnswer],
 ) -> None:
-    platforms.identify(facts)
     if not plan.gpus and not facts["kernel"]["can_load_modules"]:
         plan.gpus = settings.driver_device_ids
     if not plan.gpus and scope & {"driver", "verify"}:
@@ -126,7 +127,11 @@ def _plan_parts(
 
     record = records.read(facts, "driver")
     owner = ownership.decide(settings.driver_source, facts, record, node)
+    if owner.source == "host" and node and _falls_to_operator(facts, settings):
+        owner = ownership.Owner("operator", f"this release cannot install a driver on {plan.system or 'that system'}")
     toolkit_source = toolkit.source(facts, settings, owner.source, node)
+    if "host" in (owner.source, toolkit_source):
+        platforms.identify(facts)
     plan.driver["source"], plan.reason = owner.source, owner.reason
     plan.toolkit.update(source=toolkit_source, version=toolkit.installed_version(facts))
     if module := ownership.module_on_host(facts):
@@ -159,6 +164,13 @@ def _plan_parts(
         plan.include("toolkit", plan_toolkit)
     if "runtime" in scope and toolkit_source != "operator":
         plan.include("runtime", lambda: runtime.plan(facts, settings, toolkit_is_coming="toolkit" in scope))
+
+
+def _falls_to_operator(facts: NodeFacts, settings: Settings) -> bool:
+    """Only where a missing image would stop the run, and the operator's toolkit finds the runtime by itself."""
+    is_free = settings.driver_source == "auto" and not records.read(facts, "driver")
+    is_safe = settings.image_check == "strict" and not facts["containerd"]["other"]
+    return is_free and is_safe and not platforms.is_supported(facts)
 
 
 def _no_gpu(facts: NodeFacts) -> Finding:

@@ -66,11 +66,19 @@ TOOLKIT_PACKAGES = (
 TOOLKIT_FINGERPRINT = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
 
 
+SUPPORTED = ", ".join(row.name for row in PLATFORMS.values())
+
+
+def is_supported(facts: NodeFacts) -> bool:
+    """Whether packages can be installed there."""
+    system = facts["os"]["id"], facts["os"]["version_id"]
+    return system in PLATFORMS and bool(facts["apt"]) and facts["machine"] in ARCHITECTURES
+
+
 def identify(facts: NodeFacts) -> tuple[Platform, Architecture]:
-    platform = PLATFORMS.get((facts["os"]["id"], facts["os"]["version_id"]))
-    if not platform or not facts["apt"] or facts["machine"] not in ARCHITECTURES:
+    if not is_supported(facts):
         found = facts["os"]["pretty_name"] or "A system without os-release"
-        supported = f"{', '.join(row.name for row in PLATFORMS.values())} on {' or '.join(ARCHITECTURES)}"
-        message = f"{found} on {facts['machine']} is not supported."
-        raise Blocked(Finding("unsupported_system", message, f"Use {supported}, or take the host out of gpu_nodes."))
-    return platform, ARCHITECTURES[facts["machine"]]
+        message = f"{found} on {facts['machine']} is not supported for installing the driver or the toolkit."
+        fix = f"Install both yourself, and they are left alone; or use {SUPPORTED} on {' or '.join(ARCHITECTURES)}."
+        raise Blocked(Finding("unsupported_system", message, fix))
+    return PLATFORMS[facts["os"]["id"], facts["os"]["version_id"]], ARCHITECTURES[facts["machine"]]

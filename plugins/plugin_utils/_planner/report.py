@@ -32,6 +32,8 @@ def render(plan: dict[str, Any]) -> str:
             )
     if plan["cluster"]:
         sections.append(_cluster(plan["cluster"], plan["values"]))
+    if plan["images"]:
+        sections.append(_images(plan["images"]))
     sections += [_finding(kind.upper(), finding) for kind in ("warning", "blocker") for finding in plan[f"{kind}s"]]
     return "\n" + "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
@@ -65,6 +67,8 @@ def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in values.items():
         if isinstance(value, dict) and value:
             yield from _flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, list) and value and all(isinstance(item, dict) and "kind" in item for item in value):
+            yield f"{prefix}{key}={','.join(str(item['kind']) for item in value)}"
         else:
             shown = str(value).lower() if isinstance(value, bool) else str(value)
             yield f"{prefix}{key}={shown if len(shown) < 60 and shown.isprintable() else '...'}"
@@ -79,16 +83,33 @@ def _wrap(text: str) -> list[str]:
     ]
 
 
+def _values(values: dict[str, Any]) -> list[str]:
+    """A mirror or a login sets the same key in every component, which would bury the rest."""
+    words = list(_flatten(values))
+    for key in ("repository", "imagePullSecrets"):
+        others = [word for word in words if not word.partition("=")[0].endswith(f".{key}")]
+        if len(words) - len(others) > 3:
+            words = [*others, f"({len(words) - len(others)} x {key}, see plan.json)"]
+    return _wrap(f"Values: {' '.join(words)}")
+
+
 def _cluster(cluster: dict[str, Any], values: dict[str, Any]) -> list[str]:
-    lines = [
-        f"Cluster {cluster['server']} ({cluster['version']}): GPU Operator {cluster['chart_version'] or ''}".rstrip()
-    ]
-    lines += _bullets(cluster["steps"]) + _wrap(f"Values: {' '.join(_flatten(values))}")
+    where = f"Cluster {cluster['server']}" if cluster["server"] else f"Saved Nodes in {cluster['nodes_file']}"
+    version = cluster["version"] or "Kubernetes of unknown version"
+    lines = [f"{where} ({version}): GPU Operator {cluster['chart_version'] or ''}".rstrip()]
+    lines += _bullets(cluster["steps"]) + _values(values)
     if cluster["runtime_class"]:
         lines += _wrap(
             f"Without CDI, a GPU pod needs runtimeClassName: {cluster['runtime_class']}, or gpu_runtime_default=true."
         )
+    if not cluster["server"]:
+        lines += _wrap("No host or cluster was read, so GPU models, packages, reboots and running pods are unknown.")
     return lines
+
+
+def _images(images: list[dict[str, Any]]) -> list[str]:
+    width = max(len(image["status"]) for image in images)
+    return ["Images", *(f"  {image['status']:{width}}  {image['ref']}" for image in images)]
 
 
 def _finding(kind: str, finding: dict[str, Any]) -> list[str]:

@@ -10,6 +10,8 @@ from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
+from ...module_utils._cluster import mirrors
+from ...module_utils._registry import reference
 from . import hardware
 
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?"
@@ -31,7 +33,6 @@ FORMS = {
     "gpu_operator_namespace": (DNS_LABEL, "lower-case letters, digits and hyphens"),
     "gpu_operator_release": (DNS_LABEL, "lower-case letters, digits and hyphens"),
     "gpu_max_unavailable": (r"[1-9]\d*|([1-9]\d?|100)%", "a number of nodes from 1, or a percentage such as 25%"),
-    "gpu_verify_image": (r"[^\s]+", "an image reference"),
 }
 # A whole number loses nothing on its way through YAML.
 MAY_BE_INTEGER = ("gpu_driver_branch", "gpu_max_unavailable")
@@ -58,12 +59,16 @@ def convert(name: str, value: Any, option: dict[str, Any], directory: Path) -> A
         _refuse_numeric_versions(value)
     elif name == "gpu_registries":
         return {host: _registry(host, access, directory) for host, access in value.items()}
+    elif name == "gpu_registry_mirrors":
+        return _mirrors(value)
+    elif name == "gpu_verify_image":
+        _require_reference(value)
     elif name == "gpu_driver_device_ids":
         return _device_ids(value)
     elif name == "gpu_kubeconfig":
         return os.pathsep.join(_path(part, directory) for part in value.split(os.pathsep))
     elif (
-        name == "gpu_report_dir"
+        name in ("gpu_report_dir", "gpu_plan_nodes_file")
         or (name == "gpu_helm_binary" and "/" in value)
         or (name == "gpu_operator_chart" and "://" not in value)
     ):
@@ -141,6 +146,28 @@ def _device_ids(values: list[Any]) -> list[str]:
         return [f"{hardware.parse_device_id(value):04x}" for value in values]
     except ValueError as error:
         raise BadValue(f"is wrong: {error}", "Correct it.") from error
+
+
+def _require_reference(text: str) -> None:
+    try:
+        reference.parse(text)
+    except reference.Malformed as error:
+        raise BadValue(f"is not an image reference, because {error}", "Correct it.") from error
+
+
+def _mirrors(given: dict[str, Any]) -> dict[str, str]:
+    fix = "Give a registry, and perhaps a path, on both sides: {nvcr.io: mirror.example/nvcr}."
+    if fault := next(mirrors.faults(given), None):
+        raise BadValue(f"is wrong: {fault}", fix)
+    prefixes = {prefix.rstrip("/"): target.rstrip("/") for prefix, target in given.items()}
+    for target in prefixes.values():
+        try:
+            reference.parse(f"{target}/image")
+        except reference.Malformed as error:
+            raise BadValue(f"has {target}, under which no image can be, because {error}", fix) from error
+        if not re.match(r"[^/]*[.:]|localhost(/|$)", target):
+            raise BadValue(f"has {target}, which runtimes would take for an account on Docker Hub", fix)
+    return prefixes
 
 
 def _registry(host: str, access: Any, directory: Path) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from ...module_utils._cluster import mirrors
 from .findings import Blocked, Finding
 from .setting_values import BadValue, convert
 
@@ -23,15 +24,10 @@ OUR_PREFIXES = (
     "gpu_verify_",
     "gpu_registr",
     "gpu_kube",
+    "gpu_plan_nodes",
 )
 # Part of the design, but not of this release. To ignore one would be to do something else than the user asked.
-NOT_YET = (
-    "gpu_device_plugin_chart",
-    "gpu_doctor_file",
-    "gpu_image_check",
-    "gpu_plan_nodes_file",
-    "gpu_registry_mirrors",
-)
+NOT_YET = ("gpu_device_plugin_chart", "gpu_doctor_file")
 
 
 @dataclass(frozen=True)
@@ -48,6 +44,7 @@ class Settings:
     driver_source: str
     driver_version: str | None
     helm_binary: str
+    image_check: str
     kube_context: str | None
     kubeconfig: str | None
     max_unavailable: str
@@ -58,8 +55,10 @@ class Settings:
     operator_values: dict[str, Any]
     operator_version: str | None
     own_variables: list[str]
+    plan_nodes_file: str | None
     reboot_timeout: int
     registries: dict[str, dict[str, Any]]
+    registry_mirrors: dict[str, str]
     report_dir: str
     runtime_default: bool
     runtime_timeout: int
@@ -105,6 +104,7 @@ def read(names: list[str], value_of: Callable[[str], Any], directory: Path) -> t
     unknown = list(_unknown([name for name in names if name not in values.get("own_variables", [])]))
     if faults := faults + [finding for finding, is_fault in unknown if is_fault]:
         raise Blocked(*faults)
+    values["verify_image"] = mirrors.rewrite(values["verify_image"], values["registry_mirrors"])
     return Settings(**values), [finding for finding, _is_fault in unknown]
 
 

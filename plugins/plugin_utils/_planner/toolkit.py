@@ -19,7 +19,7 @@ def source(facts: NodeFacts, settings: Settings, driver_source: str, node: Clust
 
 
 def installed_version(facts: NodeFacts) -> str | None:
-    package = facts["apt"]["packages"].get("nvidia-container-toolkit-base")
+    package = facts["apt"]["packages"].get("nvidia-container-toolkit-base") if facts["apt"] else None
     return upstream_version(package["version"]) if package else None
 
 

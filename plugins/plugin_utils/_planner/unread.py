@@ -18,10 +18,13 @@ class Asked:
     source: str = "auto"
     version: str | None = None
     kernel_module: str | None = None
+    branch: str | None = None
 
     @classmethod
     def by(cls, settings: Settings) -> Asked:
-        return cls(settings.driver_source, settings.driver_version, settings.driver_kernel_module)
+        return cls(
+            settings.driver_source, settings.driver_version, settings.driver_kernel_module, settings.driver_branch
+        )
 
 
 def is_opted_out(node: ClusterNode, part: str) -> bool:

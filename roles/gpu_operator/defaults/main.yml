@@ -5,4 +5,6 @@ gpu_operator_values: {}
 gpu_operator_namespace: gpu-operator
 gpu_operator_release: gpu-operator
 gpu_registries: {}  # noqa: var-naming[no-role-prefix]
+gpu_registry_mirrors: {}  # noqa: var-naming[no-role-prefix]
+gpu_image_check: strict  # noqa: var-naming[no-role-prefix]
 gpu_helm_binary: helm  # noqa: var-naming[no-role-prefix]

@@ -23,9 +23,22 @@ argument_specs:
         type: str
         default: gpu-operator
       gpu_registries:
-        description: For each host that serves the chart, its username, password, ca_file and plain_http.
+        description: >-
+          For each host that serves the chart or images, its username, password, ca_file and plain_http. The login of a
+          host that serves images becomes a pull secret on every component.
         type: dict
         default: {}
+      gpu_registry_mirrors:
+        description: Maps the start of an image's name, such as nvcr.io, to its replacement. It moves every image.
+        type: dict
+        default: {}
+      gpu_image_check:
+        description: >-
+          What an image that is not present does to the plan. V(strict) blocks it, V(warn) only says so, and V(skip)
+          asks no registry.
+        type: str
+        choices: [strict, warn, skip]
+        default: strict
       gpu_helm_binary:
         description: Helm 3.13 or later, or Helm 4, on the controller.
         type: str

@@ -31,6 +31,11 @@
         binary_path: "{{ __gpu_plan_settings.gpu.helm_binary }}"
         chart: "{{ __gpu_plan_settings.gpu.operator_chart }}"
         chart_version: "{{ __gpu_plan_fleet.chart_version }}"
-        values: "{{ __gpu_plan_fleet.computed_values | combine(gpu_operator_values or {}, recursive=true) }}"
+        values: >-
+          {{ __gpu_plan_fleet.computed_values
+             | combine(gpu_operator_values or {}, recursive=true, list_merge='append') }}
         registries: "{{ (gpu_registries or {}) | combine(__gpu_plan_settings.gpu.registries, recursive=true) }}"
+        registry_mirrors: "{{ __gpu_plan_settings.gpu.registry_mirrors }}"
+        pull_secret: "{{ __gpu_plan_fleet.pull_secret }}"
+        pull_secret_images: ["{{ __gpu_plan_settings.gpu.verify_image }}"]
       when: __gpu_plan_fleet.release_differs

@@ -14,6 +14,11 @@ argument_specs:
           How many nodes may reboot or restart containerd at once, as a number or a percentage of the fleet.
         type: str
         default: "1"
+      gpu_plan_nodes_file:
+        description: >-
+          Saved Nodes, as from kubectl get nodes -o yaml, to plan from. Only the chart's source and the registries are
+          contacted, and no inventory is needed. Such a plan cannot be applied.
+        type: str
       gpu_report_dir:
         description: Where plan.json is written. A relative path starts at the current directory.
         type: str

@@ -22,6 +22,7 @@
         - "'cluster' in __gpu_plan_scope or 'verify' in __gpu_plan_scope"
         - __gpu_plan_all_settings | selectattr('blockers') | list == []
         - __gpu_plan_all_settings | selectattr('gpu.cluster_enabled') | list != []
+        - not __gpu_plan_settings.gpu.plan_nodes_file
       register: __gpu_plan_survey
       run_once: true  # noqa: run-once[task]
       delegate_to: localhost
@@ -34,46 +35,17 @@
         scope: "{{ __gpu_plan_scope }}"
         cluster: "{{ __gpu_plan_survey.cluster | default({}, true) }}"
       become: true
-      when: __gpu_plan_settings.blockers == []
+      when: __gpu_plan_settings.blockers == [] and not __gpu_plan_settings.gpu.plan_nodes_file
       register: __gpu_plan_node
 
-    - name: Work out the chart's values
-      gpufleet.nvidia._plan_operator:
-        cluster: "{{ __gpu_plan_survey.cluster }}"
-        nodes: "{{ __gpu_plan_all_nodes }}"
-      when:
-        - "'cluster' in __gpu_plan_scope"
-        - __gpu_plan_survey.cluster | default(none) is mapping
-      register: __gpu_plan_operator
-      run_once: true  # noqa: run-once[task]
-
-    - name: Render the chart and compare it with the cluster
-      gpufleet.nvidia._helm_preview:
-        kubeconfig: "{{ __gpu_plan_settings.gpu.kubeconfig or omit }}"
-        context: "{{ __gpu_plan_settings.gpu.kube_context or omit }}"
-        name: "{{ __gpu_plan_settings.gpu.operator_release }}"
-        namespace: "{{ __gpu_plan_settings.gpu.operator_namespace }}"
-        binary_path: "{{ __gpu_plan_settings.gpu.helm_binary }}"
-        chart: "{{ __gpu_plan_settings.gpu.operator_chart }}"
-        chart_version: "{{ __gpu_plan_operator.plan.chart_version or omit }}"
-        values: >-
-          {{ __gpu_plan_operator.plan.computed_values
-             | combine(gpu_operator_values | default({}, true), recursive=true) }}
-        registries: >-
-          {{ gpu_registries | default({}, true) | combine(__gpu_plan_settings.gpu.registries, recursive=true) }}
-      when: __gpu_plan_operator.plan is defined and __gpu_plan_survey.problems == []
-      register: __gpu_plan_preview
-      run_once: true  # noqa: run-once[task]
-      delegate_to: localhost
-      vars: *on_the_controller
-
-    - name: Show the plan
-      gpufleet.nvidia._plan_report:
+    - name: Render the chart, check its images and show the plan
+      gpufleet.nvidia._plan_fleet:
         scope: "{{ __gpu_plan_scope }}"
+        will_apply: "{{ __gpu_plan_will_apply is defined }}"
         settings: "{{ __gpu_plan_all_settings }}"
         nodes: "{{ __gpu_plan_all_nodes }}"
         survey: "{{ __gpu_plan_survey }}"
-        operator: "{{ __gpu_plan_operator }}"
-        preview: "{{ __gpu_plan_preview }}"
       register: __gpu_plan_fleet
       run_once: true  # noqa: run-once[task]
+      delegate_to: localhost
+      vars: *on_the_controller

@@ -26,6 +26,8 @@
         image: "{{ __gpu_plan_settings.gpu.verify_image }}"
         timeout: "{{ __gpu_plan_settings.gpu.verify_timeout }}"
         after_change: "{{ __gpu_plan_fleet.release_differs }}"
+        planned_images: "{{ __gpu_plan_fleet.planned_images or omit }}"
+        strict_images: "{{ __gpu_plan_settings.gpu.image_check == 'strict' }}"
       when: __gpu_verify_joined != []
       register: __gpu_verify_cluster
       run_once: true  # noqa: run-once[task]

@@ -1,0 +1,100 @@
+"""The cluster's stage of planning, which takes turns between the planner and the modules that look things up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ._action import Action
+from ._plain import plain
+from ._planner import chart_values, node, operator, outcome, saved, saved_file, settings
+from ._planner.facts import Cluster
+from ._planner.findings import Blocked, Finding, Verdict
+from ._planner.unread import Asked
+
+PULL_SECRET = "gpufleet-registries"
+# All that is needed of a host that is not read.
+CONSULTED = (
+    "gpu_node_name",
+    "gpu_driver_source",
+    "gpu_driver_version",
+    "gpu_driver_kernel_module",
+    "gpu_driver_branch",
+)
+
+
+@dataclass
+class ClusterPlanning:
+    action: Action
+    settings: settings.Settings
+    # Gathers what belongs to no node's plan and not to the operator's.
+    verdict: Verdict
+
+    def from_file(self, path: str) -> tuple[Cluster, list[node.NodePlan]]:
+        objects = saved_file.read(Path(path))
+        cluster = saved.cluster_of(objects, path)
+        named = self._asked_by_inventory(cluster, set())
+        nodes, verdict = saved.plan_nodes(cluster, objects, named, Asked.by(self.settings))
+        self.verdict.add(verdict)
+        return cluster, nodes
+
+    def intent(self, cluster: Cluster, in_run: list[node.NodePlan]) -> operator.OperatorPlan:
+        planned = {plan.host for plan in in_run if plan.node or plan.system}
+        left_out = {} if cluster["is_saved"] else self._asked_by_inventory(cluster, planned)
+        return operator.plan(self.settings, cluster, in_run, left_out)
+
+    def _asked_by_inventory(self, cluster: Cluster, but: set[str]) -> dict[str, Asked]:
+        asked = {}
+        for host in sorted(set(self.action.variables["groups"].get("gpu_nodes", [])) - but):
+            variables = self.action.variables["hostvars"][host]
+            given = {name: plain(variables[name]) for name in CONSULTED if name in variables}
+            try:
+                theirs, _warnings = settings.read(list(given), given.get, Path.cwd())
+            except Blocked as error:
+                self.verdict.blockers += [finding.on(host) for finding in error.findings]
+                continue
+            if found := node.find_node(cluster, theirs, [host, str(variables.get("ansible_host", ""))]):
+                asked[found["name"]] = Asked.by(theirs)
+        return asked
+
+    def outcome(self, cluster: Cluster, in_run: list[node.NodePlan], intent: operator.OperatorPlan) -> outcome.Outcome:
+        chosen = self.settings
+        preview = self._ask(
+            "_helm_preview",
+            kubeconfig=chosen.kubeconfig,
+            context=chosen.kube_context,
+            offline={"kube_version": cluster["version"]} if cluster["is_saved"] else None,
+            name=chosen.operator_release,
+            namespace=chosen.operator_namespace,
+            binary_path=chosen.helm_binary,
+            chart=chosen.operator_chart,
+            chart_version=intent.chart_version,
+            values=chart_values.merge(intent.computed_values, chosen.operator_values),
+            registries=chosen.registries,
+            registry_mirrors=chosen.registry_mirrors,
+            pull_secret=PULL_SECRET,
+            pull_secret_images=[chosen.verify_image],
+        )["preview"]
+        result = outcome.foresee(chosen, cluster, in_run, intent, preview)
+        if requests := result.requests(chosen, cluster):
+            try:
+                # Nodes do not have the controller's Docker logins.
+                answers = self._ask(
+                    "image_info", images=requests, registries=chosen.registries, use_docker_config=False
+                )
+                result.record(answers["images"], chosen, cluster, intent)
+            except Blocked as error:
+                result.blockers += error.findings
+        return result
+
+    def _ask(self, module: str, **arguments: Any) -> dict[str, Any]:
+        result = self.action.module(module, **{name: value for name, value in arguments.items() if value is not None})
+        if "problem" in result:
+            raise Blocked(Finding(**plain(result["problem"])))
+        if result.get("failed"):
+            said = " ".join(str(result.get(key) or "").strip() for key in ("msg", "module_stderr")).strip()
+            raise Blocked(
+                Finding("lookup_failed", f"{module} failed on the controller: {said[-500:]}", "Correct that.")
+            )
+        return dict(plain(result))

@@ -1,0 +1,107 @@
+"""What a registry's answer means for the plan, and the setting that fixes it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ...module_utils._cluster import mirrors
+from .._images.uses import Use
+from . import features, immutable, platforms
+from .facts import Cluster, ImageAnswer
+from .findings import Finding, some
+from .images import Image, setting_of
+from .settings import Settings
+
+GO_ON = "If the nodes can pull what the controller cannot, set gpu_image_check=warn."
+REGISTRY_FIXES = {
+    "denied": "A private image and one that does not exist can look alike. Check the name, and the login for {host} in "
+    f"gpu_registries. {GO_ON}",
+    "rate_limited": "Run again later, give a login for {host} in gpu_registries, or use gpu_registry_mirrors.",
+    "unreachable": f"Correct that, or move the images to a registry within reach with gpu_registry_mirrors. {GO_ON}",
+}
+
+
+def judge(
+    images: list[Image], settings: Settings, cluster: Cluster, expected: dict[str, features.Labels]
+) -> Iterator[Finding]:
+    unanswered: dict[tuple[str, str, str], list[str]] = {}
+    for image in images:
+        answer = image.answer
+        if not answer or answer["status"] == "present":
+            continue
+        if answer["status"] == "missing":
+            fix = _fix_missing(image, answer, settings, cluster, expected)
+            yield Finding("image_missing", _describe_missing(image, answer), fix, image.nodes)
+        elif answer["status"] == "wrong_platform":
+            yield _wrong_platform(image, answer, cluster)
+        else:
+            unanswered.setdefault((answer["status"], mirrors.host_of(image.ref), answer["message"]), []).append(
+                image.ref
+            )
+    # One cause is one finding, however many images it hides.
+    for (status, host, cause), refs in unanswered.items():
+        message = f"Cannot check {some(refs, 3)}. {cause.replace('the registries entry', 'the gpu_registries entry')}"
+        yield Finding(f"image_{status}", message, REGISTRY_FIXES[status].format(host=host))
+
+
+def _describe_missing(image: Image, answer: ImageAnswer) -> str:
+    use = image.uses[0]
+    sentences = [f"{image.ref} does not exist ({some(sorted({found.component for found in image.uses}), 3)})."]
+    if use.os_tag:
+        added = f"the kernel {use.kernel} and " if use.kernel else ""
+        sentences.append(f"The operator adds {added}the OS tag {use.os_tag}, from NFD's labels, to the version.")
+    nearest = ", ".join(answer["nearest_tags"])
+    return " ".join([*sentences, f"The nearest tags are {nearest}." if nearest else "Its repository shows no tags."])
+
+
+def _fix_missing(
+    image: Image, answer: ImageAnswer, settings: Settings, cluster: Cluster, expected: dict[str, features.Labels]
+) -> str:
+    use = image.uses[0]
+    suffix = "".join(f"-{part}" for part in (use.kernel, use.os_tag) if part)
+    fitting = [tag.removesuffix(suffix) for tag in answer["nearest_tags"] if tag.endswith(suffix)]
+    if use.os_tag and image.ref.removesuffix(suffix).endswith(use.os_tag):
+        return f"Take -{use.os_tag} off {setting_of(use)}."
+    if fitting:
+        fix = _set_version(use, fitting[0])
+    elif use.component == "driver" and use.os_tag:
+        fix = _other_driver(use, image.nodes[0], cluster, expected)
+    else:
+        fix = f"Change {setting_of(use)}, or the repository beside it, to an image that exists."
+    origins = {mirrors.rewrite(image.ref, {target: prefix}) for prefix, target in settings.registry_mirrors.items()}
+    origins.discard(image.ref)
+    if not origins:
+        return fix if use.os_tag else f"{fix} If another registry has it, name that in gpu_registry_mirrors."
+    return f"{fix} Or, if {origins.pop() if len(origins) == 1 else 'the original'} exists, copy it to the mirror."
+
+
+def _set_version(use: Use, version: str) -> str:
+    if (use.setting, use.component) == ("driver", "driver") and re.fullmatch(r"\d{3}\.\d+(\.\d+)?", version):
+        return f"Set gpu_driver_version={version}."
+    return f'Set {setting_of(use)} to one that exists, such as "{version}".'
+
+
+def _other_driver(use: Use, name: str, cluster: Cluster, expected: dict[str, features.Labels]) -> str:
+    """No version has an image for this node."""
+    labels = expected.get(name, {})
+    if platform := immutable.platform(cluster["nodes"][name], labels):
+        by_digest = (
+            " Or name a driver image of your own, by digest, in gpu_operator_values." if platform == "okd" else ""
+        )
+        return f"{immutable.DELIVERY[platform]}, and leave gpu_driver_source at auto.{by_digest}"
+    precompiled = " Or turn driver.usePrecompiled off." if use.kernel else ""
+    if (labels.get(features.ID), labels.get(features.VERSION_ID)) in platforms.PLATFORMS:
+        return f"Set gpu_driver_source=host.{precompiled}"
+    return (
+        f"Use a host driver. gpu_driver_source=host installs one only on {platforms.SUPPORTED}, so on "
+        f"{features.system(labels)} install the driver and the toolkit yourself, and leave it at auto.{precompiled}"
+    )
+
+
+def _wrong_platform(image: Image, answer: ImageAnswer, cluster: Cluster) -> Finding:
+    lacking, offered = answer["missing_architectures"], " and ".join(answer["architectures"] or ["no Linux system"])
+    message = f"{image.ref} is built for {offered}, and not for {' or '.join(lacking)}."
+    fix = f"Set {setting_of(image.uses[0])} to a build that has it. To a mirror, copy all architectures."
+    names = [name for name in image.nodes if cluster["nodes"][name]["architecture"] in lacking]
+    return Finding("image_wrong_platform", message, fix, names)

@@ -1,0 +1,48 @@
+"""Node Feature Discovery and device plugins that someone else installed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import features
+from .chart_values import lookup
+from .facts import Cluster
+from .findings import Finding, Verdict
+from .node import NodePlan
+from .settings import Settings
+
+
+def decide(
+    settings: Settings, cluster: Cluster, in_run: list[NodePlan], fleet: list[NodePlan]
+) -> tuple[dict[str, Any], Verdict]:
+    verdict = Verdict()
+    for node in fleet:
+        if plugin := cluster["nodes"][node.name]["rivals"].get("device-plugin"):
+            message = f"The DaemonSet {plugin} is an NVIDIA device plugin, and would fight the operator's for the GPUs."
+            fix = "Remove it first; running pods keep their GPUs. To keep it, set gpu_cluster_enabled=false."
+            verdict.blockers.append(Finding("device_plugin_conflict", message, fix, [node.name]))
+
+    nodes = cluster["nodes"].values()
+    other_nfd = next((node["rivals"]["nfd"] for node in nodes if "nfd" in node["rivals"]), None)
+    is_off = lookup(settings.operator_values, "nfd.enabled") is False
+    if other_nfd and not is_off and any("nfd" in node["operands"] for node in nodes):
+        message = f"Both the release and {other_nfd} run Node Feature Discovery, and can undo each other's labels."
+        fix = "Remove the other one, or set nfd.enabled to false in gpu_operator_values."
+        verdict.warnings.append(Finding("nfd_duplicate", message, fix))
+        return {}, verdict
+    if other_nfd or is_off:
+        verdict.blockers += _unlabelled(cluster, in_run, other_nfd)
+    return {"nfd": {"enabled": False}} if other_nfd else {}, verdict
+
+
+def _unlabelled(cluster: Cluster, in_run: list[NodePlan], other_nfd: str | None) -> list[Finding]:
+    """Without the chart's NFD, the labels that the nodes have are all that they will get."""
+    nodes = [cluster["nodes"][node.name] for node in in_run]
+    names = [node["name"] for node in nodes if not features.has_pci_label(node) or features.ID not in node["labels"]]
+    if other_nfd:
+        message = f"The cluster's own NFD, {other_nfd}, has not given these nodes their GPU and OS labels."
+        fix = "Let its worker run there, with the sources pci and system on. Or remove it, and the chart brings one."
+    else:
+        message = "gpu_operator_values turns NFD off, and no other has given these nodes their GPU and OS labels."
+        fix = "Remove nfd.enabled from gpu_operator_values."
+    return [Finding("nfd_missing", f"{message} The operator would not set them up.", fix, names)] if names else []

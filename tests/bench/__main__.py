@@ -1,0 +1,7 @@
+"""`make bench`: every benchmark, in the lab's sandbox. It exits with 1 if a target is missed."""
+
+import sys
+
+from . import registry_check, saved_plan
+
+sys.exit(max(benchmark.main() for benchmark in (saved_plan, registry_check)))

@@ -1,0 +1,72 @@
+"""Run the cluster's stage of the planner without Helm or a registry, on the objects of a recorded release."""
+
+import copy
+from functools import cache
+
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.preview import driver_version
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import (
+    chart_values,
+    fleet,
+    operator,
+    outcome,
+    saved,
+)
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+
+from tools.example_facts import read_settings
+
+from .operator_cases import cases
+
+BESIDE_THE_CHART = ("Node", "ClusterVersion", "ImageStream")
+
+
+@cache
+def _recorded():
+    return {case["id"]: case for case in cases()}
+
+
+def preview_of(objects, version, values):
+    nothing = {key: [] for key in ("steps", "unserved", "dropped_fields", "without_pull_secret", "lost_values")}
+    about = {"version": version, "app_version": version, "has_policy": True, "runtime_class": None}
+    return nothing | about | {"values": values, "objects": objects, "driver_version": driver_version(objects)}
+
+
+def render(version, values):
+    """The recorded chart objects, with the values that the chart passes on to the ClusterPolicy as they are."""
+    name = "crd-mixed-os" if chart_values.lookup(values, "driver.nvidiaDriverCRD.enabled") else "ubuntu22.04"
+    objects = copy.deepcopy([found for found in _recorded()[f"{version}/{name}"]["objects"] if found["kind"] != "Node"])
+    for found in objects:
+        for section in found["spec"].keys() & values.keys() if found["kind"] == "ClusterPolicy" else ():
+            found["spec"][section] |= values[section]
+    return preview_of(objects + (values.get("extraObjects", []) if version >= "v26.3" else []), version, values)
+
+
+class Planned:
+    """`nodes` are Node objects. `live` makes them a live cluster: it has the survey's keys, and those of each node."""
+
+    def __init__(self, nodes, version="v26.7.0", live=None, answers=None, preview=None, **variables):
+        self.settings = settings = read_settings(**variables)
+        self.cluster = cluster = saved.cluster_of(nodes, "nodes.yml")
+        if live is not None:
+            cluster |= {"is_saved": False} | {key: value for key, value in live.items() if key in cluster}
+            for name in live.keys() & cluster["nodes"].keys():
+                cluster["nodes"][name] |= live[name]
+        in_run, verdict = saved.plan_nodes(cluster, [] if live is not None else nodes, {}, Asked.by(settings))
+        intent = operator.plan(settings, cluster, in_run, {})
+        values = chart_values.merge(intent.computed_values, settings.operator_values)
+        self.outcome = outcome.foresee(settings, cluster, in_run, intent, render(version, values) | (preview or {}))
+        self.requests = {found["ref"]: found["architectures"] for found in self.outcome.requests(settings, cluster)}
+        self.outcome.record([_answer(ref, answers or {}) for ref in self.requests], settings, cluster, intent)
+        self.plan = fleet.assemble(in_run, verdict.blockers, verdict.warnings, settings, cluster, intent, self.outcome)
+        self.values, self.blockers, self.warnings = (self.plan[key] for key in ("values", "blockers", "warnings"))
+        self.drivers = [
+            image["ref"].rsplit(":", 1)[1] for image in self.plan["images"] if "driver" in image["components"]
+        ]
+
+    def codes(self, kind="blockers"):
+        return [finding["code"] for finding in self.plan[kind]]
+
+
+def _answer(ref, answers):
+    present = {"ref": ref, "status": "present", "digest": "sha256:" + "0" * 64, "nearest_tags": [], "message": "Why."}
+    return present | next((answer | {"digest": None} for part, answer in answers.items() if part in ref), {})

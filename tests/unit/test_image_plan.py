@@ -1,0 +1,196 @@
+"""From Nodes to the images in a plan, and from a registry's answers to blockers."""
+
+import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import report
+from support.operator_cases import cases
+from support.planning import BESIDE_THE_CHART, Planned, preview_of
+from support.saved_nodes import NFD, node
+
+OPERATOR = {"gpu_driver_source": "operator"}
+MISSING = {"status": "missing"}
+DIGEST = "sha256:" + "ab" * 32
+POLICY = {"name": "p", "release": "gpu-operator", "namespace": "gpu-operator", "driver": True, "toolkit": True}
+POLICY |= {"driver_version": "595.91.07", "pools": False, "cdi": True}
+RUNNING = {"operands": ["driver", "toolkit", "nfd"], "driver_image": "nvcr.io/nvidia/driver:595.91.07-ubuntu22.04"}
+FAILED_CASES = [case for case in cases() if case["observed"].keys() & {"errors", "api_rejected"}]
+
+
+@pytest.mark.parametrize("case", FAILED_CASES, ids=lambda case: case["id"])
+def test_a_recorded_error_is_a_blocker(case):
+    beside = [found for found in case["objects"] if found["kind"] in BESIDE_THE_CHART]
+    chart = [found for found in case["objects"] if found not in beside]
+    preview = preview_of(chart, case["operator_version"], case["values"])
+    assert Planned(beside, preview=preview, gpu_operator_values=case["values"], **OPERATOR).outcome.blockers
+
+
+def test_without_nfd_labels_the_tag_comes_from_the_nodes_status():
+    planned = Planned([node("a", "rhel9.4", nfd=False)], **OPERATOR)
+    assert (planned.drivers, planned.codes(), planned.codes("warnings")) == (["595.91.07-rhel9"], [], ["gpu_unknown"])
+
+
+def test_an_unknown_system_is_a_warning_and_no_image_is_made_up():
+    unknown = node("a", nfd=False, allocatable=1)
+    unknown["status"]["nodeInfo"]["osImage"] = "Home-made Linux"
+    planned = Planned([unknown], **OPERATOR)
+    assert (planned.drivers, planned.codes(), planned.codes("warnings")) == ([], [], ["image_unchecked"])
+    assert planned.outcome.allowed_nodes is None
+
+
+@pytest.mark.parametrize(
+    ("live", "tag"), [(None, "ubuntu20.04"), ({"a": {"operands": ["nfd"]}}, "ubuntu20.04"), ({}, "ubuntu22.04")]
+)
+def test_a_contradicted_label_counts_unless_nfd_is_about_to_replace_it(live, tag):
+    planned = Planned([node("a", labels={f"{NFD}system-os_release.VERSION_ID": "20.04"})], live=live, **OPERATOR)
+    assert planned.drivers == [f"595.91.07-{tag}"]
+    (warning,) = (found for found in planned.warnings if found["code"] == "label_contradicted")
+    assert "VERSION_ID is 20.04, but the Node's status says 22.04" in warning["message"]
+
+
+@pytest.mark.parametrize("labels", [{}, *({f"{NFD}system-os_release.VERSION_ID": value} for value in ("0", "rolling"))])
+@pytest.mark.parametrize("system", ["arch", "manjaro"])
+def test_a_system_without_a_version_gets_a_rule_and_keeps_it(system, labels):
+    own = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "own"}}
+    planned = Planned([node("a", system, labels=labels), node("b")], gpu_operator_values={"extraObjects": [own]})
+    assert ([found["kind"] for found in planned.values["extraObjects"]], planned.codes()) == (
+        ["NodeFeatureRule", "ConfigMap"],
+        [],
+    )
+    assert "label_contradicted" not in planned.codes("warnings")
+
+
+def test_values_that_drop_the_rule_are_blocked():
+    planned = Planned([node("a", "arch")], preview={"objects": Planned([node("b")]).outcome.preview["objects"]})
+    assert planned.codes() == ["os_label_missing"]
+
+
+def test_several_systems_get_pools_and_each_its_own_image():
+    planned = Planned(
+        [node("a"), node("b", "ubuntu24.04", architecture="arm64"), node("c", "amzn2", False)], **OPERATOR
+    )
+    assert (planned.values["driver"]["nvidiaDriverCRD"], planned.codes()) == ({"enabled": True}, [])
+    driver = "nvcr.io/nvidia/driver:595.91.07-"
+    assert {ref: found for ref, found in planned.requests.items() if ref.startswith(driver)} == {
+        f"{driver}ubuntu22.04": ["amd64"],
+        f"{driver}ubuntu24.04": ["arm64"],
+    }
+    assert planned.outcome.allowed_nodes[f"{driver}ubuntu24.04"] == ["b", "c"]
+
+
+def test_without_pools_several_systems_are_blocked():
+    values = {"driver": {"nvidiaDriverCRD": {"enabled": False}}}
+    (blocker,) = Planned([node("a"), node("b", "ubuntu24.04")], gpu_operator_values=values, **OPERATOR).blockers
+    assert "flip between ubuntu22.04 and ubuntu24.04" in blocker["message"]
+
+
+def test_a_new_node_that_would_restart_running_drivers_is_named():
+    nodes, live = [node("old", allocatable=8), node("new", "ubuntu24.04")], {"policy": POLICY, "old": RUNNING}
+    # Even with a host driver of its own, the new node can supply the tag.
+    (blocker,) = Planned(nodes, live=live | {"policy": POLICY | {"cdi": False}}).blockers
+    assert "new would restart the drivers of old" in blocker["message"]
+
+    chosen = Planned(
+        nodes, live=live, gpu_operator_values={"driver": {"nvidiaDriverCRD": {"enabled": True}}}, **OPERATOR
+    )
+    assert (chosen.codes(), [found["disruption"] for found in chosen.plan["nodes"]]) == ([], ["drain", "none"])
+    later = Planned(nodes, live=live | {"policy": POLICY | {"pools": True}}, **OPERATOR)
+    assert later.values["driver"]["nvidiaDriverCRD"] == {"enabled": True}
+    assert [found["disruption"] for found in later.plan["nodes"]] == ["none", "none"]
+
+
+def test_saved_nodes_warn_of_that_restart():
+    old = node("old", allocatable=8, labels={"nvidia.com/gpu.deploy.driver": "true"})
+    planned = Planned([old, node("new", "ubuntu24.04")])
+    assert [found["nodes"] for found in planned.warnings if found["code"] == "drivers_restart"] == [["old"]]
+
+
+@pytest.mark.parametrize("driver", [{"version": "580.178.04"}, {"repository": "mirror.example/nvidia"}])
+def test_another_driver_image_is_a_drain(driver):
+    live = {"policy": POLICY, "a": RUNNING}
+    (planned,) = Planned([node("a", allocatable=8)], live=live, gpu_operator_values={"driver": driver}).plan["nodes"]
+    assert planned["disruption"] == "drain"
+    assert RUNNING["driver_image"] in planned["steps"][0]
+
+
+@pytest.mark.parametrize(
+    ("system", "nearest", "fix"),
+    [
+        ("ubuntu20.04", ["580.95.05-ubuntu20.04", "595.91.07-ubuntu22.04"], "Set gpu_driver_version=580.95.05."),
+        ("debian12", ["595.91.07-ubuntu22.04"], "Set gpu_driver_source=host."),
+        ("amzn2", ["595.91.07-ubuntu22.04"], "on amzn 2 install the driver and the toolkit yourself"),
+        ("talos1.6", [], "system extensions"),
+        ("okd4.13", [], "Layer the driver"),
+    ],
+)
+def test_a_missing_driver_names_nodes_tags_and_the_fix(system, nearest, fix):
+    nodes = [node("a", system), node("b", system), node("cpu", system, gpu=False)]
+    (blocker,) = Planned(nodes, answers={"/driver:": MISSING | {"nearest_tags": nearest}}, **OPERATOR).blockers
+    assert (blocker["code"], blocker["nodes"]) == ("image_missing", ["a", "b"])
+    assert all(tag in blocker["message"] for tag in nearest)
+    assert fix in blocker["fix"]
+
+
+def test_a_version_that_already_has_the_suffix():
+    values = {"driver": {"version": "595.91.07-ubuntu22.04"}}
+    (blocker,) = Planned([node("a")], answers={"/driver:": MISSING}, gpu_operator_values=values, **OPERATOR).blockers
+    assert blocker["fix"] == "Take -ubuntu22.04 off driver.version in gpu_operator_values."
+
+
+def test_a_missing_copy_in_the_mirror_names_the_original():
+    planned = Planned(
+        [node("a")],
+        answers={"sample": MISSING},
+        gpu_registry_mirrors={"nvcr.io/nvidia/k8s/cuda-sample": "m.example/sample"},
+    )
+    assert "if nvcr.io/nvidia/k8s/cuda-sample:vectoradd" in planned.blockers[0]["fix"]
+
+
+def test_an_image_that_no_value_moves_is_blocked():
+    planned = Planned([node("a")], gpu_registry_mirrors={"nvcr.io/nvidia/k8s-device-plugin": "m.example/plugin"})
+    assert set(planned.codes()) == {"image_not_mirrored"}
+
+
+def test_the_wrong_platform_names_only_its_nodes():
+    answer = {"status": "wrong_platform", "architectures": ["amd64"], "missing_architectures": ["arm64"]}
+    (blocker,) = Planned([node("a"), node("b", architecture="arm64")], answers={"dcgm-exporter": answer}).blockers
+    assert (blocker["code"], blocker["nodes"]) == ("image_wrong_platform", ["b"])
+
+
+@pytest.mark.parametrize("status", ["denied", "rate_limited", "unreachable"])
+def test_one_cause_is_one_finding_and_the_setting_decides_its_weight(status):
+    strict, warn, skip = (
+        Planned([node("a")], live={}, answers={"nvcr.io": {"status": status}}, gpu_image_check=mode)
+        for mode in ("strict", "warn", "skip")
+    )
+    assert strict.codes() == warn.codes("warnings") == [f"image_{status}"]
+    assert {image["status"] for image in strict.plan["images"]} == {status}
+    assert warn.blockers == skip.blockers == skip.warnings == []
+    assert (skip.requests, {image["status"] for image in skip.plan["images"]}) == ({}, {"unchecked"})
+
+
+@pytest.mark.parametrize(
+    ("system", "version", "driver", "cause"),
+    [
+        ("arch", "v23.9.1", {}, "ID and VERSION_ID"),
+        ("ubuntu22.04", "v25.3.4", {"version": ""}, "the version is empty"),
+        ("ubuntu22.04", "v26.7.0", {"version": DIGEST, "usePrecompiled": True}, "takes no digest"),
+        ("ubuntu22.04", "v26.7.0", {"repository": "https://mirror.example"}, "URL scheme"),
+    ],
+)
+def test_a_malformed_reference_is_blocked_even_unchecked(system, version, driver, cause):
+    variables = OPERATOR | {"gpu_operator_values": {"driver": driver}, "gpu_image_check": "skip"}
+    (blocker,) = Planned([node("a", system)], version, **variables).blockers
+    assert (blocker["code"], blocker["nodes"]) == ("image_malformed", ["a"])
+    assert cause in blocker["message"]
+
+
+def test_the_report_of_a_large_fleet_stays_short():
+    nodes = [node(f"n{number}", ("ubuntu22.04", "amzn2")[number % 2]) for number in range(200)]
+    text = report.render(Planned(nodes, answers={"amzn2": MISSING}, **OPERATOR).plan)
+    assert "n0, n2, n4 and 97 more" in text
+    assert "missing  nvcr.io/nvidia/driver:595.91.07-amzn2" in text
+    assert len(text.splitlines()) < 50
+
+
+def test_the_branch_is_checked_in_pools_too():
+    planned = Planned([node("a"), node("b", "ubuntu24.04")], gpu_driver_branch="580", **OPERATOR)
+    assert planned.codes() == ["driver_unsuitable"]
