@@ -12,7 +12,7 @@ export LC_ALL := C.UTF-8
 endif
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo lab-demo bench test check lint unit integration molecule lab tools lab-tools
+.PHONY: demo lab-demo bench test test-vm check lint unit integration molecule lab tools lab-tools
 .NOTPARALLEL:
 
 demo:
@@ -44,6 +44,9 @@ integration: lab-tools
 
 molecule: lab-tools
 	$(MOLECULE) $(SCENARIO)
+
+test-vm: lab-tools
+	tools/test-vm.sh "$(VENV)"
 
 bench: lab-tools
 	$(LAB) env PYTHONPATH=tests:collections python -m bench

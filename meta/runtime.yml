@@ -4,11 +4,12 @@ requires_ansible: ">=2.16.0"
 # Without an action named here, ansible-core 2.16 looks for one by the text before the first underscore, and warns.
 plugin_routing:
   modules:
-    _apt_resolve: {action_plugin: ansible.builtin.normal}
+    _package_apply: {action_plugin: ansible.builtin.normal}
+    _package_resolve: {action_plugin: ansible.builtin.normal}
     _cluster_labels: {action_plugin: ansible.builtin.normal}
     _cluster_survey: {action_plugin: ansible.builtin.normal}
     _cluster_verify: {action_plugin: ansible.builtin.normal}
-    _containerd_apply: {action_plugin: ansible.builtin.normal}
+    _runtime_apply: {action_plugin: ansible.builtin.normal}
     _dkms_build: {action_plugin: ansible.builtin.normal}
     _helm_preview: {action_plugin: ansible.builtin.normal}
     _node_gate: {action_plugin: ansible.builtin.normal}

@@ -10,8 +10,10 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import no
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node, settings
 
+from . import example_packages, example_runtime
+from .example_packages import DRIVER_VERSION
+
 KERNEL = "6.8.0-90-generic"
-DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
 
 
 def read_settings(**variables: Any) -> settings.Settings:
@@ -51,18 +53,8 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
             "initramfs": "stale",
             "persistence": {"enablement": "not-found", "active": False, "log": None},
         },
-        "toolkit": {"runtime_binary": None, "from_operator": False},
-        "containerd": {
-            "other": None,
-            "binary": "/usr/bin/containerd",
-            "version": "1.7.24",
-            "active": True,
-            "socket": "/run/containerd/containerd.sock",
-            "files": [{"path": "/etc/containerd/config.toml", "checksum": "", "text": "version = 2\n"}],
-            "live": {"handlers": {}, "default": "runc", "cdi": False},
-            "error": None,
-        },
-        "apt": {"packages": {}, "sources": {}},
+        **example_runtime.facts(),
+        **example_packages.facts(system),
         "files": dict.fromkeys(paths.MANAGED_FILES),
     }
     return merge_hash(facts, changes)
@@ -92,16 +84,10 @@ def cluster(*nodes: Any, **changes: Any) -> Any:
     return about | {"nodes": {found["name"]: found for found in nodes}} | empty | changes
 
 
-def apt_answer(request: dict[str, Any]) -> Any:
-    """From a repository that has what is asked for."""
-    version = request["version"] or (DRIVER_VERSION if request["component"] == "driver" else TOOLKIT_VERSION)
-    members = dict.fromkeys(request["packages"], f"{version}-1")
-    found = {"key": "example key", "version": version, "headers": request["headers"]}
-    return found | {"members": members, "installs": members, "removals": [], "held": []}
-
-
 def plan_host(facts: Any, chosen: settings.Settings, found_cluster: Any = None, **answer_changes: Any) -> node.NodePlan:
     arguments = (facts["hostname"], "", chosen, facts, found_cluster, node.HOST_PARTS)
-    requests = node.plan_host(*arguments, {}).apt_requests
-    answers = {part: apt_answer(request) | answer_changes.get(part, {}) for part, request in requests.items()}
+    requests = node.plan_host(*arguments, {}).package_requests
+    answers = {
+        part: example_packages.answer(request) | answer_changes.get(part, {}) for part, request in requests.items()
+    }
     return node.plan_host(*arguments, answers)

@@ -24,7 +24,7 @@ class ActionModule(Action):
             plan = self._plan(host, arguments["scope"], arguments["cluster"] or None)
         except Blocked as error:
             plan = node.NodePlan(host, blockers=error.findings)
-        return {"plan": asdict(plan) | {"apt_requests": {}}}
+        return {"plan": asdict(plan) | {"package_requests": {}}}
 
     def _plan(self, host: str, scope: list[str], cluster: Any) -> node.NodePlan:
         settings, _warnings = self.settings()
@@ -34,8 +34,8 @@ class ActionModule(Action):
             return unread.plan_host(host, address, settings, cluster)
         facts = plain(self._read("node_facts")["ansible_facts"]["gpufleet"])
         plan = node.plan_host(host, address, settings, facts, cluster, scope, {})
-        if plan.apt_requests:
-            answers = plain(self._read("_apt_resolve", requests=plan.apt_requests)["answers"])
+        if plan.package_requests:
+            answers = plain(self._read("_package_resolve", requests=plan.package_requests)["answers"])
             plan = node.plan_host(host, address, settings, facts, cluster, scope, answers)
         return plan
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..plugin_utils._action import Action
 from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import verify
+from ..plugin_utils._planner import runtime_verify, verify
 from ..plugin_utils._planner.node import NodePlan
 
 
@@ -21,7 +21,7 @@ class ActionModule(Action):
         facts = plain(result["ansible_facts"]["gpufleet"])
         problems = list(verify.driver_problems(facts, plan))
         if arguments.get("runtime"):
-            problems += verify.runtime_problems(facts, plan, self.settings()[0])
+            problems += runtime_verify.problems(facts, plan, self.settings()[0])
         if problems:
             return {"failed": True, "msg": "\n".join(f"{plan.host}: {problem}" for problem in problems)}
         return {}

@@ -15,9 +15,7 @@ from support.ansible_runs import module
 POLICY = "/apis/nvidia.com/v1/clusterpolicies/cluster-policy"
 CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/clusterpolicies.nvidia.com"
 VALUES = {"driver": {"enabled": False}}
-PASSWORD = "lab-s3cret"
-# The bcrypt hash of PASSWORD: the registry takes no other kind.
-HTPASSWD = "$2b$04$.rDwh7F2iB//rFQGxE.P4.0uX6MrOx9fEtC3BAfn.yfsj4n9h5h02"
+PASSWORD = registry.LOGIN["password"]
 HOOK = {
     "apiVersion": "batch/v1",
     "kind": "Job",
@@ -218,7 +216,7 @@ def test_someone_elses_secret_is_neither_overwritten_nor_deleted(helm4_release, 
 def chart_servers(api):
     package = charts.package()
     run("helm", "push", "--plain-http", package, f"oci://{REGISTRY}/charts")
-    (RUN / "htpasswd").write_text(f"robot:{HTPASSWD}\n")
+    (RUN / "htpasswd").write_text(registry.HTPASSWD)
     shutil.copy(cluster.CERTIFICATE, RUN / "registry.crt")
     registry.start("private-registry", "127.0.0.1:5443", (cluster.CERTIFICATE, cluster.PRIVATE_KEY), RUN / "htpasswd")
     repositories.start()

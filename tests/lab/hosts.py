@@ -5,14 +5,13 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from . import build, cgroups, cluster, packages, processes, repositories
-from .paths import RUN, SOURCE, SSH_CONFIG, STANDINS, WEB
+from . import build, cgroups, cluster, hardware, processes, repositories, runtimes, systems
+from .paths import RUN, SOURCE, SSH_CONFIG, STANDINS
 from .processes import run, wait_for
 
 HOSTS = RUN / "hosts"
 KEY = RUN / "id_ed25519"
 H100, V100, L4 = "2330", "1db1", "27b8"
-SECURE_BOOT_VARIABLE = "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,13 @@ class Host:
     system: str = "debian 12"
     gpus: tuple = (H100,)
     containerd: str = "1.6"
+    # "containerd", or a stand-in of runtimes.py.
+    runtime: str = "containerd"
     user: str = "root"
     nouveau: bool = False
     secure_boot: bool = False
+    # None, "nvswitch" or "nvlink5".
+    fabric: str | None = None
     # Runs on a kernel that is not installed in it, as in an image build.
     foreign_kernel: bool = False
 
@@ -57,6 +60,7 @@ CATALOGUE = {
         Host("gpu-2", "ubuntu 24.04", (L4,), containerd="1.7", user="ops", nouveau=True),
         Host("gpu-3", "ubuntu 22.04", (V100,), containerd="1.7"),
         Host("image-build", foreign_kernel=True),
+        *(Host(name, **options) for name, options in (systems.HOSTS | runtimes.HOSTS).items()),
     )
 }
 
@@ -101,52 +105,23 @@ def _claim_address(host):
 
 
 def _boot(host, address):
-    for name in ("upper", "work", "root", "containerd"):
+    for name in ("upper", "work", "root"):
         (host.folder / name).mkdir()
-    layers = f"lowerdir={build.ROOTFS},upperdir={host.folder}/upper,workdir={host.folder}/work"
+    layers = f"lowerdir={systems.root_of(host)},upperdir={host.folder}/upper,workdir={host.folder}/work"
     run("mount", "-t", "overlay", "overlay", "-o", layers, host.root)
-    _install_system(host)
+    for part in (systems, hardware, runtimes):
+        part.install(host)
     _allow_ssh(host, address)
     processes.start(
         host.name,
         *("bash", SOURCE / "boot.sh", " ".join(map(str, cgroups.groups(host.name)))),
         *(f"--directory={host.root}", f"--machine={host.name}"),
-        f"--bind={host.folder}/containerd:/var/lib/containerd",
+        *runtimes.mounts(host),
         f"--bind-ro={build.conda_prefix('python36')}:/opt/python3.6",
-        *_fit_hardware(host),
+        *hardware.fit(host),
     )
     wait_for(f"SSH on {host.name}", lambda: processes.listens(address, 22), log=host.name)
-    wait_for(f"containerd on {host.name}", lambda: host.ssh("systemctl is-active containerd"), log=host.name)
-
-
-def _install_system(host):
-    system, version = host.system.split()
-    if host.system != "debian 12":
-        host.write("/etc/os-release", f'PRETTY_NAME="{host.system.title()}"\nID={system}\nVERSION_ID="{version}"\n')
-    host.write("/etc/hostname", f"{host.name}\n")
-    host.write("/etc/hosts", f"127.0.0.1 localhost {host.name}\n")
-    host.write("/etc/apt/sources.list", f"deb [signed-by=/etc/apt/lab.asc] {WEB}/distribution/ /\n")
-    host.write("/etc/apt/lab.asc", repositories.public_key())
-    if host.containerd != "1.6":
-        shutil.copytree(
-            build.DEBIAN / f"containerd-{host.containerd}/usr/bin", host.root / "usr/bin", dirs_exist_ok=True
-        )
-
-    for program in ("uname", "modprobe", "update-initramfs", "lab-boot"):
-        folder = "bin" if program == "uname" else "sbin"
-        host.write(f"/usr/local/{folder}/{program}", (STANDINS / "host" / program).read_text(), 0o755)
-    host.write("/etc/systemd/system/lab-boot.service", (STANDINS / "host/lab-boot.service").read_text())
-    for flag in ("nouveau", "foreign_kernel"):
-        if getattr(host, flag):
-            host.write(f"/etc/lab/{flag}", "")
-
-    kernel, flavour = packages.KERNELS.get(host.system, packages.KERNELS["debian 12"])
-    archives = [repositories.archive(f"linux-image-{name}") for name in (kernel, flavour)]
-    run("dpkg", f"--root={host.root}", "--log=/dev/null", "--install", *archives)
-    run("systemctl", f"--root={host.root}", "enable", "lab-boot.service")
-    run(
-        "systemctl", f"--root={host.root}", "mask", "apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer"
-    )
+    runtimes.wait(host)
 
 
 def _allow_ssh(host, address):
@@ -155,27 +130,6 @@ def _allow_ssh(host, address):
     if host.user != "root":
         run("chroot", host.root, "useradd", "--create-home", "--password", "*", host.user)
         host.write("/etc/sudoers.d/lab", f"{host.user} ALL=(ALL) NOPASSWD: ALL\n", 0o440)
-
-
-def _fit_hardware(host):
-    """Lay out the parts of sysfs that describe the stand-in machine, and return the options that mount them."""
-    sysfs = host.folder / "sys"
-    # The management controller's display and the GPU's audio function are there to be left out of the count.
-    devices = {"0000:02:00.0": ("1a03", "2000", "030000")}
-    for slot, device_id in enumerate(host.gpus, start=0x3B):
-        devices[f"0000:{slot:02x}:00.0"] = ("10de", device_id, "030200")
-        devices[f"0000:{slot:02x}:00.1"] = ("10de", "22ba", "040300")
-    for address, values in devices.items():
-        device = sysfs / "bus/pci/devices" / address
-        device.mkdir(parents=True)
-        for name, value in zip(("vendor", "device", "class"), values, strict=True):
-            (device / name).write_text(f"0x{value}\n")
-    (sysfs / "module").mkdir()
-    (sysfs / "firmware").mkdir()
-    if host.secure_boot:
-        (sysfs / "firmware/efi/efivars").mkdir(parents=True)
-        (sysfs / "firmware/efi/efivars" / SECURE_BOOT_VARIABLE).write_bytes(b"\x06\x00\x00\x00\x01")
-    return [f"--bind={sysfs / part}:/sys/{part}" for part in ("bus/pci/devices", "module", "firmware")]
 
 
 def _join(host, address):

@@ -125,7 +125,7 @@ def toolkit():
         full = f"{version}-1"
         programs = {
             "usr/bin/nvidia-container-runtime": _script('exec runc "$@"\n'),
-            "usr/bin/nvidia-ctk": _script(f"echo NVIDIA Container Toolkit CLI version {version}\n"),
+            "usr/bin/nvidia-ctk": _standin("nvidia-ctk", VERSION=version),
         }
         yield Package("libnvidia-container1", full)
         yield Package("libnvidia-container-tools", full, [f"libnvidia-container1 (>= {full})"])

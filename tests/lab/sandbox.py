@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import build, cgroups
+from . import build, cgroups, runtimes
 from .paths import RUN, SOURCE
 from .processes import run
 
@@ -21,6 +21,7 @@ def is_inside():
 
 def enter(command):
     build.ensure()
+    runtimes.ensure()
     cgroups.claim()
     sandbox = subprocess.Popen(
         [

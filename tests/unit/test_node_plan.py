@@ -64,7 +64,7 @@ def test_a_node_of_the_operator_only_loses_nouveau():
 )
 def test_packages_by_platform(system_name, machine, gpu, branch, folder, packages):
     facts = bare_host("a", system_name, (gpu,), machine=machine)
-    request = plan_host(facts, read_settings(gpu_driver_branch=branch)).apt_requests["driver"]
+    request = plan_host(facts, read_settings(gpu_driver_branch=branch)).package_requests["driver"]
     assert (request["url"].split("/repos/")[1], request["packages"]) == (folder, packages)
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
-
 from ...module_utils._node import paths
-from . import hardware, packages, platforms
-from .facts import AptAnswer, Module, NodeFacts
+from . import driver_packages, hardware, platforms
+from .driver_packages import Target as Target
+from .facts import Module, NodeFacts
 from .findings import Blocked, Finding
+from .package_facts import Answer
 from .records import Record
 from .settings import Settings
 from .work import Work
@@ -19,13 +18,6 @@ MODULES = ["nvidia", "nvidia-uvm"]
 MODULES_AT_BOOT = HEADER + "".join(f"{name}\n" for name in MODULES)
 # "static" and "indirect" units are started by udev or another unit, and cannot be enabled.
 STARTS_AT_BOOT = ("enabled", "static", "indirect", "alias", "generated")
-
-
-@dataclass(frozen=True)
-class Target:
-    branch: str | None = None
-    version: str | None = None
-    kernel_module: str | None = None
 
 
 def choose(settings: Settings, device_ids: list[str], record: Record | None) -> Target:
@@ -60,7 +52,7 @@ def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
 
 
 def plan_for_host(
-    facts: NodeFacts, settings: Settings, target: Target, record: Record | None, answer: AptAnswer | None
+    facts: NodeFacts, settings: Settings, target: Target, record: Record | None, answer: Answer | None
 ) -> tuple[Work, Target]:
     work = Work()
     kernels = facts["kernel"]["targets"]
@@ -68,8 +60,7 @@ def plan_for_host(
         message = f"This {facts['environment']} has no installed kernel to build the driver for."
         raise Blocked(Finding("no_kernel", message, "Install the kernel that it will boot."))
     _block_nouveau(work, facts)
-    wish = _wish(facts, settings, target)
-    version = packages.plan(work, wish, facts, platforms.identify(facts)[1], record, answer)
+    version = driver_packages.plan(work, facts, settings, target, driver_packages.Needs(), record, answer).version
     module = Module(version=version or "", kernel_module=target.kernel_module or "")
     work.actions.update(module=module, kernels=kernels)
 
@@ -85,41 +76,6 @@ def plan_for_host(
         _activate(work, facts, settings)
     _persistence_daemon(work, facts)
     return work, Target(target.branch, version, target.kernel_module)
-
-
-def _wish(facts: NodeFacts, settings: Settings, target: Target) -> packages.Wish:
-    platform, architecture = platforms.identify(facts)
-    row = platform.packages_for(target.branch or "0")
-    names = [row.user_space, row.open if target.kernel_module == "open" else row.proprietary]
-    installed = facts["apt"]["packages"]
-    present = [name for name, state in installed.items() if packages.is_driver_package(name, state["version"])]
-    # Whatever else of a driver is here moves with it, apart from the other flavour of the module.
-    moving = [name for name in present if not re.search("dkms|kernel-source|-open$", name)]
-    wanted = {"version": target.version, "kernel_module": target.kernel_module}
-    headers = [
-        f"linux-headers-{kernel}"
-        for kernel in facts["kernel"]["targets"]
-        if kernel not in facts["kernel"]["with_headers"] and facts["driver"]["built"][kernel] != wanted
-    ]
-    # The twin of a kernel metapackage brings the headers of future kernels, so that DKMS can follow updates.
-    twins = [
-        name.replace("-image-", "-headers-") for name in installed if re.match(r"linux-image-(?!unsigned)[a-z]", name)
-    ]
-    url = f"{settings.driver_repository}/{platform.folder}/{architecture.cuda_folder}"
-    return packages.Wish(
-        component="driver",
-        url=url,
-        key_url=f"{url}/{platform.key_file}",
-        fingerprint=settings.driver_key_fingerprint or platform.fingerprint,
-        packages=[name.format(branch=target.branch) for name in names],
-        version=target.version,
-        version_prefix=f"{target.branch}.",
-        kernel_module=target.kernel_module,
-        companions=sorted({*(name.format(branch=target.branch) for name in row.companions), *moving}),
-        replaceable=[name for name in present if name not in packages.LOOSELY_COUPLED],
-        headers=headers,
-        future_headers=[name for name in twins if name not in installed],
-    )
 
 
 def _block_nouveau(work: Work, facts: NodeFacts) -> None:

@@ -1,8 +1,11 @@
-"""The shapes of what discovery returns: the modules node_facts, _apt_resolve, _cluster_survey and so on."""
+"""The shapes of what discovery returns: the modules node_facts, _cluster_survey, _helm_preview and image_info."""
 
 from __future__ import annotations
 
 from typing import Any, TypedDict
+
+from .package_facts import PackageFacts
+from .runtime_facts import RuntimeFacts
 
 
 class Gpu(TypedDict):
@@ -50,40 +53,7 @@ class Driver(TypedDict):
     persistence: Unit
 
 
-class Toolkit(TypedDict):
-    runtime_binary: str | None
-    from_operator: bool
-
-
-class ConfigFile(TypedDict):
-    path: str
-    checksum: str
-    text: str
-
-
-class Containerd(TypedDict):
-    other: str | None
-    binary: str | None
-    version: str | None
-    active: bool
-    socket: str
-    files: list[ConfigFile]
-    live: dict[str, Any] | None
-    error: str | None
-
-
-class Package(TypedDict):
-    version: str
-    held: bool
-    configured: bool
-
-
-class Apt(TypedDict):
-    packages: dict[str, Package]
-    sources: dict[str, list[str]]
-
-
-class NodeFacts(TypedDict):
+class NodeFacts(PackageFacts, RuntimeFacts):
     hostname: str
     machine: str
     os: dict[str, str]
@@ -94,22 +64,7 @@ class NodeFacts(TypedDict):
     nvswitches: int
     kernel: Kernel
     driver: Driver
-    toolkit: Toolkit
-    containerd: Containerd
-    apt: Apt
     files: dict[str, str | None]
-
-
-class AptAnswer(TypedDict, total=False):
-    problem: str
-    detail: str
-    key: str | None
-    version: str
-    installs: dict[str, str]
-    members: dict[str, str]
-    headers: list[str]
-    removals: list[str]
-    held: list[str]
 
 
 class ClusterNode(TypedDict):

@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from . import driver, findings, nfd, ownership, platforms, records, runtime, toolkit
-from .facts import AptAnswer, Cluster, ClusterNode, NodeFacts
+from .facts import Cluster, ClusterNode, NodeFacts
 from .findings import Blocked, Finding
+from .package_facts import Answer
 from .settings import Settings
 from .work import DISRUPTIONS, Work
 
@@ -34,7 +35,7 @@ class NodePlan:
     # Set if the node is to be rebooted.
     old_boot_id: str | None = None
     work: dict[str, dict[str, Any]] = field(default_factory=lambda: {part: {"steps": []} for part in HOST_PARTS})
-    apt_requests: dict[str, Any] = field(default_factory=dict)
+    package_requests: dict[str, Any] = field(default_factory=dict)
     blockers: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
 
@@ -57,8 +58,8 @@ class NodePlan:
         self.disruption = max(self.disruption, work.disruption, key=DISRUPTIONS.index)
         self.blockers += work.blockers
         self.warnings += work.warnings
-        if work.apt_request:
-            self.apt_requests[part] = work.apt_request
+        if work.package_request:
+            self.package_requests[part] = work.package_request
 
 
 def find_node(cluster: Cluster, settings: Settings, names: Iterable[str]) -> ClusterNode | None:
@@ -91,9 +92,9 @@ def plan_host(
     facts: NodeFacts,
     cluster: Cluster | None,
     scope: Iterable[str],
-    answers: dict[str, AptAnswer],
+    answers: dict[str, Answer],
 ) -> NodePlan:
-    """While the result has apt_requests without answers, it is incomplete."""
+    """While the result has package_requests without answers, it is incomplete."""
     node = find_node(cluster, settings, [facts["hostname"], host, address]) if cluster else None
     plan = NodePlan(host, node["name"] if node else None)
     plan.system = f"{facts['os']['id']} {facts['os']['version_id']}".strip()
@@ -118,7 +119,7 @@ def _plan_parts(
     facts: NodeFacts,
     node: ClusterNode | None,
     scope: set[str],
-    answers: dict[str, AptAnswer],
+    answers: dict[str, Answer],
 ) -> None:
     if not plan.gpus and not facts["kernel"]["can_load_modules"]:
         plan.gpus = settings.driver_device_ids
@@ -162,14 +163,17 @@ def _plan_parts(
         plan.include("driver", plan_driver)
     if "toolkit" in scope and toolkit_source == "host":
         plan.include("toolkit", plan_toolkit)
-    if "runtime" in scope and toolkit_source != "operator":
-        plan.include("runtime", lambda: runtime.plan(facts, settings, toolkit_is_coming="toolkit" in scope))
+    if "runtime" in scope and toolkit_source == "operator":
+        plan.include("runtime", lambda: runtime.plan_for_operator(facts, settings))
+    elif "runtime" in scope:
+        toolkit_is_coming, driver_changes = "toolkit" in scope, bool(plan.work["driver"]["steps"])
+        plan.include("runtime", lambda: runtime.plan(facts, settings, toolkit_is_coming, driver_changes))
 
 
 def _falls_to_operator(facts: NodeFacts, settings: Settings) -> bool:
     """Only where a missing image would stop the run, and the operator's toolkit finds the runtime by itself."""
     is_free = settings.driver_source == "auto" and not records.read(facts, "driver")
-    is_safe = settings.image_check == "strict" and not facts["containerd"]["other"]
+    is_safe = settings.image_check == "strict" and runtime.suits_operator(facts)
     return is_free and is_safe and not platforms.is_supported(facts)
 
 
@@ -209,13 +213,12 @@ def _cluster_obstacles(
 def _harm_to_gpu_pods(plan: NodePlan, facts: NodeFacts, cluster: Cluster) -> str | None:
     if plan.disruption == "reboot":
         return "The reboot would end pods that use GPUs"
-    # Under systemd cgroups, a reload takes away the devices that were not given through CDI.
-    live, policy = facts["containerd"]["live"], cluster["policy"]
-    is_exposed = live and any(handler["systemd_cgroup"] for handler in live["handlers"].values())
-    if (
-        is_exposed
-        and not (policy and policy["cdi"])
-        and any(work.get("reloads_systemd") for work in plan.work.values())
-    ):
+    if _reload_cuts_gpus(plan, facts, cluster):
         return "The packages would reload systemd, which can cut these pods off from their GPUs"
     return None
+
+
+def _reload_cuts_gpus(plan: NodePlan, facts: NodeFacts, cluster: Cluster | None) -> bool:
+    uses_cdi = cluster and cluster["policy"] and cluster["policy"]["cdi"]
+    reloads = any(work.get("reloads_systemd") for work in plan.work.values())
+    return reloads and not uses_cdi and runtime.reload_can_cut_gpus(facts)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from ...module_utils._node import apt_state, openpgp, paths
 from ...module_utils._node.apt_resolve import source_line
-from .facts import AptAnswer, NodeFacts
+from .facts import NodeFacts
 from .findings import Finding
+from .package_facts import Answer
 from .platforms import Architecture
 from .records import Record
 from .work import Work
@@ -69,7 +70,7 @@ def plan(
     facts: NodeFacts,
     architecture: Architecture,
     record: Record | None,
-    answer: AptAnswer | None,
+    answer: Answer | None,
 ) -> str | None:
     """Adds the steps, or the request that must be answered first. Returns the version, once it is known."""
     key_path, source_path = paths.APT_KEY.format(wish.component), paths.APT_SOURCE.format(wish.component)
@@ -90,7 +91,7 @@ def plan(
 
     in_place = record if record and _is_in_place(wish, facts, record) else None
     if not in_place or not has_repository:
-        work.apt_request = vars(wish) | {"adopted": adopted} | ({"packages": []} if in_place else {})
+        work.package_request = vars(wish) | {"adopted": adopted} | ({"packages": []} if in_place else {})
         if answer is None:
             return wish.version
         if "problem" in answer:
@@ -117,7 +118,7 @@ def _is_in_place(wish: Wish, facts: NodeFacts, record: Record) -> bool:
     return is_wanted and not wish.headers and all(_is_installed(facts, *package) for package in record.packages.items())
 
 
-def _problem(wish: Wish, answer: AptAnswer) -> Finding:
+def _problem(wish: Wish, answer: Answer) -> Finding:
     words = vars(wish) | {
         "detail": answer["detail"],
         "names": " and ".join(wish.packages),
@@ -127,7 +128,7 @@ def _problem(wish: Wish, answer: AptAnswer) -> Finding:
     return Finding(answer["problem"], message.format(**words), fix.format(**words))
 
 
-def _install(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, answer: AptAnswer) -> str:
+def _install(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, answer: Answer) -> str:
     version, members, installed = answer["version"], answer["members"], facts["apt"]["packages"]
     replaceable = set(record.packages if record else ())
     if wish.component == "driver":
@@ -156,7 +157,7 @@ def _install(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, an
     return version
 
 
-def _objections(wish: Wish, answer: AptAnswer, replaceable: set[str]) -> list[Finding]:
+def _objections(wish: Wish, answer: Answer, replaceable: set[str]) -> list[Finding]:
     strays = [
         f"{name} {found}"
         for name, found in answer["installs"].items()

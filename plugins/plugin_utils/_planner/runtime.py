@@ -6,8 +6,9 @@ from typing import Any
 
 from ...module_utils._node.containerd_change import shortfall
 from .. import _containerd_config as config
-from .facts import ConfigFile, Containerd, NodeFacts
+from .facts import NodeFacts
 from .findings import Blocked, Finding
+from .runtime_facts import ConfigFile, Containerd
 from .settings import Settings
 from .work import Work
 
@@ -37,7 +38,7 @@ def _file_in_charge(files: list[ConfigFile], containerd_version: str, schema: in
     return next((file for file in reversed(files) if config.has_handler(file["text"], schema)), files[0])
 
 
-def plan(facts: NodeFacts, settings: Settings, toolkit_is_coming: bool) -> Work:
+def plan(facts: NodeFacts, settings: Settings, toolkit_is_coming: bool, driver_changes: bool) -> Work:
     containerd = facts["containerd"]
     version = usable_version(containerd)
     binary = facts["toolkit"]["runtime_binary"]
@@ -86,3 +87,18 @@ def plan(facts: NodeFacts, settings: Settings, toolkit_is_coming: bool) -> Work:
             "timeout": settings.runtime_timeout,
         }
     return work
+
+
+def suits_operator(facts: NodeFacts) -> bool:
+    """Whether the operator's toolkit finds this runtime with the chart's default values."""
+    return not facts["containerd"]["other"]
+
+
+def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
+    return Work()
+
+
+def reload_can_cut_gpus(facts: NodeFacts) -> bool:
+    """Under systemd cgroups, a daemon-reload takes away the devices that were not given through CDI."""
+    live = facts["containerd"]["live"]
+    return bool(live and any(handler["systemd_cgroup"] for handler in live["handlers"].values()))

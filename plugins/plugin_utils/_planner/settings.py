@@ -40,6 +40,8 @@ class Settings:
     driver_device_ids: list[str]
     driver_kernel_module: str
     driver_key_fingerprint: str | None
+    driver_module_options: dict[str, dict[str, str]]
+    driver_package_source: str
     driver_repository: str
     driver_source: str
     driver_version: str | None
@@ -61,6 +63,7 @@ class Settings:
     registry_mirrors: dict[str, str]
     report_dir: str
     runtime_default: bool
+    runtime_kind: str
     runtime_timeout: int
     toolkit_key_fingerprint: str | None
     toolkit_repository: str

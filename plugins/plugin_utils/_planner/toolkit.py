@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ...module_utils._node.apt_state import upstream_version
 from . import packages, platforms, records
-from .facts import AptAnswer, ClusterNode, NodeFacts
+from .facts import ClusterNode, NodeFacts
+from .package_facts import Answer
 from .settings import Settings
 from .work import Work
 
@@ -23,7 +24,7 @@ def installed_version(facts: NodeFacts) -> str | None:
     return upstream_version(package["version"]) if package else None
 
 
-def plan_for_host(facts: NodeFacts, settings: Settings, answer: AptAnswer | None) -> tuple[Work, str | None]:
+def plan_for_host(facts: NodeFacts, settings: Settings, answer: Answer | None) -> tuple[Work, str | None]:
     work, record = Work(), records.read(facts, "toolkit")
     architecture = platforms.identify(facts)[1]
     wish = packages.Wish(

@@ -19,8 +19,8 @@ class Work:
     disruption: str = "none"
     blockers: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
-    # What _apt_resolve must answer before this plan is complete.
-    apt_request: dict[str, Any] | None = None
+    # What _package_resolve must answer before this plan is complete.
+    package_request: dict[str, Any] | None = None
 
     def add(self, step: str, **actions: Any) -> None:
         self.steps.append(step)

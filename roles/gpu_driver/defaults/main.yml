@@ -2,6 +2,8 @@
 # meta/argument_specs.yml describes these.
 gpu_driver_source: auto
 gpu_driver_kernel_module: auto
+gpu_driver_module_options: {}
+gpu_driver_package_source: auto
 gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
 gpu_driver_device_ids: []
 gpu_allow_reboot: false  # noqa: var-naming[no-role-prefix]

@@ -21,6 +21,17 @@ argument_specs:
         type: str
         choices: [auto, open, proprietary]
         default: auto
+      gpu_driver_module_options:
+        description: 'For each kernel module, its options, as in {nvidia: {NVreg_EnableGpuFirmware: 0}}.'
+        type: dict
+        default: {}
+      gpu_driver_package_source:
+        description: >-
+          Whose packages to install. V(auto) keeps the installed driver's source, and otherwise takes NVIDIA's
+          repository, unless only the distribution has a driver that works there.
+        type: str
+        choices: [auto, nvidia, distribution]
+        default: auto
       gpu_driver_repository:
         description: NVIDIA's repositories, or a mirror with the same folders, such as ubuntu2404/x86_64.
         type: str

@@ -9,6 +9,11 @@ argument_specs:
           leaves the default as it is.
         type: bool
         default: false
+      gpu_runtime_kind:
+        description: The runtime to configure. V(auto) takes the one that the kubelet uses.
+        type: str
+        choices: [auto, containerd, crio, k3s, rke2, microk8s, k0s]
+        default: auto
       gpu_runtime_timeout:
         description: Seconds for containerd to answer after a restart, before the change is undone.
         type: int

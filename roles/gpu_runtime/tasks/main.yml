@@ -8,7 +8,7 @@
   when: __gpu_plan_is_current is not defined
 
 - name: Configure containerd, and undo that if it does not come back with the handler
-  gpufleet.nvidia._containerd_apply:
+  gpufleet.nvidia._runtime_apply:
     change: "{{ __gpu_plan_node.plan.work.runtime.change }}"
   become: true
   throttle: "{{ __gpu_plan_fleet.batch_size }}"

@@ -1,0 +1,38 @@
+"""The stand-in machine: sysfs, and the programs that would talk to its kernel."""
+
+from .paths import STANDINS
+from .processes import run
+
+SECURE_BOOT_VARIABLE = "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
+
+def install(host):
+    for program in ("uname", "modprobe", "update-initramfs", "lab-boot"):
+        folder = "bin" if program == "uname" else "sbin"
+        host.write(f"/usr/local/{folder}/{program}", (STANDINS / "host" / program).read_text(), 0o755)
+    host.write("/etc/systemd/system/lab-boot.service", (STANDINS / "host/lab-boot.service").read_text())
+    for flag in ("nouveau", "foreign_kernel"):
+        if getattr(host, flag):
+            host.write(f"/etc/lab/{flag}", "")
+    run("systemctl", f"--root={host.root}", "enable", "lab-boot.service")
+
+
+def fit(host):
+    """Lay out the parts of sysfs that describe the stand-in machine, and return the options that mount them."""
+    sysfs = host.folder / "sys"
+    # The management controller's display and the GPU's audio function are there to be left out of the count.
+    devices = {"0000:02:00.0": ("1a03", "2000", "030000")}
+    for slot, device_id in enumerate(host.gpus, start=0x3B):
+        devices[f"0000:{slot:02x}:00.0"] = ("10de", device_id, "030200")
+        devices[f"0000:{slot:02x}:00.1"] = ("10de", "22ba", "040300")
+    for address, values in devices.items():
+        device = sysfs / "bus/pci/devices" / address
+        device.mkdir(parents=True)
+        for name, value in zip(("vendor", "device", "class"), values, strict=True):
+            (device / name).write_text(f"0x{value}\n")
+    (sysfs / "module").mkdir()
+    (sysfs / "firmware").mkdir()
+    if host.secure_boot:
+        (sysfs / "firmware/efi/efivars").mkdir(parents=True)
+        (sysfs / "firmware/efi/efivars" / SECURE_BOOT_VARIABLE).write_bytes(b"\x06\x00\x00\x00\x01")
+    return [f"--bind={sysfs / part}:/sys/{part}" for part in ("bus/pci/devices", "module", "firmware")]

@@ -1,0 +1,19 @@
+"""The package facts of a made-up host, and its repositories' answers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
+
+
+def facts(system: str) -> dict[str, Any]:
+    return {"apt": {"packages": {}, "sources": {}}}
+
+
+def answer(request: dict[str, Any]) -> Any:
+    """From a repository that has what is asked for."""
+    version = request["version"] or (DRIVER_VERSION if request["component"] == "driver" else TOOLKIT_VERSION)
+    members = dict.fromkeys(request["packages"], f"{version}-1")
+    found = {"key": "example key", "version": version, "headers": request["headers"]}
+    return found | {"members": members, "installs": members, "removals": [], "held": []}
