@@ -19,12 +19,20 @@
     - gpufleet.nvidia.gpu_toolkit
     - gpufleet.nvidia.gpu_runtime
 
-- name: Change the nodes that reboot or restart containerd, in batches
+- name: Change the nodes that reboot, reload systemd or restart their runtime, in batches
   hosts: "{{ __gpu_site_plan.in_batches | default([]) or 'all:!all' }}"
   serial: "{{ __gpu_site_plan.batch_size | default(1) }}"
   gather_facts: false
   any_errors_fatal: true
   vars: *planned
+  pre_tasks:
+    - name: Check for GPU pods that have arrived since planning
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia.gpu_plan
+        tasks_from: _gate
+      vars:
+        __gpu_plan_gate: idle
+      when: __gpu_plan_node.plan.needs_idle
   roles: *host_roles
   post_tasks:
     - name: Wait for this batch to be back in service

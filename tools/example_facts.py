@@ -29,10 +29,15 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
         "environment": "machine",
         "systemd": True,
         "secure_boot": False,
+        "signing": {
+            "enforced": changes.get("secure_boot", False),
+            "certificate": "/var/lib/dkms/mok.pub",
+            "enrolled": False,
+        },
         "gpus": [
             {"address": f"0000:{slot:02x}:00.0", "device_id": gpu, "bound_to": None} for slot, gpu in enumerate(gpus)
         ],
-        "nvswitches": 0,
+        "fabric": None,
         "kernel": {
             "running": KERNEL,
             "next_boot": KERNEL,
@@ -51,6 +56,7 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
             "from_runfile": False,
             "rivals_loaded": [],
             "initramfs": "stale",
+            "initramfs_command": ["update-initramfs", "-u", "-k", "all"],
             "persistence": {"enablement": "not-found", "active": False, "log": None},
         },
         **example_runtime.facts(),

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 from ..plugin_utils._action import Action
 from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import runtime_verify, verify
+from ..plugin_utils._planner import fabric, runtime_verify, verify
 from ..plugin_utils._planner.node import NodePlan
+
+POLL_SECONDS = 3
 
 
 class ActionModule(Action):
@@ -15,13 +18,19 @@ class ActionModule(Action):
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         plan = NodePlan.from_data(arguments["plan"])
-        result = self.module("node_facts")
-        if result.get("failed"):
-            return result
-        facts = plain(result["ansible_facts"]["gpufleet"])
+        settings = self.settings()[0]
+        deadline = time.monotonic() + settings.verify_timeout
+        while True:
+            result = self.module("node_facts")
+            if result.get("failed"):
+                return result
+            facts = plain(result["ansible_facts"]["gpufleet"])
+            if not fabric.is_training(facts["fabric"]) or time.monotonic() > deadline:
+                break
+            time.sleep(POLL_SECONDS)
         problems = list(verify.driver_problems(facts, plan))
         if arguments.get("runtime"):
-            problems += runtime_verify.problems(facts, plan, self.settings()[0])
+            problems += runtime_verify.problems(facts, plan, settings)
         if problems:
             return {"failed": True, "msg": "\n".join(f"{plan.host}: {problem}" for problem in problems)}
         return {}

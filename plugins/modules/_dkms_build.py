@@ -46,9 +46,10 @@ def main() -> None:
     lacking = [kernel for kernel in module.params["kernels"] if driver.built_module(kernel) != wanted]
     for kernel in [] if module.check_mode else lacking:
         said = ""
-        if module.params["build"]:
-            target = ["-m", "nvidia", "-v", wanted["version"], "-k", kernel]
-            said = run(["dkms", "install", "--force", *target], timeout=BUILD_SECONDS).text
+        for name in driver.dkms_names(wanted["version"]) if module.params["build"] else ():
+            if driver.built_module(kernel) != wanted:
+                target = ["-m", name, "-v", wanted["version"], "-k", kernel]
+                said = run(["dkms", "install", "--force", *target], timeout=BUILD_SECONDS).text
         if driver.built_module(kernel) != wanted:
             module.fail_json(
                 msg="The NVIDIA {kernel_module} module {version} was not built for kernel {kernel}.\n{log}\n"

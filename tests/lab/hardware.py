@@ -4,16 +4,20 @@ from .paths import STANDINS
 from .processes import run
 
 SECURE_BOOT_VARIABLE = "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+# An NVSwitch, or the adapter that manages the switches from NVLink 5 on.
+SWITCHES = {"nvswitch": ("10de", "22a3", "068000"), "nvlink5": ("15b3", "1021", "020700")}
 
 
 def install(host):
-    for program in ("uname", "modprobe", "update-initramfs", "lab-boot"):
+    for program in ("uname", "modprobe", "update-initramfs", "lab-boot", "lab-train-fabric"):
         folder = "bin" if program == "uname" else "sbin"
         host.write(f"/usr/local/{folder}/{program}", (STANDINS / "host" / program).read_text(), 0o755)
     host.write("/etc/systemd/system/lab-boot.service", (STANDINS / "host/lab-boot.service").read_text())
     for flag in ("nouveau", "foreign_kernel"):
         if getattr(host, flag):
             host.write(f"/etc/lab/{flag}", "")
+    if host.fabric:
+        host.write("/etc/lab/fabric", host.fabric)
     run("systemctl", f"--root={host.root}", "enable", "lab-boot.service")
 
 
@@ -25,11 +29,15 @@ def fit(host):
     for slot, device_id in enumerate(host.gpus, start=0x3B):
         devices[f"0000:{slot:02x}:00.0"] = ("10de", device_id, "030200")
         devices[f"0000:{slot:02x}:00.1"] = ("10de", "22ba", "040300")
+    if host.fabric:
+        devices["0000:c0:00.0"] = SWITCHES[host.fabric]
     for address, values in devices.items():
         device = sysfs / "bus/pci/devices" / address
         device.mkdir(parents=True)
         for name, value in zip(("vendor", "device", "class"), values, strict=True):
             (device / name).write_text(f"0x{value}\n")
+    if host.fabric == "nvlink5":
+        (sysfs / "bus/pci/devices/0000:c0:00.0/vpd").write_bytes(b"\x82\x09\x00ConnectX7\x90VA\x0fSMDL=SW_MNG\x78")
     (sysfs / "module").mkdir()
     (sysfs / "firmware").mkdir()
     if host.secure_boot:

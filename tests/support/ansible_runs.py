@@ -14,6 +14,8 @@ from lab.paths import CHART, PROJECT, RUN
 
 from .saved_nodes import as_yaml
 
+PLAYBOOK_TIMEOUT = 600
+
 
 @dataclass
 class Run:
@@ -81,7 +83,7 @@ def _run(scratch, arguments, variables, cwd=PROJECT, env=None):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=600,
+        timeout=PLAYBOOK_TIMEOUT,
     )
     plan = scratch / "plan.json"
     return Run(done.returncode, done.stdout, json.loads(plan.read_text()) if plan.exists() else None)

@@ -80,9 +80,9 @@ def test_only_physical_nvidia_gpus_count(tmp_path):
         for file, value in zip(("vendor", "class", "device"), [*description.split(), "2330"], strict=True):
             (tmp_path / name / file).write_text(f"0x{value}\n")
     (tmp_path / "vf/physfn").symlink_to("../gpu")
-    assert pci.facts(str(tmp_path), "/nonexistent") == {
+    assert pci.facts(str(tmp_path)) == {
         "gpus": [{"address": "gpu", "device_id": "2330", "bound_to": None}],
-        "nvswitches": 1,
+        "fabric": "nvswitch",
     }
 
 
@@ -104,8 +104,14 @@ def test_what_is_no_key_has_no_fingerprint(body):
     assert openpgp.fingerprints(f"-----BEGIN PGP PUBLIC KEY BLOCK-----\n\n{body}") == []
 
 
-def test_switches_that_show_only_as_infiniband_ports(tmp_path):
-    for port, vpd in {"mlx5_0": b"\x82ConnectX-7", "mlx5_1": b"\x82ConnectX-7 SMDL=SW_MNG\xff"}.items():
-        (tmp_path / port / "device").mkdir(parents=True)
-        (tmp_path / port / "device/vpd").write_bytes(vpd)
-    assert pci.facts("/nonexistent", str(tmp_path))["nvswitches"] == 1
+@pytest.mark.parametrize(
+    ("gpu", "vpd", "fabric"),
+    [("2901", b"\x82ConnectX-7 SMDL=SW_MNG\xff", "nvlink5"), ("2901", b"\x82ConnectX-7", None), ("2684", b"", None)],
+)
+def test_switches_that_show_only_as_an_adapter(tmp_path, gpu, vpd, fabric):
+    for name, values in {"gpu": ("10de", "030200", gpu), "nic": ("15b3", "020700", "1021")}.items():
+        (tmp_path / name).mkdir()
+        for file, value in zip(("vendor", "class", "device"), values, strict=True):
+            (tmp_path / name / file).write_text(f"0x{value}\n")
+    (tmp_path / "nic/vpd").write_bytes(vpd)
+    assert pci.facts(str(tmp_path))["fabric"] == fabric

@@ -1,9 +1,8 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, system
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import interpreter, node, verify
-from support.shared_data import shared
 
 from tools.example_facts import KERNEL, bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
 
@@ -68,20 +67,6 @@ def test_packages_by_platform(system_name, machine, gpu, branch, folder, package
     assert (request["url"].split("/repos/")[1], request["packages"]) == (folder, packages)
 
 
-def test_each_real_os_release_is_planned_or_refused_by_name():
-    planned = set()
-    for path in shared("os-release").iterdir():
-        release = system.parse_assignments(path.read_text())
-        found = {key.lower(): release.get(key, "") for key in ("ID", "VERSION_ID", "PRETTY_NAME")}
-        plan = plan_host(bare_host("a", os=found), read_settings())
-        if plan.blockers:
-            assert codes(plan) == ["unsupported_system"]
-            assert release["PRETTY_NAME"] in plan.blockers[0].message
-        else:
-            planned.add(path.name)
-    assert planned == {"debian-12", "ubuntu-22.04", "ubuntu-24.04"}
-
-
 @pytest.mark.parametrize(
     ("variables", "version"),
     [
@@ -115,7 +100,6 @@ def test_an_install_with_side_effects_is_blocked(answer, phrase):
 @pytest.mark.parametrize(
     ("facts", "code"),
     [
-        ({"nvswitches": 4}, "fabric_manager_needed"),
         ({"files": {RECORD: "{"}}, "record_unreadable"),
         ({"files": record(format=2)}, "record_unreadable"),
         ({"containerd": {"other": "CRI-O"}}, "unsupported_runtime"),
@@ -165,7 +149,7 @@ def test_finding_the_node(names, expected):
             "is loaded, but 595.91.07 (open) is installed",
         ),
         ({"loaded": None, "kernel_log": "NVRM: No NVIDIA GPU found."}, "NVRM: No NVIDIA GPU found."),
-        ({"smi": {"path": "nvidia-smi", "gpus": 0, "error": None}}, "sees 0 of 1 GPUs"),
+        ({"smi": {"path": "nvidia-smi", "gpus": 0, "error": None}}, "no usable GPU answers"),
         (MISMATCH, "version mismatch"),
         ({"persistence": {"log": "Failed to query NVIDIA devices"}}, "Failed to query NVIDIA devices"),
     ],

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any, Dict, List, Optional
 
-from . import paths, system
+from . import initramfs, system
 from .shell import last_lines, read, read_word, run, which
 
 # Debian's own packages rename the module.
@@ -18,19 +18,18 @@ PERSISTENCE_UNIT = "nvidia-persistenced.service"
 def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
     loaded = _loaded()
     built = {name: built_module(name) for name in kernel["targets"]}
-    persistence = system.unit(PERSISTENCE_UNIT, systemd)
-    troubled = systemd and persistence["enablement"] != "not-found" and not persistence["active"]
+    smi = _nvidia_smi(loaded is not None)
     return {
         "loaded": loaded,
         "built": built,
         "build_log": None if all(built.values()) else build_log(),
-        "kernel_log": _kernel_log() if not loaded and any(built.values()) else None,
-        "smi": _nvidia_smi(loaded is not None),
+        "kernel_log": _kernel_log() if not smi["gpus"] and any(built.values()) else None,
+        "smi": smi,
         "from_operator": os.path.exists(OPERATOR_DRIVER_ROOT + "/usr/bin/nvidia-smi"),
         "from_runfile": which("nvidia-uninstall") is not None,
         "rivals_loaded": [name for name in RIVAL_MODULES if os.path.isdir("/sys/module/" + name)],
-        "initramfs": _initramfs(kernel["next_boot"]),
-        "persistence": dict(persistence, log=system.unit_log(PERSISTENCE_UNIT) if troubled else None),
+        **initramfs.facts(kernel["next_boot"]),
+        "persistence": system.unit_with_log(PERSISTENCE_UNIT, systemd),
     }
 
 
@@ -76,10 +75,7 @@ def _nvidia_smi(module_loaded: bool) -> Dict[str, Any]:
     return {"path": path, "gpus": len(gpus), "error": last_lines(answer.text) if answer.rc else None}
 
 
-def _initramfs(kernel: str) -> str:
-    """Whether the image that boots next was built after nouveau was blocked."""
-    image = "/boot/initrd.img-" + kernel
-    if not which("update-initramfs") or not os.path.exists(image):
-        return "none"
-    current = os.path.exists(paths.NOUVEAU_BLOCK) and os.path.getmtime(image) >= os.path.getmtime(paths.NOUVEAU_BLOCK)
-    return "current" if current else "stale"
+def dkms_names(version: str) -> List[str]:
+    """Packagers call the sources nvidia, nvidia-open, nvidia-srv or nvidia-current-open."""
+    folders = sorted(glob.glob("/usr/src/nvidia*-" + glob.escape(version) + "/dkms.conf"))
+    return [os.path.basename(os.path.dirname(path))[: -len(version) - 1] for path in folders]

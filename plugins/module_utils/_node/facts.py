@@ -2,18 +2,21 @@
 
 from typing import Any, Dict
 
-from . import driver, kernels, packages, paths, pci, runtime, system
+from . import driver, fabric, kernels, packages, paths, pci, runtime, signing, system
 from .shell import read
 
 
 def gather() -> Dict[str, Any]:
     machine = system.facts()
     kernel = kernels.facts(machine["environment"], machine["systemd"])
+    devices, found = pci.facts(), driver.facts(kernel, machine["systemd"])
     return {
         **machine,
-        **pci.facts(),
+        **signing.facts(machine["os"]["id"]),
+        "gpus": devices["gpus"],
+        "fabric": fabric.facts(devices["fabric"], kernel["targets"], found["smi"], machine["systemd"]),
         "kernel": kernel,
-        "driver": driver.facts(kernel, machine["systemd"]),
+        "driver": found,
         **runtime.facts(machine["systemd"]),
         **packages.facts(),
         "files": {path: read(path) for path in paths.MANAGED_FILES},

@@ -2,7 +2,9 @@
 
 import re
 import shlex
-from typing import List, NamedTuple, Optional
+from typing import Dict, List, NamedTuple, Optional
+
+LINUX = re.compile(r"(?m)^linux\S*\s+\S*/(?:vmlinu[xz]|Image)-(\S+)")
 
 
 class Entry(NamedTuple):
@@ -14,7 +16,7 @@ class Entry(NamedTuple):
 def _menu(config: str) -> List[Entry]:
     open_blocks = [Entry([], [], [])]
     for line in map(str.strip, config.splitlines()):
-        kernel = re.match(r"linux\S*\s+\S*/vmlinu[xz]-(\S+)", line)
+        kernel = LINUX.match(line)
         if line.endswith("{"):
             entry = Entry([], [], [])
             if line.startswith(("menuentry ", "submenu ")):
@@ -52,3 +54,9 @@ def default_kernel(config: str, grubenv: str) -> Optional[str]:
         if entry.kernels:
             return entry.kernels[0]
     return None
+
+
+def default_entry(entries: Dict[str, str], grubenv: str) -> Optional[str]:
+    """With the Boot Loader Specification, as on RHEL and Fedora, grubenv names one of the entries' files."""
+    kernel = LINUX.search(entries.get(_choice('set default="${saved_entry}"', grubenv), ""))
+    return kernel.group(1) if kernel else None

@@ -5,9 +5,9 @@ import shlex
 import socket
 from typing import Any, Dict, Optional
 
-from .shell import last_lines, read, read_bytes, read_word, run
+from .shell import last_lines, read, read_word, run
 
-SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+OS_RELEASE_KEYS = ("ID", "ID_LIKE", "VERSION_ID", "VARIANT_ID", "OSTREE_VERSION", "PRETTY_NAME")
 
 
 def parse_assignments(text: str) -> Dict[str, str]:
@@ -29,11 +29,9 @@ def facts() -> Dict[str, Any]:
     return {
         "hostname": socket.gethostname(),
         "machine": os.uname().machine,
-        "os": {key.lower(): release.get(key, "") for key in ("ID", "VERSION_ID", "PRETTY_NAME")},
+        "os": {key.lower(): release.get(key, "") for key in OS_RELEASE_KEYS},
         "environment": environment,
         "systemd": environment != "chroot" and os.path.isdir("/run/systemd/system"),
-        # Four bytes of attributes come before the value.
-        "secure_boot": (read_bytes(SECURE_BOOT) or b"")[4:] == b"\x01",
     }
 
 
@@ -59,6 +57,12 @@ def unit(name: str, systemd: bool) -> Dict[str, Any]:
         "active": properties.get("ActiveState") == "active",
         "pid": int(properties.get("MainPID", "0")),
     }
+
+
+def unit_with_log(name: str, systemd: bool) -> Dict[str, Any]:
+    found = unit(name, systemd)
+    is_troubled = systemd and found["enablement"] != "not-found" and not found["active"]
+    return dict(found, log=unit_log(name) if is_troubled else None)
 
 
 def unit_log(name: str) -> Optional[str]:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from ...module_utils._node import paths
-from . import driver_packages, hardware, platforms
+from ...module_utils._node.fabric import UMAD
+from . import driver_packages, hardware, modprobe, platforms
 from .driver_packages import Target as Target
-from .facts import Module, NodeFacts
+from .facts import Module, NodeFacts, Unit
 from .findings import Blocked, Finding
 from .package_facts import Answer
 from .records import Record
 from .settings import Settings
 from .work import Work
 
-HEADER = "# Managed by gpufleet.nvidia.\n"
-NOUVEAU_BLOCK = f"{HEADER}blacklist nouveau\nblacklist nova_core\noptions nouveau modeset=0\n"
 MODULES = ["nvidia", "nvidia-uvm"]
-MODULES_AT_BOOT = HEADER + "".join(f"{name}\n" for name in MODULES)
 # "static" and "indirect" units are started by udev or another unit, and cannot be enabled.
 STARTS_AT_BOOT = ("enabled", "static", "indirect", "alias", "generated")
 
@@ -27,12 +25,16 @@ def choose(settings: Settings, device_ids: list[str], record: Record | None) -> 
         version = record.version
     if record and flavour == "auto" and version == record.version:
         flavour = record.kernel_module or flavour
-    try:
-        choice = hardware.choose(device_ids, version.split(".")[0] if version else branch, flavour)
-    except hardware.NoDriver as error:
-        fix = "Change gpu_driver_branch, gpu_driver_version or gpu_driver_kernel_module, or the host's GPUs."
-        raise Blocked(Finding("driver_unsuitable", f"The driver does not fit: {error}.", fix)) from error
+    choice = _fit(device_ids, version.split(".")[0] if version else branch, flavour)
     return Target(choice.branch, version, choice.kernel_module)
+
+
+def _fit(device_ids: list[str], branch: str | None, flavour: str) -> hardware.Choice:
+    try:
+        return hardware.choose(device_ids, branch, flavour)
+    except hardware.NoDriver as error:
+        fix = "Change gpu_driver_branch, gpu_driver_version, gpu_driver_kernel_module or gpu_driver_package_source."
+        raise Blocked(Finding("driver_unsuitable", f"The driver does not fit: {error}.", fix)) from error
 
 
 def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
@@ -42,7 +44,7 @@ def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
         return work
     rivals = facts["driver"]["rivals_loaded"] if facts["kernel"]["can_load_modules"] else []
     if platforms.is_supported(facts):
-        _block_nouveau(work, facts)
+        modprobe.block_nouveau(work, facts)
         if rivals:
             _reboot(work, settings, f"{rivals[0]} holds the GPUs")
     elif rivals:
@@ -52,63 +54,67 @@ def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
 
 
 def plan_for_host(
-    facts: NodeFacts, settings: Settings, target: Target, record: Record | None, answer: Answer | None
+    facts: NodeFacts, settings: Settings, gpus: list[str], record: Record | None, answer: Answer | None
 ) -> tuple[Work, Target]:
-    work = Work()
-    kernels = facts["kernel"]["targets"]
+    work, target, kernels = Work(), choose(settings, gpus, record), facts["kernel"]["targets"]
     if not kernels:
         message = f"This {facts['environment']} has no installed kernel to build the driver for."
         raise Blocked(Finding("no_kernel", message, "Install the kernel that it will boot."))
-    _block_nouveau(work, facts)
-    version = driver_packages.plan(work, facts, settings, target, driver_packages.Needs(), record, answer).version
-    module = Module(version=version or "", kernel_module=target.kernel_module or "")
+    needs = driver_packages.Needs(
+        _needs_signed(work, facts, settings, target), facts["fabric"]["kind"] if facts["fabric"] else None
+    )
+    modprobe.block_nouveau(work, facts)
+    planned = driver_packages.plan(work, facts, settings, target, needs, record, answer)
+    if planned.version:
+        # Some sources have only one branch, whatever the GPUs would prefer.
+        target = Target(planned.version.split(".")[0], planned.version, target.kernel_module)
+        _fit(gpus, target.branch, target.kernel_module or "auto")
+    module = Module(version=planned.version or "", kernel_module=target.kernel_module or "")
     work.actions.update(module=module, kernels=kernels)
 
     if lacking := [kernel for kernel in kernels if facts["driver"]["built"][kernel] != module]:
-        work.add(f"build the {target.kernel_module} module for {' and '.join(lacking)}", build=True)
-    if facts["files"][paths.MODULES_AT_BOOT] != MODULES_AT_BOOT:
+        verb = "check for" if planned.is_prebuilt else "build"
+        work.add(f"{verb} the {target.kernel_module} module for {' and '.join(lacking)}", build=not planned.is_prebuilt)
+    modules = [*MODULES, *([UMAD] if needs.fabric == "nvlink5" else [])]
+    at_boot = modprobe.HEADER + "".join(f"{name}\n" for name in modules)
+    if is_new_list := facts["files"][paths.MODULES_AT_BOOT] != at_boot:
         work.add("load the driver at boot")
-        work.write(paths.MODULES_AT_BOOT, MODULES_AT_BOOT)
-    # Taking over a driver replaces its module on disk, even with the same version loaded.
-    if facts["driver"]["loaded"] != module or not record:
-        work.blockers += _obstacles(facts)
-    if facts["driver"]["loaded"] != module:
-        _activate(work, facts, settings)
-    _persistence_daemon(work, facts)
-    return work, Target(target.branch, version, target.kernel_module)
+        work.write(paths.MODULES_AT_BOOT, at_boot)
+    has_old_options = modprobe.set_options(work, facts, settings.driver_module_options)
+    if facts["kernel"]["can_load_modules"]:
+        if cause := _reboot_cause(facts, module, has_old_options):
+            _reboot(work, settings, cause)
+        elif not facts["driver"]["loaded"] or (is_new_list and UMAD in modules):
+            work.add("load the driver", load=modules)
+    _services(work, facts)
+    return work, target
 
 
-def _block_nouveau(work: Work, facts: NodeFacts) -> None:
-    has_initramfs = facts["driver"]["initramfs"] != "none"
-    if facts["files"][paths.NOUVEAU_BLOCK] != NOUVEAU_BLOCK:
-        work.add("block nouveau", initramfs=has_initramfs)
-        work.write(paths.NOUVEAU_BLOCK, NOUVEAU_BLOCK)
-    elif facts["driver"]["initramfs"] == "stale":
-        work.add("rebuild the initramfs, to block nouveau there", initramfs=True)
+def _needs_signed(work: Work, facts: NodeFacts, settings: Settings, target: Target) -> bool:
+    """Whether only the distribution's signed modules would load. In an image, the builder's kernel has no say."""
+    signing = facts["signing"]
+    if not signing["enforced"] or signing["enrolled"] or not facts["kernel"]["can_load_modules"]:
+        return False
+    if driver_packages.offers_signed(facts, settings, target):
+        return True
+    cause = "Secure Boot is on" if facts["secure_boot"] else "The kernel loads only signed modules"
+    message = f"{cause}, the key that DKMS signs with is not enrolled, and the chosen packages have no signed modules."
+    fix = (
+        f"Enrol a key with `mokutil --import`, which needs the console at the next boot: {signing['certificate']}, or "
+        "one of your own that /etc/dkms/framework.conf names. Or turn Secure Boot off. "
+        "Or install a signed driver yourself, which is then left alone."
+    )
+    work.blockers.append(Finding("secure_boot", message, fix))
+    return False
 
 
-def _obstacles(facts: NodeFacts) -> list[Finding]:
-    by_hand = "install the driver yourself; it is then left alone"
-    obstacles = []
-    if facts["secure_boot"] and facts["kernel"]["can_load_modules"]:
-        message = "Secure Boot is on, and the kernel would reject a module that is built on the node."
-        obstacles.append(Finding("secure_boot", message, f"Turn Secure Boot off, or, with signed modules, {by_hand}."))
-    if facts["nvswitches"]:
-        message = "The host has NVSwitches. CUDA then needs Fabric Manager, which this release does not install."
-        obstacles.append(Finding("fabric_manager_needed", message, f"Together with Fabric Manager, {by_hand}."))
-    return obstacles
-
-
-def _activate(work: Work, facts: NodeFacts, settings: Settings) -> None:
+def _reboot_cause(facts: NodeFacts, module: Module, has_old_options: bool) -> str | None:
     loaded, rivals = facts["driver"]["loaded"], facts["driver"]["rivals_loaded"]
-    if not facts["kernel"]["can_load_modules"]:
-        return
-    if loaded:
-        _reboot(work, settings, f"the {loaded['kernel_module']} module {loaded['version']} is loaded")
-    elif rivals:
-        _reboot(work, settings, f"{rivals[0]} holds the GPUs")
-    else:
-        work.add("load the driver", load=MODULES)
+    if not loaded:
+        return f"{rivals[0]} holds the GPUs" if rivals else None
+    if loaded != module:
+        return f"the {loaded['kernel_module']} module {loaded['version']} is loaded"
+    return "the modules are loaded with other options" if has_old_options else None
 
 
 def _reboot(work: Work, settings: Settings, cause: str) -> None:
@@ -120,10 +126,24 @@ def _reboot(work: Work, settings: Settings, cause: str) -> None:
         )
 
 
-def _persistence_daemon(work: Work, facts: NodeFacts) -> None:
-    unit, can_start = facts["driver"]["persistence"], facts["kernel"]["can_load_modules"]
-    if unit["enablement"].startswith("masked"):
+def _services(work: Work, facts: NodeFacts) -> None:
+    if facts["fabric"] and facts["fabric"]["manager"]["enablement"].startswith("masked"):
+        message = "The host has NVSwitches, but nvidia-fabricmanager is masked."
+        work.blockers.append(Finding("fabric_manager_needed", message, "Unmask it."))
+    elif facts["fabric"]:
+        _run_service(work, facts, "nvidia-fabricmanager", facts["fabric"]["manager"])
+    if facts["driver"]["persistence"]["enablement"].startswith("masked"):
         message = "nvidia-persistenced is masked, so it is left off."
         work.warnings.append(Finding("persistence_masked", message, "Unmask it to keep the GPUs initialised."))
-    elif unit["enablement"] not in STARTS_AT_BOOT or (can_start and not unit["active"]) or work.actions.get("reboot"):
-        work.add(f"{'run' if can_start else 'enable'} nvidia-persistenced", persistence=True, start=can_start)
+    else:
+        _run_service(work, facts, "nvidia-persistenced", facts["driver"]["persistence"])
+
+
+def _run_service(work: Work, facts: NodeFacts, name: str, unit: Unit) -> None:
+    can_start, is_enabled = facts["kernel"]["can_load_modules"], unit["enablement"] in STARTS_AT_BOOT
+    if not is_enabled or (can_start and not unit["active"]) or work.actions.get("reboot"):
+        work.add(f"{'run' if can_start else 'enable'} {name}", start=can_start)
+        work.actions.setdefault("services", []).append(f"{name}.service")
+    if not is_enabled:
+        # `systemctl enable` reloads.
+        work.actions["reloads_systemd"] = True

@@ -50,7 +50,22 @@ class Driver(TypedDict):
     from_runfile: bool
     rivals_loaded: list[str]
     initramfs: str
+    initramfs_command: list[str]
     persistence: Unit
+
+
+class Signing(TypedDict):
+    enforced: bool
+    # Of the key that DKMS signs with.
+    certificate: str
+    enrolled: bool
+
+
+class Fabric(TypedDict):
+    kind: str
+    manager: Unit
+    gpus: list[dict[str, str]]
+    without_umad: list[str]
 
 
 class NodeFacts(PackageFacts, RuntimeFacts):
@@ -60,8 +75,9 @@ class NodeFacts(PackageFacts, RuntimeFacts):
     environment: str
     systemd: bool
     secure_boot: bool
+    signing: Signing
     gpus: list[Gpu]
-    nvswitches: int
+    fabric: Fabric | None
     kernel: Kernel
     driver: Driver
     files: dict[str, str | None]

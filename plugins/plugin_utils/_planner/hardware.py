@@ -32,12 +32,14 @@ GENERATIONS = (
     Generation("Ampere", 0x2080, EITHER),
     Generation("Turing", 0x2180, EITHER),
     Generation("Ampere", 0x2200, EITHER),
-    Generation("Hopper", 0x2300, EITHER),
+    Generation("Hopper", 0x2300, EITHER, first_branch=520),
     Generation("Ampere", 0x2400, EITHER),
-    Generation("Ada", 0x2680, EITHER),
+    Generation("Ada", 0x2680, EITHER, first_branch=520),
     Generation("Blackwell or newer", 0x2900, OPEN, first_branch=570),
 )
-EXCEPTIONS = {device_id: Generation("Grace Hopper", device_id, OPEN) for device_id in (0x2342, 0x2348)}
+EXCEPTIONS = {
+    device_id: Generation("Grace Hopper", device_id, OPEN, first_branch=520) for device_id in (0x2342, 0x2348)
+}
 
 
 class NoDriver(ValueError):

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from . import driver, findings, nfd, ownership, platforms, records, runtime, toolkit
+from ...module_utils._node.pci import PASSED_THROUGH
+from . import driver, fabric, findings, nfd, ownership, platforms, records, runtime, toolkit
 from .facts import Cluster, ClusterNode, NodeFacts
 from .findings import Blocked, Finding
 from .package_facts import Answer
@@ -14,7 +15,6 @@ from .settings import Settings
 from .work import DISRUPTIONS, Work
 
 HOST_PARTS = ("driver", "toolkit", "runtime")
-PASSED_THROUGH = ("vfio-pci", "pci-stub")
 
 
 @dataclass
@@ -32,6 +32,8 @@ class NodePlan:
     steps: list[str] = field(default_factory=list)
     disruption: str = "none"
     allocatable: int | None = None
+    # A step reloads systemd, which would cut running pods off from their GPUs.
+    needs_idle: bool = False
     # Set if the node is to be rebooted.
     old_boot_id: str | None = None
     work: dict[str, dict[str, Any]] = field(default_factory=lambda: {part: {"steps": []} for part in HOST_PARTS})
@@ -106,6 +108,9 @@ def plan_host(
         plan.blockers += error.findings
     else:
         plan.blockers += _cluster_obstacles(plan, settings, facts, cluster, node) if cluster else []
+    if facts["driver"]["loaded"] and _reload_cuts_gpus(plan, facts, cluster):
+        plan.disruption = max(plan.disruption, "drain", key=DISRUPTIONS.index)
+        plan.needs_idle = True
     if node and plan.disruption == "reboot":
         plan.old_boot_id = node["boot_id"]
     os_release = {"ID": facts["os"]["id"], "VERSION_ID": facts["os"]["version_id"]}
@@ -142,7 +147,10 @@ def _plan_parts(
         if owner.objection:
             raise Blocked(owner.objection)
         if owner.source == "preinstalled":
-            return Work(warnings=_ignored_version(settings, plan.driver["version"]))
+            return Work(
+                blockers=fabric.preinstalled_obstacles(facts),
+                warnings=_ignored_version(settings, plan.driver["version"]),
+            )
         if owner.source == "operator":
             plan.driver.update(
                 version=settings.driver_version,
@@ -150,8 +158,7 @@ def _plan_parts(
                 branch=settings.driver_branch,
             )
             return driver.plan_for_operator(facts, settings)
-        wanted = driver.choose(settings, plan.gpus, record)
-        work, target = driver.plan_for_host(facts, settings, wanted, record, answers.get("driver"))
+        work, target = driver.plan_for_host(facts, settings, plan.gpus, record, answers.get("driver"))
         plan.driver.update(asdict(target))
         return work
 
@@ -161,6 +168,8 @@ def _plan_parts(
 
     if "driver" in scope:
         plan.include("driver", plan_driver)
+        plan.blockers += fabric.kernel_obstacles(facts)
+        plan.warnings += owner.warnings + _ignored_options(settings, owner.source)
     if "toolkit" in scope and toolkit_source == "host":
         plan.include("toolkit", plan_toolkit)
     if "runtime" in scope and toolkit_source == "operator":
@@ -191,6 +200,16 @@ def _ignored_version(settings: Settings, found: str | None) -> list[Finding]:
     return [Finding("version_ignored", message, "Set gpu_driver_source=host to replace it.")]
 
 
+def _ignored_options(settings: Settings, source: str) -> list[Finding]:
+    if source == "host" or not settings.driver_module_options:
+        return []
+    message = (
+        f"gpu_driver_module_options applies only to a driver that this collection installs, not to source {source}."
+    )
+    fix = "Use driver.kernelModuleConfig in gpu_operator_values." if source == "operator" else "Set them yourself."
+    return [Finding("options_ignored", message, fix)]
+
+
 def _cluster_obstacles(
     plan: NodePlan, settings: Settings, facts: NodeFacts, cluster: Cluster, node: ClusterNode | None
 ) -> list[Finding]:
@@ -214,7 +233,7 @@ def _harm_to_gpu_pods(plan: NodePlan, facts: NodeFacts, cluster: Cluster) -> str
     if plan.disruption == "reboot":
         return "The reboot would end pods that use GPUs"
     if _reload_cuts_gpus(plan, facts, cluster):
-        return "The packages would reload systemd, which can cut these pods off from their GPUs"
+        return "The steps would reload systemd, which can cut these pods off from their GPUs"
     return None
 
 

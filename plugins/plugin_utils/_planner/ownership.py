@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .facts import ClusterNode, Module, NodeFacts
 from .findings import Finding
@@ -14,6 +14,19 @@ class Owner:
     source: str
     reason: str
     objection: Finding | None = None
+    warnings: list[Finding] = field(default_factory=list)
+
+
+SECOND_OWNER = Finding(
+    "driver_conflict",
+    "The operator runs its driver here, and another is installed on the host. A reboot or an update can load that one.",
+    "Remove the host's driver.",
+)
+RUNFILE_ON_TOP = Finding(
+    "driver_conflict",
+    "A driver from a .run file has been installed over the packages of this collection.",
+    "Run nvidia-uninstall and reinstall the packages; or remove them and /var/lib/gpufleet/driver.json.",
+)
 
 
 def module_on_host(facts: NodeFacts) -> Module | None:
@@ -40,9 +53,9 @@ def decide(asked: str, facts: NodeFacts, record: Record | None, node: ClusterNod
     if asked != "auto":
         return Owner(asked, f"gpu_driver_source is {asked}", _objection(asked, facts, by_operator, on_disk, trouble))
     if by_operator:
-        return Owner("operator", "the operator already runs its driver here")
+        return Owner("operator", "the operator already runs its driver here", None, [SECOND_OWNER] if on_disk else [])
     if record:
-        return Owner("host", "this collection installed the driver")
+        return Owner("host", "this collection installed the driver", RUNFILE_ON_TOP if driver["from_runfile"] else None)
     if not trouble:
         return Owner("preinstalled", "a working driver that this collection did not install is here")
     if on_disk or driver["loaded"]:

@@ -61,6 +61,8 @@ def convert(name: str, value: Any, option: dict[str, Any], directory: Path) -> A
         return {host: _registry(host, access, directory) for host, access in value.items()}
     elif name == "gpu_registry_mirrors":
         return _mirrors(value)
+    elif name == "gpu_driver_module_options":
+        return {module: _module_options(module, options) for module, options in value.items()}
     elif name == "gpu_verify_image":
         _require_reference(value)
     elif name == "gpu_driver_device_ids":
@@ -146,6 +148,18 @@ def _device_ids(values: list[Any]) -> list[str]:
         return [f"{hardware.parse_device_id(value):04x}" for value in values]
     except ValueError as error:
         raise BadValue(f"is wrong: {error}", "Correct it.") from error
+
+
+def _module_options(module: Any, options: Any) -> dict[str, str]:
+    fix = "Write it as {nvidia: {NVreg_EnableGpuFirmware: 0}}."
+    if not re.fullmatch(r"nvidia([-_][a-z]+)*", str(module)) or not isinstance(options, dict):
+        raise BadValue(f"has {module!r}, which is not an NVIDIA module with a mapping of options", fix)
+    texts = {name: str(int(value) if isinstance(value, bool) else value) for name, value in options.items()}
+    for name, text in texts.items():
+        is_plain = isinstance(options[name], (str, int)) and re.fullmatch(r'[^"\\\x00-\x1f\x7f]+', text)
+        if not re.fullmatch(r"\w+", str(name), re.ASCII) or not is_plain:
+            raise BadValue(f"has the option {name!r} with the value {options[name]!r}, which modprobe cannot take", fix)
+    return texts
 
 
 def _require_reference(text: str) -> None:

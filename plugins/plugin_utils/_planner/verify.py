@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from . import fabric
 from .facts import Module, NodeFacts
 from .node import NodePlan
 
@@ -36,9 +37,14 @@ def driver_problems(facts: NodeFacts, plan: NodePlan) -> Iterator[str]:
             yield f"The NVIDIA module is not loaded{cause}. See why with: modprobe nvidia{_quote(driver['kernel_log'])}"
     elif installed and loaded != installed:
         yield f"Driver {_describe(loaded)} is loaded, but {_describe(installed)} is installed. Reboot the node."
+    elif driver["smi"]["path"] and not driver["smi"]["gpus"] and "mismatch" not in (driver["smi"]["error"] or ""):
+        said = _quote(driver["smi"]["error"]) + _quote(driver["kernel_log"])
+        yield f"Driver {_describe(loaded)} is loaded, but no usable GPU answers. See the NVRM lines in dmesg.{said}"
     elif driver["smi"]["error"]:
         yield f"nvidia-smi fails. See the NVRM lines in dmesg.{_quote(driver['smi']['error'])}"
     elif driver["smi"]["path"] and driver["smi"]["gpus"] != len(plan.gpus):
         yield f"The driver sees {driver['smi']['gpus']} of {len(plan.gpus)} GPUs. See the NVRM lines in dmesg."
     elif is_ours and not driver["persistence"]["active"] and driver["persistence"]["enablement"] != "masked":
         yield f"nvidia-persistenced is not running. {fix}{_quote(driver['persistence']['log'])}"
+    else:
+        yield from fabric.problems(facts["fabric"])

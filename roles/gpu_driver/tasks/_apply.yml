@@ -35,13 +35,14 @@
       gpufleet.nvidia._dkms_build:
         kernels: "{{ __gpu_driver_work.kernels }}"
         module: "{{ __gpu_driver_work.module }}"
+        build: "{{ __gpu_driver_work.build }}"
       when: __gpu_driver_work.build is defined
 
-    - name: Rebuild the initramfs without nouveau
+    - name: Rebuild the initramfs with modprobe's settings
       ansible.builtin.command:
-        argv: [update-initramfs, -u, -k, all]
+        argv: "{{ __gpu_driver_work.initramfs }}"
       changed_when: true
-      when: __gpu_driver_work.initramfs | default(false)
+      when: __gpu_driver_work.initramfs is defined
 
     - name: Check for GPU pods that have arrived during the build
       ansible.builtin.import_role:
@@ -66,12 +67,12 @@
           changed_when: true
           when: __gpu_driver_work.load is defined
 
-        - name: Run the persistence daemon
+        - name: Run the driver's services
           ansible.builtin.systemd_service:
-            name: nvidia-persistenced.service
+            name: "{{ item }}"
             enabled: true
             state: "{{ 'started' if __gpu_driver_work.start else omit }}"
-          when: __gpu_driver_work.persistence is defined
+          loop: "{{ __gpu_driver_work.services | default([]) }}"
       always:
         # After a failure too, since it quotes the kernel and the unit.
         - name: Check that the driver works

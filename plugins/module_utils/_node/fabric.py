@@ -1,0 +1,29 @@
+"""The NVLink fabric of a host with switches."""
+
+import re
+from typing import Any, Dict, List, Optional
+
+from . import system
+from .shell import run
+
+UNIT = "nvidia-fabricmanager.service"
+# NVLSM reaches the switches through it.
+UMAD = "ib_umad"
+
+
+def facts(kind: Optional[str], kernels: List[str], smi: Dict[str, Any], systemd: bool) -> Optional[Dict[str, Any]]:
+    if not kind:
+        return None
+    return {
+        "kind": kind,
+        "manager": system.unit_with_log(UNIT, systemd),
+        "gpus": states(run([smi["path"], "-q"]).out) if smi["gpus"] else [],
+        "without_umad": [name for name in kernels if kind == "nvlink5" and run(["modinfo", "-k", name, UMAD]).rc],
+    }
+
+
+def states(report: str) -> List[Dict[str, str]]:
+    """From `nvidia-smi -q`, since --query-gpu=fabric.state is reported to be wrong on some drivers."""
+    sections = re.findall(r"(?m)^( +)Fabric *\n((?:\1 +.*\n?)+)", report)
+    fields = (dict(re.findall(r"(?m)^ +(State|Status) *: *(.*?) *$", section)) for _indent, section in sections)
+    return [{"state": found.get("State", "N/A"), "status": found.get("Status", "N/A")} for found in fields]

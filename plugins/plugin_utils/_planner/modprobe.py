@@ -1,0 +1,58 @@
+"""What modprobe is told: nouveau stays out, and the driver's modules get their options."""
+
+from __future__ import annotations
+
+from ...module_utils._node import paths
+from .facts import NodeFacts
+from .work import Work
+
+HEADER = "# Managed by gpufleet.nvidia.\n"
+NOUVEAU_BLOCK = f"{HEADER}blacklist nouveau\nblacklist nova_core\noptions nouveau modeset=0\n"
+# Debian's packages rename the modules' files, and modprobe matches options by that name.
+DEBIAN_NAMES = ("nvidia-current", "nvidia-current-open")
+
+
+def _rebuild_initramfs(work: Work, facts: NodeFacts) -> None:
+    if facts["driver"]["initramfs_command"]:
+        work.actions["initramfs"] = facts["driver"]["initramfs_command"]
+
+
+def block_nouveau(work: Work, facts: NodeFacts) -> None:
+    if facts["files"][paths.NOUVEAU_BLOCK] != NOUVEAU_BLOCK:
+        work.add("block nouveau")
+        work.write(paths.NOUVEAU_BLOCK, NOUVEAU_BLOCK)
+        _rebuild_initramfs(work, facts)
+    elif facts["driver"]["initramfs"] == "stale":
+        work.add("rebuild the initramfs, which is older than modprobe's settings")
+        _rebuild_initramfs(work, facts)
+
+
+def _options_text(options: dict[str, dict[str, str]], is_debian: bool) -> str | None:
+    lines = [
+        f"options {alias} {' '.join(f'{name}={_quoted(value)}' for name, value in sorted(values.items()))}\n"
+        for module, values in sorted(options.items())
+        if values
+        for alias in (module, *(module.replace("nvidia", prefix, 1) for prefix in DEBIAN_NAMES if is_debian))
+    ]
+    return HEADER + "".join(lines) if lines else None
+
+
+def _quoted(value: str) -> str:
+    return value if value.isalnum() else f'"{value}"'
+
+
+def set_options(work: Work, facts: NodeFacts, options: dict[str, dict[str, str]]) -> bool:
+    """Whether the loaded modules have other options than they should."""
+    text, is_loaded = _options_text(options, facts["os"]["id"] == "debian"), bool(facts["driver"]["loaded"])
+    if facts["files"][paths.MODULE_OPTIONS] == text:
+        return is_loaded and facts["files"][paths.OPTIONS_PENDING] is not None
+    # First, so that a run that is cut short still owes the reboot. Not all options can be read back.
+    if is_loaded and facts["kernel"]["can_load_modules"]:
+        work.write(paths.OPTIONS_PENDING, "")
+    work.add("set the modules' options" if text else "remove the modules' options")
+    if text:
+        work.write(paths.MODULE_OPTIONS, text)
+    else:
+        work.actions.setdefault("remove", []).append(paths.MODULE_OPTIONS)
+    _rebuild_initramfs(work, facts)
+    return is_loaded
