@@ -56,6 +56,11 @@ class ClusterPlanning:
                 continue
             if found := node.find_node(cluster, theirs, [host, str(variables.get("ansible_host", ""))]):
                 asked[found["name"]] = Asked.by(theirs)
+            elif cluster["is_saved"]:
+                message = f"{cluster['server']} has no Node for this host, so the plan leaves it out."
+                self.verdict.warnings.append(
+                    Finding("not_in_cluster", message, "Give its Node's name in gpu_node_name.", [host])
+                )
         return asked
 
     def outcome(self, cluster: Cluster, in_run: list[node.NodePlan], intent: operator.OperatorPlan) -> outcome.Outcome:

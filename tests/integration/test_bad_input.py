@@ -116,6 +116,11 @@ def test_a_system_that_neither_we_nor_the_operator_can_give_a_driver():
     assert set(result.blockers) == {("image_missing", "rocky")}
 
 
+def test_an_extra_object_without_a_name():
+    values = {"extraObjects": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "x-"}, "spec": {}}]}
+    assert set(site(["good"], gpu_operator_values=values).failed("metadata.name").blockers) == {("chart_unrenderable",)}
+
+
 def test_an_inventory_without_gpu_nodes_is_not_a_success():
     playbook("gpufleet.nvidia.plan", []).failed("no host in the group gpu_nodes")
 

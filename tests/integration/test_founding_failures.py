@@ -51,7 +51,7 @@ def test_1_talos_has_no_driver_image(chart, precompiled, suffix):
     values = {"driver": {"usePrecompiled": precompiled}}
     result = chart.plan([node("t", "talos1.6")], gpu_operator_values=values, **OPERATOR)
     result.failed(f"{chart.driver}-{suffix} does not exist", "-ubuntu22.04", "system extensions")
-    assert set(result.blockers) == {("image_missing", "t")}
+    assert set(result.blockers) == {("image_missing", "t"), ("operator_incompatible", "t")}
 
 
 def test_1_talos_takes_its_driver_from_extensions(chart):

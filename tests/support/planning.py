@@ -26,7 +26,10 @@ def _recorded():
 
 
 def preview_of(objects, version, values):
-    nothing = {key: [] for key in ("steps", "unserved", "dropped_fields", "without_pull_secret", "lost_values")}
+    nothing = {
+        key: []
+        for key in ("steps", "unserved", "dropped_fields", "without_pull_secret", "lost_values", "driver_changes")
+    }
     about = {"version": version, "app_version": version, "has_policy": True, "runtime_class": None}
     return nothing | about | {"values": values, "objects": objects, "driver_version": driver_version(objects)}
 

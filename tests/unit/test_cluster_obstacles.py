@@ -75,6 +75,7 @@ def worker(tolerations):
         (TAINT, [TAINT], False),
         (TAINT, [TAINT | {"value": "web"}], True),
         (TAINT, [TAINT | {"effect": "NoExecute"}], True),
+        ({"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}, [], False),
         (TAINT | {"effect": "PreferNoSchedule"}, [], False),
         ({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}, [], False),
     ],

@@ -1,6 +1,7 @@
 """From Nodes to the images in a plan, and from a registry's answers to blockers."""
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import drift, preview
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import report
 from support.operator_cases import cases
 from support.planning import BESIDE_THE_CHART, Planned, preview_of
@@ -12,6 +13,7 @@ DIGEST = "sha256:" + "ab" * 32
 POLICY = {"name": "p", "release": "gpu-operator", "namespace": "gpu-operator", "driver": True, "toolkit": True}
 POLICY |= {"driver_version": "595.91.07", "pools": False, "cdi": True}
 RUNNING = {"operands": ["driver", "toolkit", "nfd"], "driver_image": "nvcr.io/nvidia/driver:595.91.07-ubuntu22.04"}
+SERVED = {"nvidia.com/gpu.deploy.driver": "true", "nvidia.com/gpu-driver-upgrade-state": "upgrade-done"}
 FAILED_CASES = [case for case in cases() if case["observed"].keys() & {"errors", "api_rejected"}]
 
 
@@ -19,8 +21,8 @@ FAILED_CASES = [case for case in cases() if case["observed"].keys() & {"errors",
 def test_a_recorded_error_is_a_blocker(case):
     beside = [found for found in case["objects"] if found["kind"] in BESIDE_THE_CHART]
     chart = [found for found in case["objects"] if found not in beside]
-    preview = preview_of(chart, case["operator_version"], case["values"])
-    assert Planned(beside, preview=preview, gpu_operator_values=case["values"], **OPERATOR).outcome.blockers
+    rendered = preview_of(chart, case["operator_version"], case["values"])
+    assert Planned(beside, preview=rendered, gpu_operator_values=case["values"], **OPERATOR).outcome.blockers
 
 
 def test_without_nfd_labels_the_tag_comes_from_the_nodes_status():
@@ -89,7 +91,11 @@ def test_a_new_node_that_would_restart_running_drivers_is_named():
     assert "new would restart the drivers of old" in blocker["message"]
 
     chosen = Planned(
-        nodes, live=live, gpu_operator_values={"driver": {"nvidiaDriverCRD": {"enabled": True}}}, **OPERATOR
+        nodes,
+        live=live,
+        preview={"driver_changes": ["driver.useNvidiaDriverCRD"]},
+        gpu_operator_values={"driver": {"nvidiaDriverCRD": {"enabled": True}}},
+        **OPERATOR,
     )
     assert (chosen.codes(), [found["disruption"] for found in chosen.plan["nodes"]]) == ([], ["drain", "none"])
     later = Planned(nodes, live=live | {"policy": POLICY | {"pools": True}}, **OPERATOR)
@@ -98,7 +104,7 @@ def test_a_new_node_that_would_restart_running_drivers_is_named():
 
 
 def test_saved_nodes_warn_of_that_restart():
-    old = node("old", allocatable=8, labels={"nvidia.com/gpu.deploy.driver": "true"})
+    old = node("old", allocatable=8, labels=SERVED)
     planned = Planned([old, node("new", "ubuntu24.04")])
     assert [found["nodes"] for found in planned.warnings if found["code"] == "drivers_restart"] == [["old"]]
 
@@ -123,7 +129,7 @@ def test_another_driver_image_is_a_drain(driver):
 )
 def test_a_missing_driver_names_nodes_tags_and_the_fix(system, nearest, fix):
     nodes = [node("a", system), node("b", system), node("cpu", system, gpu=False)]
-    (blocker,) = Planned(nodes, answers={"/driver:": MISSING | {"nearest_tags": nearest}}, **OPERATOR).blockers
+    blocker = Planned(nodes, answers={"/driver:": MISSING | {"nearest_tags": nearest}}, **OPERATOR).blockers[-1]
     assert (blocker["code"], blocker["nodes"]) == ("image_missing", ["a", "b"])
     assert all(tag in blocker["message"] for tag in nearest)
     assert fix in blocker["fix"]
@@ -194,3 +200,71 @@ def test_the_report_of_a_large_fleet_stays_short():
 def test_the_branch_is_checked_in_pools_too():
     planned = Planned([node("a"), node("b", "ubuntu24.04")], gpu_driver_branch="580", **OPERATOR)
     assert planned.codes() == ["driver_unsuitable"]
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "restarts"),
+    [
+        ("ClusterPolicy/p", {"driver": {"manager": "v2"}}, True),
+        ("ClusterPolicy/p", {"gdrcopy": {"enabled": True}}, True),
+        ("ClusterPolicy/p", {"daemonsets": {"labels": "v2"}}, True),
+        ("ClusterPolicy/p", {"driver": {"upgradePolicy": "other"}}, False),
+        ("ClusterPolicy/p", {"dcgmExporter": {"version": "2"}}, False),
+        ("NVIDIADriver/default", {"imagePullSecrets": ["s"]}, True),
+        ("Deployment/gpu-operator", {"replicas": 2}, False),
+    ],
+)
+def test_any_change_to_the_drivers_pod_is_a_drain(name, change, restarts):
+    live = {"spec": {section: {} for section in change}}
+    changes = list(preview.driver_changes([drift.Difference(name, live, {"spec": change})]))
+    planned = Planned(
+        [node("a", allocatable=8)], live={"policy": POLICY, "a": RUNNING}, preview={"driver_changes": changes}
+    )
+    assert planned.plan["nodes"][0]["disruption"] == ("drain" if restarts else "none")
+
+
+@pytest.mark.parametrize(
+    ("labels", "asked", "source", "blockers", "disruption"),
+    [
+        ({"nvidia.com/gpu.deploy.driver": "true"}, "auto", "preinstalled", [], "none"),
+        (SERVED, "auto", "operator", [], "none"),
+        (SERVED | {"nvidia.com/cuda.driver-version.full": "595.91.07"}, "auto", "operator", [], "none"),
+        (SERVED | {"nvidia.com/cuda.driver-version.full": "550.90.07"}, "auto", "operator", [], "drain"),
+        (SERVED, "host", "host", ["driver_conflict"], "none"),
+        ({"nvidia.com/gpu.deploy.driver": "pre-installed"}, "operator", "operator", ["driver_conflict"], "none"),
+    ],
+)
+def test_a_saved_node_that_works_keeps_its_drivers_owner(labels, asked, source, blockers, disruption):
+    planned = Planned([node("a", allocatable=8, labels=labels)], gpu_driver_source=asked)
+    (found,) = planned.plan["nodes"]
+    assert (found["driver"]["source"], planned.codes(), found["disruption"]) == (source, blockers, disruption)
+
+
+@pytest.mark.parametrize(
+    ("labels", "values", "codes"),
+    [
+        ({"nvidia.com/gpu.deploy.operands": "false"}, {}, ["node_not_served"]),
+        ({}, {"sandboxWorkloads": {"enabled": True, "defaultWorkload": "vm-passthrough"}}, ["node_not_served"]),
+        ({}, {"driver": {"useNvidiaDriverCRD": True}}, ["node_not_served"]),
+        ({"nvidia.com/gpu.deploy.device-plugin": "paused-for-driver-upgrade"}, {}, []),
+    ],
+)
+def test_a_node_that_would_silently_get_nothing(labels, values, codes):
+    assert Planned([node("a", labels=labels)], gpu_operator_values=values, **OPERATOR).codes() == codes
+
+
+def test_the_fix_names_the_setting_that_holds_the_version():
+    answers = {"/driver:": MISSING | {"nearest_tags": ["580.95.05-ubuntu22.04"]}}
+    (blocker,) = Planned(
+        [node("a")], answers=answers, gpu_operator_values={"driver": {"version": "580.1.2"}}, **OPERATOR
+    ).blockers
+    assert "driver.version in gpu_operator_values" in blocker["fix"]
+
+
+def test_open_modules_on_an_operator_that_has_another_key_for_them():
+    assert Planned([node("a")], "v23.9.1", gpu_driver_kernel_module="open", **OPERATOR).codes() == ["values_conflict"]
+    assert Planned([node("a")], "v25.3.4", gpu_driver_kernel_module="open", **OPERATOR).codes() == []
+
+
+def test_talos_never_takes_the_operators_driver():
+    assert Planned([node("a", "talos1.6")], gpu_image_check="skip", **OPERATOR).codes() == ["operator_incompatible"]

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from .api import Object
 from .errors import ClusterError
 from .helm import Helm, causes
-from .libraries import yaml
+from .libraries import jmespath, yaml
 
 FETCH_FIX = "Check gpu_operator_chart and gpu_operator_version; credentials and a private CA go in gpu_registries."
 
@@ -167,6 +167,11 @@ def parse_manifests(text: str) -> list[Object]:
     return [document for document in yaml.load_all(text, Loader) if document]
 
 
+def _is_object(manifest: Any) -> bool:
+    found = jmespath.search("[apiVersion, kind, metadata.name]", manifest)
+    return bool(found) and all(word and isinstance(word, str) for word in found)
+
+
 def render(
     helm: Helm,
     chart: Chart,
@@ -191,6 +196,9 @@ def render(
     for file in sorted(path for path in output.rglob("*") if path.is_file()):
         folders = file.relative_to(output).parts
         for manifest in parse_manifests(file.read_text(encoding="utf-8")):
+            if not _is_object(manifest):
+                message = f"{file.name} renders an object without an apiVersion, a kind or a metadata.name."
+                raise ClusterError("chart_unrenderable", message, "Correct gpu_operator_values.")
             if "crds" in folders and "templates" not in folders:
                 rendered.crds.append(manifest)
             elif "helm.sh/hook" in (manifest["metadata"].get("annotations") or {}):

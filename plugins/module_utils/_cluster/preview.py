@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from .. import _secrets
-from . import cuda_sample
+from . import cuda_sample, drift
 from .api import Object
 from .libraries import jmespath
 from .release import Release
 from .rendering import Rendering
+
+DRIVER_SECTIONS = {
+    "ClusterPolicy": ("spec.driver.", "spec.gds.", "spec.gdrcopy.", "spec.daemonsets."),
+    "NVIDIADriver": ("spec.",),
+}
 
 
 def lost_values(old: dict[str, Any], new: Any, prefix: str = "") -> Iterator[str]:
@@ -41,6 +47,7 @@ def without_cluster(rendering: Rendering) -> dict[str, Any]:
         "dropped_fields": rendering.dropped_fields,
         "without_pull_secret": rendering.without_pull_secret,
         "unserved": [],
+        "driver_changes": [],
         "lost_values": [],
         "has_policy": policy is not None,
         "driver_version": driver_version(manifests),
@@ -57,9 +64,19 @@ def preview(release: Release) -> dict[str, Any]:
     is_by_hand = installed and not installed.is_ours
     return without_cluster(release.rendering) | {
         "steps": crds + changes.secret + changes.release + objects,
+        "driver_changes": list(driver_changes(changes.objects)),
         "unserved": sorted(set(_unserved(release))),
         "lost_values": list(lost_values(installed.values, release.values)) if installed and is_by_hand else [],
     }
+
+
+def driver_changes(differences: list[drift.Difference]) -> Iterator[str]:
+    """The fields that reach the driver's pod. The operator takes any change to that pod for a driver upgrade."""
+    for found in differences:
+        sections = DRIVER_SECTIONS.get(found.name.split("/")[0], ())
+        for path in drift.differing_paths(found.live, found.wanted) if found.live and found.wanted else ():
+            if path.startswith(sections) and not re.search("upgradePolicy|rollingUpdate|updateStrategy", path):
+                yield path.removeprefix("spec.")
 
 
 def _unserved(release: Release) -> Iterator[str]:

@@ -12,6 +12,7 @@ from .helm import Helm
 from .libraries import jmespath
 
 OBJECT_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+UNQUOTED_BRANCH = """Before v26.7.0 the chart drops a branch's quotes. Upgrade, or write driver.version as '"580"'."""
 POD_SPEC = "[spec, spec.template.spec, spec.jobTemplate.spec.template.spec][?containers] | [0]"
 
 
@@ -44,7 +45,9 @@ class Rendering:
     def _check_schemas(self) -> list[str]:
         faults = [fault for manifest in self.rendered.objects for fault in schema.faults(manifest, self.rendered.crds)]
         if rejected := [why for kind, why in faults if kind == "rejected"]:
-            raise ClusterError("values_invalid", f"{'; '.join(rejected)}.", "Correct gpu_operator_values.")
+            is_unquoted = "NVIDIADriver spec.version must be of type string" in rejected
+            fix = UNQUOTED_BRANCH if is_unquoted else "Correct gpu_operator_values."
+            raise ClusterError("values_invalid", f"{'; '.join(rejected)}.", fix)
         return [why for _kind, why in faults]
 
     def _without_pull_secret(self, secret: str | None) -> list[str]:

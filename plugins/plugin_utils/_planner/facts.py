@@ -133,6 +133,7 @@ class Preview(TypedDict):
     app_version: str
     values: dict[str, Any]
     objects: list[dict[str, Any]]
+    driver_changes: list[str]
     unserved: list[str]
     steps: list[str]
     dropped_fields: list[str]

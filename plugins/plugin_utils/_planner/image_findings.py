@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from ...module_utils._cluster import mirrors
 from .._images.uses import Use
 from . import features, immutable, platforms
+from .chart_values import lookup
 from .facts import Cluster, ImageAnswer
 from .findings import Finding, some
 from .images import Image, setting_of
 from .settings import Settings
 
 GO_ON = "If the nodes can pull what the controller cannot, set gpu_image_check=warn."
+OTHER_SYSTEMS = " The other systems' nodes share that version, so plan again to see whether it exists for them."
 REGISTRY_FIXES = {
     "denied": "A private image and one that does not exist can look alike. Check the name, and the login for {host} in "
     f"gpu_registries. {GO_ON}",
@@ -31,7 +33,13 @@ def judge(
         if not answer or answer["status"] == "present":
             continue
         if answer["status"] == "missing":
-            fix = _fix_missing(image, answer, settings, cluster, expected)
+            use = image.uses[0]
+            siblings = [
+                other
+                for other in images
+                if (other.uses[0].setting, other.uses[0].component) == (use.setting, use.component)
+            ]
+            fix = _fix_missing(image, answer, bool(use.os_tag) and len(siblings) > 1, settings, cluster, expected)
             yield Finding("image_missing", _describe_missing(image, answer), fix, image.nodes)
         elif answer["status"] == "wrong_platform":
             yield _wrong_platform(image, answer, cluster)
@@ -56,7 +64,12 @@ def _describe_missing(image: Image, answer: ImageAnswer) -> str:
 
 
 def _fix_missing(
-    image: Image, answer: ImageAnswer, settings: Settings, cluster: Cluster, expected: dict[str, features.Labels]
+    image: Image,
+    answer: ImageAnswer,
+    shares_version: bool,
+    settings: Settings,
+    cluster: Cluster,
+    expected: dict[str, features.Labels],
 ) -> str:
     use = image.uses[0]
     suffix = "".join(f"-{part}" for part in (use.kernel, use.os_tag) if part)
@@ -64,7 +77,7 @@ def _fix_missing(
     if use.os_tag and image.ref.removesuffix(suffix).endswith(use.os_tag):
         return f"Take -{use.os_tag} off {setting_of(use)}."
     if fitting:
-        fix = _set_version(use, fitting[0])
+        fix = _set_version(use, fitting[0], settings) + (OTHER_SYSTEMS if shares_version else "")
     elif use.component == "driver" and use.os_tag:
         fix = _other_driver(use, image.nodes[0], cluster, expected)
     else:
@@ -76,8 +89,9 @@ def _fix_missing(
     return f"{fix} Or, if {origins.pop() if len(origins) == 1 else 'the original'} exists, copy it to the mirror."
 
 
-def _set_version(use: Use, version: str) -> str:
-    if (use.setting, use.component) == ("driver", "driver") and re.fullmatch(r"\d{3}\.\d+(\.\d+)?", version):
+def _set_version(use: Use, version: str, settings: Settings) -> str:
+    is_ours = use.setting == "driver" and not lookup(settings.operator_values, "driver.version")
+    if is_ours and re.fullmatch(r"\d{3}\.\d+(\.\d+)?", version):
         return f"Set gpu_driver_version={version}."
     return f'Set {setting_of(use)} to one that exists, such as "{version}".'
 

@@ -40,6 +40,13 @@ def decide(
     in_run: list[NodePlan], fleet: list[NodePlan], expected: dict[str, features.Labels]
 ) -> tuple[dict[str, Any], Verdict]:
     verdict = Verdict()
+    for node in in_run:
+        if node.driver["source"] == "operator" and expected[node.name].get(features.ID) == "talos":
+            message = (
+                "The operator's driver cannot run on Talos, which takes kernel modules only from system extensions."
+            )
+            fix = f"{DELIVERY['talos']}, and leave gpu_driver_source at auto."
+            verdict.blockers.append(Finding("operator_incompatible", message, fix, [node.name]))
     for name in _with_extensions(in_run, expected):
         if _talos_release(expected[name]) < TALOS_WITH_OPERATOR:
             message = f"The GPU Operator's validator cannot pass on {features.system(expected[name])}, with any values."

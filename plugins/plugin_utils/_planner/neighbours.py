@@ -11,6 +11,8 @@ from .findings import Finding, Verdict
 from .node import NodePlan
 from .settings import Settings
 
+NFD_SWITCHES = ("nfd.enabled", "node-feature-discovery.worker.enable", "node-feature-discovery.master.enable")
+
 
 def decide(
     settings: Settings, cluster: Cluster, in_run: list[NodePlan], fleet: list[NodePlan]
@@ -24,7 +26,7 @@ def decide(
 
     nodes = cluster["nodes"].values()
     other_nfd = next((node["rivals"]["nfd"] for node in nodes if "nfd" in node["rivals"]), None)
-    is_off = lookup(settings.operator_values, "nfd.enabled") is False
+    is_off = any(lookup(settings.operator_values, path) is False for path in NFD_SWITCHES)
     if other_nfd and not is_off and any("nfd" in node["operands"] for node in nodes):
         message = f"Both the release and {other_nfd} run Node Feature Discovery, and can undo each other's labels."
         fix = "Remove the other one, or set nfd.enabled to false in gpu_operator_values."
@@ -44,5 +46,5 @@ def _unlabelled(cluster: Cluster, in_run: list[NodePlan], other_nfd: str | None)
         fix = "Let its worker run there, with the sources pci and system on. Or remove it, and the chart brings one."
     else:
         message = "gpu_operator_values turns NFD off, and no other has given these nodes their GPU and OS labels."
-        fix = "Remove nfd.enabled from gpu_operator_values."
+        fix = f"Leave {' and '.join(NFD_SWITCHES)} on."
     return [Finding("nfd_missing", f"{message} The operator would not set them up.", fix, names)] if names else []

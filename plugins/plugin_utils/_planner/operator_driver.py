@@ -7,11 +7,12 @@ from typing import Any
 from .._images.uses import Use
 from . import features, hardware
 from .chart_values import lookup
-from .facts import Cluster, Preview
+from .facts import Cluster, ClusterNode, Preview
 from .findings import Finding, Verdict, some
 from .node import NodePlan
 from .settings import Settings
 
+MODULE_TYPE_SINCE = (25, 3, 0)
 POOLS = "driver.nvidiaDriverCRD.enabled"
 
 
@@ -90,24 +91,38 @@ def flips(uses: list[Use], cluster: Cluster, expected: dict[str, features.Labels
 
 def restarts(uses: list[Use], cluster: Cluster, fleet: list[NodePlan], preview: Preview) -> dict[str, str]:
     """Each node whose driver the operator will replace by itself, also outside --limit, and that step."""
-    policy = cluster["policy"]
-    if not policy or not policy["driver"]:
-        return {}
     planned: dict[str, list[str]] = {}
     for use in uses:
         for name in use.nodes if use.component == "driver" else ():
             planned.setdefault(name, []).append(use.ref)
-    pools = bool(lookup(preview["values"], POOLS))
-    steps = {}
-    for name in (node.name for node in _served(fleet) if "driver" in cluster["nodes"][node.name]["operands"]):
-        live = cluster["nodes"][name]["driver_image"]
-        if live and live not in planned.get(name, [live]):
-            steps[name] = f"moves its driver from {live} to {planned[name][0]}"
-        elif policy["driver_version"] != preview["driver_version"] and not pools:
-            steps[name] = f"moves its driver from {policy['driver_version']} to {preview['driver_version']}"
-        elif policy["pools"] != pools:
-            steps[name] = f"restarts its driver {'in' if pools else 'without'} an NVIDIADriver pool"
-    return {name: f"the operator evicts GPU pods and {step}" for name, step in steps.items()}
+    running = (cluster["nodes"][node.name] for node in _served(fleet))
+    steps = {
+        node["name"]: _restart(node, planned.get(node["name"], []), preview)
+        for node in running
+        if "driver" in node["operands"]
+    }
+    return {name: f"the operator evicts GPU pods and {step}" for name, step in steps.items() if step}
+
+
+def _restart(node: ClusterNode, planned: list[str], preview: Preview) -> str | None:
+    live, version = node["driver_image"], str(preview["driver_version"])
+    if live and planned and live not in planned:
+        return f"moves its driver from {live} to {planned[0]}"
+    if preview["driver_changes"]:
+        return f"restarts its driver, for the change of {some(preview['driver_changes'], 3)}"
+    # All that a saved Node shows is gpu-feature-discovery's label.
+    labelled = None if live else node["labels"].get("nvidia.com/cuda.driver-version.full")
+    if labelled and version[:1].isdecimal() and not f"{labelled}.".startswith(f"{version}."):
+        return f"moves its driver from {labelled} to {version}"
+    return None
+
+
+def ignored_flavour(release: tuple[int, int, int], preview: Preview) -> list[Finding]:
+    driver = preview["values"].get("driver") or {}
+    if release >= MODULE_TYPE_SINCE or driver.get("kernelModuleType") != "open" or driver.get("useOpenKernelModules"):
+        return []
+    message = "Open modules are asked for, but operators before v25.3.0 ignore driver.kernelModuleType."
+    return [Finding("values_conflict", message, "Set driver.useOpenKernelModules to true in gpu_operator_values.")]
 
 
 def misfits(version: str | None, fleet: list[NodePlan]) -> list[Finding]:

@@ -53,7 +53,6 @@ def foresee(
     joined = [node for node in in_run if node.node]
     outcome.warnings += chart_review.rules_warning(release)
     outcome.add(chart_review.judge(preview, cluster))
-    outcome.add(taints.judge(preview["objects"], cluster, joined))
     outcome.blockers += immutable.too_old_for_talos(release, joined, intent.features)
     outcome.blockers += operator_driver.misfits(preview["driver_version"], joined)
 
@@ -63,6 +62,10 @@ def foresee(
         for problem in prediction.problems
         if not (problem.code == "driver_toolkit_missing" and saved.lacks_toolkit_tags(cluster))
     ]
+    outcome.add(taints.judge([*preview["objects"], *cluster["other_inputs"]], cluster, joined))
+    outcome.blockers += operator_driver.ignored_flavour(release, preview)
+    if not (outcome.blockers or intent.blockers):
+        outcome.blockers += _left_without(prediction.uses, joined)
     sample = Use(settings.verify_image, images.SAMPLE, "", tuple(node.name for node in joined), None, None)
     outcome.pulls, verdict = images.collect([*prediction.uses, sample], settings)
     outcome.add(verdict)
@@ -72,3 +75,17 @@ def foresee(
     outcome.blockers += operator_driver.flips(known, cluster, intent.features)
     outcome.restarts = operator_driver.restarts(known, cluster, joined + intent.bystanders, preview)
     return outcome
+
+
+def _left_without(uses: list[Use], in_run: list[NodePlan]) -> list[Finding]:
+    """Nodes that would never offer a GPU, although nothing would report an error."""
+    by_operator = [node for node in in_run if node.driver["source"] == "operator"]
+    labels = "nvidia.com/gpu.deploy.* and nvidia.com/gpu.workload.config"
+    for component, nodes, fix in (
+        ("devicePlugin", in_run, f"Check sandboxWorkloads in gpu_operator_values, and their labels {labels}."),
+        ("driver", by_operator, "Let an NVIDIADriver select them: see driver.nvidiaDriverCRD in gpu_operator_values."),
+    ):
+        served = {name for use in uses if use.component == component for name in use.nodes}
+        if names := [node.name for node in nodes if node.name not in served]:
+            return [Finding("node_not_served", f"The operator would run no {component} on these nodes.", fix, names)]
+    return []

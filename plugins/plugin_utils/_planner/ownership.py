@@ -27,6 +27,17 @@ RUNFILE_ON_TOP = Finding(
     "A driver from a .run file has been installed over the packages of this collection.",
     "Run nvidia-uninstall and reinstall the packages; or remove them and /var/lib/gpufleet/driver.json.",
 )
+TAKEN_FROM_HOST = Finding(
+    "driver_conflict",
+    "gpu_driver_source is operator, but a driver is installed on the host.",
+    "Remove that driver, or set gpu_driver_source=auto.",
+)
+
+
+def taken_from_operator(asked: str) -> Finding:
+    message = f"gpu_driver_source is {asked}, but the operator runs its driver here."
+    fix = "Drain the node, label it nvidia.com/gpu.deploy.driver=false and reboot it; or set gpu_driver_source=auto."
+    return Finding("driver_conflict", message, fix)
 
 
 def module_on_host(facts: NodeFacts) -> Module | None:
@@ -67,14 +78,9 @@ def decide(asked: str, facts: NodeFacts, record: Record | None, node: ClusterNod
 
 def _objection(asked: str, facts: NodeFacts, by_operator: bool, on_disk: bool, trouble: str | None) -> Finding | None:
     if by_operator and asked != "operator":
-        message = f"gpu_driver_source is {asked}, but the operator runs its driver here."
-        fix = (
-            "Drain the node, label it nvidia.com/gpu.deploy.driver=false and reboot it; or set gpu_driver_source=auto."
-        )
-        return Finding("driver_conflict", message, fix)
+        return taken_from_operator(asked)
     if asked == "operator" and on_disk:
-        message = "gpu_driver_source is operator, but a driver is installed on the host."
-        return Finding("driver_conflict", message, "Remove that driver, or set gpu_driver_source=auto.")
+        return TAKEN_FROM_HOST
     if asked == "host" and facts["driver"]["from_runfile"]:
         message = "gpu_driver_source is host, but a driver from a .run file is installed."
         return Finding("driver_conflict", message, "Run nvidia-uninstall, or set gpu_driver_source=auto.")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from ...module_utils._cluster import nodes as node_objects
-from . import features, immutable, platforms, unread
+from . import features, immutable, ownership, platforms, unread
 from .facts import Cluster, ClusterNode
 from .findings import Finding, Verdict
 from .node import NodePlan
@@ -23,6 +23,7 @@ OPENSHIFT = {
     "metadata": {"name": "version"},
     "status": {"history": [{"state": "Completed", "version": "4.0.0"}]},
 }
+UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 HOST_STEPS = ["install the driver", "install the toolkit", "add the nvidia handler to the runtime, and restart it"]
 
 
@@ -30,9 +31,9 @@ def cluster_of(objects: list[dict[str, Any]], path: str) -> Cluster:
     saved_nodes = [found for found in objects if found["kind"] == "Node"]
     nodes = {node["name"]: cast(ClusterNode, node) for node in map(node_objects.project_node, saved_nodes)}
     for node in nodes.values():
-        # Its pods are not in the file. The operator sets this label, and only a working driver offers GPUs.
-        is_served = [part for part, label in unread.DEPLOY_LABELS.items() if node["labels"].get(label) == "true"]
-        node["operands"] = is_served if node["allocatable"] else []
+        # The operator sets its deploy labels even with the driver off, but this one only where a driver pod is.
+        if UPGRADE_STATE in node["labels"]:
+            node["operands"] = [part for part in unread.DEPLOY_LABELS if not unread.is_opted_out(node, part)]
     others = [found for found in objects if found["kind"] != "Node"]
     is_openshift = all(immutable.platform(node, node["labels"]) == "okd" for node in nodes.values())
     if is_openshift and not any(found["kind"] == "ClusterVersion" for found in others):
@@ -100,11 +101,29 @@ def _foreign_nfd(cluster: Cluster, objects: list[dict[str, Any]]) -> list[Findin
     return [Finding("nfd_duplicate", message, "A plan against the cluster finds it, and turns the chart's own off.")]
 
 
+def _runs_operators_driver(node: ClusterNode) -> bool:
+    # A driver pod that never started gets the label too.
+    return "driver" in node["operands"] and (node["allocatable"] > 0 or not node["ready"])
+
+
+def _ownership(node: ClusterNode, source: str, asked: str) -> Verdict:
+    label = node["labels"].get(unread.DEPLOY_LABELS["driver"])
+    if source in ("host", "preinstalled") and _runs_operators_driver(node):
+        return Verdict([ownership.taken_from_operator(asked)])
+    if source == "operator" and (label == "pre-installed" or (label == "false" and node["allocatable"])):
+        return Verdict([ownership.TAKEN_FROM_HOST])
+    if (asked, source, label) == ("auto", "preinstalled", "true"):
+        message = "These nodes offer GPUs, and nothing shows whether the driver is the host's or the operator's."
+        fix = "The plan takes it for the host's. If it is not, set gpu_driver_source=operator."
+        return Verdict(warnings=[Finding("driver_owner_unknown", message, fix)])
+    return Verdict()
+
+
 def _owner(node: ClusterNode, platform: str | None, asked: str) -> tuple[str, str]:
     if asked != "auto" and not (asked == "host" and platform):
         return asked, f"gpu_driver_source is {asked}"
-    if "driver" in node["operands"] and platform != "talos":
-        return "operator", "it offers GPUs, and is labelled for the operator's driver"
+    if _runs_operators_driver(node) and platform != "talos":
+        return "operator", "the operator already runs its driver there"
     if platform:
         return platform, "the driver is part of this system's image"
     if node["allocatable"] or node["labels"].get(unread.DEPLOY_LABELS["driver"]) == "pre-installed":
@@ -117,8 +136,10 @@ def _plan_node(cluster: Cluster, node: ClusterNode, asked: Asked) -> NodePlan:
     platform = immutable.platform(node, expected)
     source, reason = _owner(node, platform, asked.source)
     plan = NodePlan(node["name"], node["name"], features.system(expected), reason=reason)
+    verdict = _ownership(node, source, asked.source)
+    plan.blockers, plan.warnings = verdict.blockers, verdict.warnings
     plan.driver["source"] = source
-    plan.toolkit["source"] = "operator" if "toolkit" in node["operands"] and source != "talos" else source
+    plan.toolkit["source"] = source
     if source in ("host", "operator"):
         kernel_module = None if asked.kernel_module == "auto" else asked.kernel_module
         branch = asked.version.split(".")[0] if asked.version else asked.branch

@@ -13,8 +13,13 @@ from .node import NodePlan
 
 Taint = dict[str, str]
 Toleration = dict[str, str]
-# These mirror a node's condition or a cordon, and pass.
-PASSING = "node.kubernetes.io/"
+# These mirror a node's condition or a cordon, or come from an autoscaler, and pass.
+PASSING = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/",
+)
 # What the operator's own manifests have when the ClusterPolicy sets none.
 OPERAND_DEFAULT = [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]
 SETTINGS = {
@@ -53,6 +58,14 @@ def _workloads(objects: list[dict[str, Any]], kind: str) -> Iterator[tuple[str, 
             yield "daemonsets.tolerations", lookup(found, "spec.daemonsets.tolerations") or OPERAND_DEFAULT
 
 
+def _pools(objects: list[dict[str, Any]], node: ClusterNode) -> Iterator[tuple[str, list[Toleration]]]:
+    """The NVIDIADrivers that select the node, apart from the chart's, which has the ClusterPolicy's tolerations."""
+    for found in objects:
+        name, selector = found["metadata"]["name"], lookup(found, "spec.nodeSelector") or {}
+        if found["kind"] == "NVIDIADriver" and name != "default" and selector.items() <= node["labels"].items():
+            yield f"the tolerations of NVIDIADriver/{name}", lookup(found, "spec.tolerations") or OPERAND_DEFAULT
+
+
 def _finding(taint: Taint, settings: list[str], whose: str) -> Finding:
     key, value, effect = (taint.get(field, "") for field in ("key", "value", "effect"))
     toleration = json.dumps({"key": key, "operator": "Exists", "effect": effect})
@@ -67,9 +80,11 @@ def _finding(taint: Taint, settings: list[str], whose: str) -> Finding:
 def judge(objects: list[dict[str, Any]], cluster: Cluster, in_run: list[NodePlan]) -> Verdict:
     verdict = Verdict()
     daemon_sets = list(_workloads(objects, "DaemonSet"))
-    for node in (cluster["nodes"][plan.name] for plan in in_run):
+    for plan in in_run:
+        node = cluster["nodes"][plan.name]
+        pools = list(_pools(objects, node)) if node["taints"] and plan.driver["source"] == "operator" else []
         for taint in node["taints"]:
-            if settings := [setting for setting, given in daemon_sets if taint in _obstacles(node, given)]:
+            if settings := [setting for setting, given in daemon_sets + pools if taint in _obstacles(node, given)]:
                 verdict.blockers.append(_finding(taint, settings, "the operator's pods off the node").on(node["name"]))
 
     nodes = list(cluster["nodes"].values())
