@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import FAMILIES
+
 DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
 
 
 def facts(system: str) -> dict[str, Any]:
-    return {"apt": {"packages": {}, "sources": {}}}
+    manager = next((name for name, family in FAMILIES.items() if system.split()[0] in family), None)
+    return {"packages": {"manager": manager, "installed": {}, "sources": {}, "files": {}, "kernel_packages": {}}}
 
 
 def answer(request: dict[str, Any]) -> Any:

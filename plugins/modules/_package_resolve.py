@@ -4,7 +4,7 @@
 
 DOCUMENTATION = r"""
 module: _package_resolve
-short_description: Private. Simulate package installations in a copy of apt's state
+short_description: Private. Simulate package installations in a copy of the package manager's state
 description: Used by the planner. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
@@ -18,15 +18,17 @@ EXAMPLES = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import apt_resolve
+from ..module_utils._node import packages, resolve
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"requests": {"type": "dict", "required": True}}, supports_check_mode=True)
+    requests = module.params["requests"]
+    manager = packages.MANAGERS[next(iter(requests.values()))["manager"]]
     try:
-        module.exit_json(changed=False, answers=apt_resolve.resolve(module.params["requests"]))
+        module.exit_json(changed=False, answers=resolve.resolve(manager, requests))
     except OSError as error:
-        module.fail_json(msg=f"Cannot make a scratch copy of apt's state: {error}")
+        module.fail_json(msg=f"Cannot make a scratch copy of {manager.name}'s state: {error}")
 
 
 if __name__ == "__main__":

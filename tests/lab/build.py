@@ -24,6 +24,8 @@ HOST_PACKAGES = (
 )
 UNPACKED_PACKAGES = {"registry": "docker-registry=2.8.2*", "containerd-1.7": "containerd=1.7.24*"}
 SERVED_PACKAGES = ["dkms=3.0.10*"]
+# For hosts of other families. dkms is a program here, and each family's stand-in package only records it.
+OTHER_MANAGERS = "dnf=4.14* python3-dnf zypper=1.14.42* pacman-package-manager=6.0.2* rpm gnupg dkms=3.0.10*"
 
 
 def _folder(name, recipe):
@@ -36,6 +38,7 @@ def conda_prefix(name):
 
 DEBIAN = _folder("debian", (HOST_PACKAGES, UNPACKED_PACKAGES, SERVED_PACKAGES))
 ROOTFS = DEBIAN / "rootfs"
+MANAGERS = _folder("managers", (HOST_PACKAGES, OTHER_MANAGERS))
 
 
 def ensure():
@@ -87,19 +90,32 @@ def _debian_mirror():
     return run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[:1]
 
 
-def _build_debian(folder):
+def _bootstrap(root, packages):
     # A mount namespace of its own, so that an interrupted build leaves no mount in the cache.
     run(
         *("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"),
         *("mmdebstrap", "--mode=root", "--variant=apt", "--dpkgopt=force-unsafe-io", "--skip=cleanup/apt/lists"),
         '--aptopt=Acquire::Check-Valid-Until "false"',
-        f"--include={HOST_PACKAGES}",
-        *("bookworm", ROOTFS, *_debian_mirror()),
+        f"--include={packages}",
+        *("bookworm", root, *_debian_mirror()),
     )
+
+
+def _forget_debian_mirror(root):
+    shutil.rmtree(root / "var/lib/apt/lists")
+    (root / "var/lib/apt/lists/partial").mkdir(parents=True)
+    (root / "etc/apt/sources.list").unlink()
+
+
+def _build_debian(folder):
+    _bootstrap(ROOTFS, HOST_PACKAGES)
     _download_extras(folder)
-    shutil.rmtree(ROOTFS / "var/lib/apt/lists")
-    (ROOTFS / "var/lib/apt/lists/partial").mkdir(parents=True)
-    (ROOTFS / "etc/apt/sources.list").unlink()
+    _forget_debian_mirror(ROOTFS)
+
+
+def _build_managers(folder):
+    _bootstrap(folder / "rootfs", f"{HOST_PACKAGES} {OTHER_MANAGERS}")
+    _forget_debian_mirror(folder / "rootfs")
 
 
 def _download_extras(folder):

@@ -13,6 +13,9 @@ KERNELS = {
 NEWER_KERNEL = "6.1.0-51-amd64"
 KERNEL_WITHOUT_HEADERS = "6.1.0-52-amd64"
 DRIVER_VERSIONS = ("580.126.20", "580.178.04", "595.91.07")
+# NVIDIA has published drivers without their Fabric Manager.
+WITHOUT_FABRIC = "595.91.07"
+DEBIAN_OWN_VERSION, UBUNTU_OWN_VERSION = "535.261.03", "580.126.20"
 TOOLKIT_VERSIONS = ("1.19.1", "1.20.0")
 
 
@@ -26,11 +29,11 @@ class Package:
     links: dict = field(default_factory=dict)
 
 
-def _script(text):
+def script(text):
     return "#!/bin/sh\nset -e\n" + textwrap.dedent(text).lstrip("\n")
 
 
-def _standin(name, **values):
+def standin(name, **values):
     text = (STANDINS / "host" / name).read_text()
     for key, value in values.items():
         text = text.replace(f"@{key}@", value)
@@ -38,6 +41,7 @@ def _standin(name, **values):
 
 
 def distribution():
+    yield Package("infiniband-diags", "44.0-2")
     for kernel in [*(kernel for kernel, _ in KERNELS.values()), NEWER_KERNEL, KERNEL_WITHOUT_HEADERS]:
         listings = {f"lib/modules/{kernel}/modules.{name}": "" for name in ("order", "builtin", "builtin.modinfo")}
         boot = {f"boot/vmlinuz-{kernel}": "stand-in\n", f"boot/initrd.img-{kernel}": ""}
@@ -53,22 +57,58 @@ def distribution():
             yield Package(f"linux-{part}-{flavour}", "1", [f"linux-{part}-{kernel}"])
 
 
-def _dkms_package(name, rivals, version, full_version, is_open, depends):
+def _build_script(version, is_open, more=""):
+    return standin("build-module", VERSION=version, LICENCE=("Dual MIT/GPL" if is_open else "NVIDIA") + more)
+
+
+def module_source(version, is_open):
     source = f"usr/src/nvidia-{version}"
-    files = {
-        f"{source}/dkms.conf": _standin("dkms.conf", VERSION=version),
-        f"{source}/build": _standin("build-module", VERSION=version, LICENCE="Dual MIT/GPL" if is_open else "NVIDIA"),
-        "DEBIAN/postinst": _script(f"""
+    return {
+        f"{source}/dkms.conf": standin("dkms.conf", VERSION=version),
+        f"{source}/build": _build_script(version, is_open),
+    }
+
+
+def signed_module(name, kernel, version, is_open):
+    """Files, and the commands for after installing and before removing. The lab has a compiler only in its hosts."""
+    folder = f"/lib/modules/{kernel}/kernel/{name}"
+    files = {f"{folder[1:]}/link": _build_script(version, is_open, r"\0lab_signed_by=vendor")}
+    return files, f"cd {folder} && ./link && depmod {kernel}\n", f"rm -f {folder}/*.ko && depmod {kernel}\n"
+
+
+def unit(name, version=""):
+    return {f"lib/systemd/system/{name}.service": standin(f"{name}.service", VERSION=version)}
+
+
+def smi(version):
+    return {"usr/bin/nvidia-smi": standin("nvidia-smi", VERSION=version)}
+
+
+def _dkms_package(name, rivals, version, full_version, is_open, depends):
+    files = module_source(version, is_open) | {
+        "DEBIAN/postinst": script(f"""
             [ -e /etc/lab/faults/postinst-builds-nothing ] || /usr/lib/dkms/common.postinst nvidia {version}
         """),
-        "DEBIAN/prerm": _script(f"dkms remove -m nvidia -v {version} --all || true\n"),
+        "DEBIAN/prerm": script(f"dkms remove -m nvidia -v {version} --all || true\n"),
     }
     return Package(name, full_version, ["dkms", *depends], files, conflicts=rivals)
 
 
 def _persistence_daemon(full_version, depends):
-    files = {"lib/systemd/system/nvidia-persistenced.service": _standin("nvidia-persistenced.service")}
-    return Package("nvidia-persistenced", full_version, depends, files)
+    return Package("nvidia-persistenced", full_version, depends, unit("nvidia-persistenced"))
+
+
+def _fabric(version, full_version, suffix=""):
+    yield Package(f"nvidia-fabricmanager{suffix}", full_version, files=unit("nvidia-fabricmanager", version))
+    yield Package(f"libnvidia-nscq{suffix}", full_version)
+
+
+def nvidia_fabric():
+    for version in DRIVER_VERSIONS:
+        if version != WITHOUT_FABRIC:
+            yield from _fabric(version, f"{version}-1")
+            yield Package("libnvsdm", f"{version}-1")
+    yield Package("nvlsm", "2025.06.6-1")
 
 
 def debian_driver():
@@ -84,7 +124,7 @@ def debian_driver():
             "nvidia-driver-cuda",
             full,
             [f"libcuda1 (= {full})", f"libnvidia-ml1 (= {full})", f"nvidia-persistenced {floor}"],
-            {"usr/bin/nvidia-smi": _standin("nvidia-smi", VERSION=version)},
+            smi(version),
         )
         flavours = {"nvidia-kernel-open-dkms": True, "nvidia-kernel-dkms": False}
         depends = [f"firmware-nvidia-gsp (= {full})", f"nvidia-kernel-support {floor}", f"nvidia-modprobe {floor}"]
@@ -108,7 +148,7 @@ def ubuntu_driver():
             f"libnvidia-compute{suffix}",
             full,
             [f"nvidia-persistenced (>= {version})"],
-            {"usr/bin/nvidia-smi": _standin("nvidia-smi", VERSION=version)},
+            smi(version),
             conflicts=[f"libnvidia-compute{other}"],
         )
         for flavour in ("", "-open"):
@@ -120,15 +160,57 @@ def ubuntu_driver():
             )
 
 
+def debian_non_free():
+    version, full = DEBIAN_OWN_VERSION, f"{DEBIAN_OWN_VERSION}-1"
+    for name in ("firmware-nvidia-gsp", "libcuda1", "libnvidia-ml1", "libnvidia-cfg1"):
+        yield Package(name, full)
+    # As in Debian 12, these two are older than the driver.
+    yield Package("nvidia-modprobe", "535.161.07-1~deb12u1")
+    yield _persistence_daemon("535.171.04-1~deb12u1", ["libnvidia-cfg1"])
+    yield Package("nvidia-smi", full, [f"libnvidia-ml1 (= {full})"], smi(version), conflicts=["nvidia-driver-cuda"])
+    flavours = {"nvidia-open-kernel-dkms": True, "nvidia-kernel-dkms": False}
+    for name, is_open in flavours.items():
+        depends = [f"firmware-nvidia-gsp (= {full})", "nvidia-modprobe (>= 535)"]
+        yield _dkms_package(name, list(flavours.keys() - {name}), version, full, is_open, depends)
+
+
+def ubuntu_restricted():
+    version, full = UBUNTU_OWN_VERSION, f"{UBUNTU_OWN_VERSION}-0ubuntu0.24.04.1"
+    kernel, flavour = KERNELS["ubuntu 24.04"]
+    common, utilities = "nvidia-kernel-common-580-server", "nvidia-compute-utils-580-server"
+    theirs = ["libnvidia-compute-580", "nvidia-persistenced", "nvidia-kernel-common-580"]
+    yield Package(common, full, conflicts=theirs)
+    yield Package(utilities, full, files=unit("nvidia-persistenced"), conflicts=theirs)
+    yield Package("nvidia-utils-580-server", full, files=smi(version), conflicts=theirs)
+    yield from _fabric(version, full, "-580")
+    for ending, other in (("-open", ""), ("", "-open")):
+        base, dkms = f"nvidia-headless-no-dkms-580-server{ending}", f"nvidia-dkms-580-server{ending}"
+        yield Package(base, full, [common, utilities])
+        yield Package(f"nvidia-headless-580-server{ending}", full, [base, dkms])
+        yield _dkms_package(dkms, [f"nvidia-dkms-580-server{other}"], version, full, bool(ending), [common])
+        modules = f"linux-modules-nvidia-580-server{ending}"
+        files, link, unlink = signed_module(f"nvidia-580srv{ending}", kernel, version, bool(ending))
+        files |= {"DEBIAN/postinst": script(link), "DEBIAN/prerm": script(unlink)}
+        depends = [f"linux-image-{kernel}", f"{common} (>= {version})", f"{common} (<= {version}-1)"]
+        yield Package(f"{modules}-{kernel}", "6.8.0-90.91", depends, files)
+        yield Package(f"{modules}-{flavour}", "6.8.0-90.91", [f"{modules}-{kernel}"])
+    # An ended branch, whose packages lead to the next.
+    for name in ("nvidia-utils-{}-server", "nvidia-headless-{}-server-open"):
+        yield Package(name.format(570), "570.211.01-0ubuntu1", [name.format(580)])
+
+
+def toolkit_programs(version):
+    return {
+        "usr/bin/nvidia-container-runtime": script('echo "$*" >>/run/nvidia-container-runtime.calls\nexec runc "$@"\n'),
+        "usr/bin/nvidia-ctk": standin("nvidia-ctk", VERSION=version),
+    }
+
+
 def toolkit():
     for version in TOOLKIT_VERSIONS:
         full = f"{version}-1"
-        programs = {
-            "usr/bin/nvidia-container-runtime": _script('exec runc "$@"\n'),
-            "usr/bin/nvidia-ctk": _standin("nvidia-ctk", VERSION=version),
-        }
         yield Package("libnvidia-container1", full)
         yield Package("libnvidia-container-tools", full, [f"libnvidia-container1 (>= {full})"])
-        yield Package("nvidia-container-toolkit-base", full, files=programs)
+        yield Package("nvidia-container-toolkit-base", full, files=toolkit_programs(version))
         depends = [f"nvidia-container-toolkit-base (= {full})", f"libnvidia-container-tools (= {full})"]
         yield Package("nvidia-container-toolkit", full, depends)

@@ -22,9 +22,11 @@ def start():
     machine = {"amd64": "x86_64", "arm64": "sbsa"}[architecture]
     shutil.copytree(build.DEBIAN / "served", WEB_ROOT / "distribution")
     _publish("distribution", packages.distribution(), architecture)
+    _publish("non-free", packages.debian_non_free(), architecture)
+    _publish("restricted", packages.ubuntu_restricted(), architecture)
     _publish(f"toolkit/stable/deb/{architecture}", packages.toolkit(), architecture)
-    _publish(f"cuda/debian12/{machine}", packages.debian_driver(), architecture)
-    _publish(f"cuda/ubuntu2404/{machine}", packages.ubuntu_driver(), architecture)
+    _publish(f"cuda/debian12/{machine}", [*packages.debian_driver(), *packages.nvidia_fabric()], architecture)
+    _publish(f"cuda/ubuntu2404/{machine}", [*packages.ubuntu_driver(), *packages.nvidia_fabric()], architecture)
     (WEB_ROOT / "cuda/ubuntu2204").symlink_to("ubuntu2404")
     for key in ("toolkit/gpgkey", f"cuda/debian12/{machine}/3bf863cc.pub", f"cuda/ubuntu2404/{machine}/3bf863cc.pub"):
         (WEB_ROOT / key).write_text(public_key())

@@ -18,7 +18,10 @@ def install(host):
         host.write("/etc/os-release", f'PRETTY_NAME="{host.system.title()}"\nID={system}\nVERSION_ID="{version}"\n')
     host.write("/etc/hostname", f"{host.name}\n")
     host.write("/etc/hosts", f"127.0.0.1 localhost {host.name}\n")
-    host.write("/etc/apt/sources.list", f"deb [signed-by=/etc/apt/lab.asc] {WEB}/distribution/ /\n")
+    parts = ("distribution", "restricted" if system == "ubuntu" else "non-free")
+    host.write(
+        "/etc/apt/sources.list", "".join(f"deb [signed-by=/etc/apt/lab.asc] {WEB}/{part}/ /\n" for part in parts)
+    )
     host.write("/etc/apt/lab.asc", repositories.public_key())
 
     kernel, flavour = packages.KERNELS.get(host.system, packages.KERNELS["debian 12"])

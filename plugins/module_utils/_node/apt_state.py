@@ -2,25 +2,17 @@
 
 import glob
 import re
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, List
 
-from .shell import read, run, which
-
-RELEVANT = re.compile(
-    r"nvidia|^libnv(cuvid|optix|sdm)|^libcuda|^cuda-drivers|^libxnvctrl|^dkms$|^linux-(image|headers)-"
-)
+from .package_names import location
+from .shell import read, run
 
 
-def facts() -> Optional[Dict[str, Any]]:
-    if not which("dpkg-query") or not which("apt-get"):
-        return None
+def sources() -> Dict[str, List[str]]:
     files = ["/etc/apt/sources.list"] + [
         path for ending in ("list", "sources") for path in sorted(glob.glob("/etc/apt/sources.list.d/*." + ending))
     ]
-    return {
-        "packages": {name: state for name, state in packages().items() if RELEVANT.search(name)},
-        "sources": {path: source_locations(read(path) or "", path.endswith(".sources")) for path in files},
-    }
+    return {path: source_locations(read(path) or "", path.endswith(".sources")) for path in files}
 
 
 def packages() -> Dict[str, Dict[str, Any]]:
@@ -33,11 +25,6 @@ def packages() -> Dict[str, Dict[str, Any]]:
     return found
 
 
-def location(url: str) -> str:
-    """A repository's address as apt identifies it: no scheme, credentials or final slash."""
-    return re.sub(r"^[\w+]+:/*([^/]*@)?", "", url).rstrip("/")
-
-
 def source_locations(text: str, deb822: bool) -> List[str]:
     text = re.sub(r"(?m)^[ \t]*#.*\n?", "", text.replace("\r", ""))
     if not deb822:
@@ -45,7 +32,3 @@ def source_locations(text: str, deb822: bool) -> List[str]:
     enabled = [stanza for stanza in re.split(r"\n\s*\n", text) if not re.search(r"(?im)^Enabled:\s*(no|false)", stanza)]
     fields = re.findall(r"(?im)^URIs:(.*(?:\n[ \t].*)*)", "\n".join(enabled))
     return [location(url) for field in fields for url in field.split()]
-
-
-def upstream_version(version: str) -> str:
-    return version.split(":")[-1].rsplit("-", 1)[0]

@@ -24,6 +24,12 @@ def fingerprints(armoured: str) -> List[str]:
     return found
 
 
+def is_only_key(armoured: str, fingerprint: str) -> bool:
+    """Where only a key's id is known, `fingerprint` is that: the end of the whole one."""
+    found = fingerprints(armoured)
+    return len(found) == 1 and bool(fingerprint) and found[0].endswith(fingerprint)
+
+
 def _packets(data: bytes) -> Iterator[Tuple[int, bytes]]:
     """RFC 4880, section 4.2."""
     while data:

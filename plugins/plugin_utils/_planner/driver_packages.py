@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
-from . import packages, platforms
+from ...module_utils._node.package_names import LOOSELY_COUPLED, is_driver_package
+from . import kernel_headers, package_sets, packages, platforms, records
 from .facts import NodeFacts
+from .findings import Blocked, Finding
 from .package_facts import Answer
 from .records import Record
 from .settings import Settings
 from .work import Work
+
+# The packages of one flavour of the module, which do not follow the driver to the other.
+FLAVOURED = re.compile(r"dkms|kernel-source|-open$|headless|^kmod-|-kmod$|-kmp-|-driver-G\d+$|^nvidia(-open)?(-lts)?$")
+# What these build would take precedence over a signed module.
+BUILDS_MODULES = re.compile(r"dkms(-\d+)?(-server)?(-open)?$|-driver-G\d+$|^nvidia-headless-\d")
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,22 @@ class Planned:
     is_prebuilt: bool = False
 
 
+@dataclass(frozen=True)
+class _Source:
+    name: str
+    sets: package_sets.Sets
+    is_prebuilt: bool = False
+
+
 def offers_signed(facts: NodeFacts, settings: Settings, target: Target) -> bool:
-    return False
+    """Whether Needs(signed=True) can be met, from a source that the settings and the record allow."""
+    platform, record = platforms.identify(facts)[0], records.read(facts, "driver")
+    if not platform.signed or _settled_source(settings, record) == "nvidia":
+        return False
+    # Ubuntu has no detached signatures for arm64, and its proprietary module needs them.
+    if facts["machine"] != "x86_64" and target.kernel_module != "open":
+        return False
+    return package_sets.for_branch(platform.signed, target.branch or "0").module(target.kernel_module) is not None
 
 
 def plan(
@@ -49,41 +71,146 @@ def plan(
     record: Record | None,
     answer: Answer | None,
 ) -> Planned:
-    return Planned(
-        packages.plan(work, _wish(facts, settings, target), facts, platforms.identify(facts)[1], record, answer)
-    )
+    source = _source(platforms.identify(facts)[0], settings, target, needs, record)
+    wish = _wish(facts, settings, target, needs, record, source)
+    return Planned(packages.plan(work, wish, facts, record, answer), source.is_prebuilt)
 
 
-def _wish(facts: NodeFacts, settings: Settings, target: Target) -> packages.Wish:
-    platform, architecture = platforms.identify(facts)
-    row = platform.packages_for(target.branch or "0")
-    names = [row.user_space, row.open if target.kernel_module == "open" else row.proprietary]
-    installed = facts["apt"]["packages"]
-    present = [name for name, state in installed.items() if packages.is_driver_package(name, state["version"])]
-    # Whatever else of a driver is here moves with it, apart from the other flavour of the module.
-    moving = [name for name in present if not re.search("dkms|kernel-source|-open$", name)]
-    wanted = {"version": target.version, "kernel_module": target.kernel_module}
-    headers = [
-        f"linux-headers-{kernel}"
-        for kernel in facts["kernel"]["targets"]
-        if kernel not in facts["kernel"]["with_headers"] and facts["driver"]["built"][kernel] != wanted
+def _settled_source(settings: Settings, record: Record | None) -> str | None:
+    if settings.driver_package_source != "auto":
+        return settings.driver_package_source
+    return record.source if record else None
+
+
+def _source(
+    platform: platforms.Platform, settings: Settings, target: Target, needs: Needs, record: Record | None
+) -> _Source:
+    name = _settled_source(settings, record)
+    if not name:
+        # GPUs that need the proprietary module cannot move on to a newer branch.
+        is_bound = settings.driver_branch or settings.driver_version or target.kernel_module != "open"
+        is_too_old = platform.nvidia and is_bound and int(target.branch or 0) < platform.nvidia.oldest_branch
+        name = "distribution" if needs.signed or not platform.nvidia or is_too_old else "nvidia"
+    if name == "nvidia" and platform.nvidia:
+        return _Source(name, platform.nvidia.packages)
+    if (
+        name == "distribution"
+        and platform.signed
+        and (needs.signed or not platform.own or (record and record.prebuilt))
+    ):
+        return _Source(name, platform.signed, is_prebuilt=True)
+    if name == "distribution" and platform.own:
+        return _Source(name, platform.own)
+    owner, other = ("NVIDIA", "distribution") if name == "nvidia" else ("the distribution", "nvidia")
+    message = f"This collection knows no driver packages from {owner} for {platform.name}."
+    raise Blocked(Finding("driver_unsuitable", message, f"Set gpu_driver_package_source={other}."))
+
+
+def _wish(
+    facts: NodeFacts, settings: Settings, target: Target, needs: Needs, record: Record | None, source: _Source
+) -> packages.Wish:
+    platform = platforms.identify(facts)[0]
+    branch = target.branch or "0"
+    if not package_sets.for_branch(source.sets, branch).module(target.kernel_module):
+        owner = "NVIDIA's repository" if source.name == "nvidia" else "The distribution"
+        message = f"{owner} has no {target.kernel_module} module of branch {branch} for {platform.name}."
+        fix = "Change gpu_driver_kernel_module or gpu_driver_package_source, or install the driver yourself."
+        raise Blocked(Finding("driver_unsuitable", message, fix))
+
+    # What is not asked for is a preference. The empty prefix, last, takes any branch whose names are known.
+    others = [(other, f"{other}.") for other in (*package_sets.LONG_TERM_BRANCHES, *package_sets.OTHER_BRANCHES)]
+    others += [(other, "") for other in (package_sets.LONG_TERM_BRANCHES[0], package_sets.OTHER_BRANCHES[-1])]
+    if target.kernel_module != "open":
+        others.sort(key=lambda other: int(other[0]) > int(branch))
+    is_free = not (settings.driver_branch or target.version)
+    first, *fallbacks = [
+        _names(facts, target, needs, record, source, other) | {"version_prefix": prefix}
+        for other, prefix in dict.fromkeys([(branch, f"{branch}."), *(others if is_free else [])])
+        if package_sets.for_branch(source.sets, other).module(target.kernel_module)
     ]
-    # The twin of a kernel metapackage brings the headers of future kernels, so that DKMS can follow updates.
-    twins = [
-        name.replace("-image-", "-headers-") for name in installed if re.match(r"linux-image-(?!unsigned)[a-z]", name)
-    ]
-    url = f"{settings.driver_repository}/{platform.folder}/{architecture.cuda_folder}"
     return packages.Wish(
         component="driver",
-        url=url,
-        key_url=f"{url}/{platform.key_file}",
-        fingerprint=settings.driver_key_fingerprint or platform.fingerprint,
-        packages=[name.format(branch=target.branch) for name in names],
         version=target.version,
-        version_prefix=f"{target.branch}.",
         kernel_module=target.kernel_module,
-        companions=sorted({*(name.format(branch=target.branch) for name in row.companions), *moving}),
-        replaceable=[name for name in present if name not in packages.LOOSELY_COUPLED],
-        headers=headers,
-        future_headers=[name for name in twins if name not in installed],
+        source=source.name,
+        prebuilt=source.is_prebuilt,
+        fabric=needs.fabric,
+        tools=["infiniband-diags"] if needs.fabric == "nvlink5" else [],
+        prerequisites=[] if source.is_prebuilt else ["dkms"],
+        replaceable=[name for name in _present(facts) if name not in LOOSELY_COUPLED],
+        fallbacks=fallbacks,
+        enable=platform.enable_dkms if source.name == "nvidia" else platform.enable_own,
+        **first,
+        **_repository(facts, settings, source),
     )
+
+
+def _present(facts: NodeFacts) -> list[str]:
+    return [name for name, state in facts["packages"]["installed"].items() if is_driver_package(name, state["version"])]
+
+
+def _repository(facts: NodeFacts, settings: Settings, source: _Source) -> dict[str, Any]:
+    platform, architecture = platforms.identify(facts)
+    if not (nvidia := platform.nvidia):
+        return {}
+    folder = nvidia.arm_folder if nvidia.arm_folder and facts["machine"] == "aarch64" else nvidia.folder
+    url = f"{settings.driver_repository}/{folder}/{architecture.cuda_folder}"
+    if source.name == "distribution" and not platform.signed_needs_nvidia:
+        # Under apt the two sources use the same names for different packages. AlmaLinux builds on NVIDIA's.
+        return {"never_from": url if platform.manager == "apt" else ""}
+    return {
+        "url": url,
+        "key_url": f"{url}/{nvidia.key.file}",
+        "fingerprint": settings.driver_key_fingerprint or nvidia.key.fingerprint,
+        "only_from": url if source.name == "nvidia" else "",
+    }
+
+
+def _names(
+    facts: NodeFacts, target: Target, needs: Needs, record: Record | None, source: _Source, branch: str
+) -> dict[str, Any]:
+    """The fields of a Wish that depend on the branch."""
+    row, kernels = package_sets.for_branch(source.sets, branch), facts["kernel"]["targets"]
+    is_ubuntu = facts["os"]["id"] == "ubuntu"
+
+    def spelled(*names: str | None, kernels: list[str] = kernels) -> list[str]:
+        words = {"branch": branch, "open": "-open" if target.kernel_module == "open" else ""}
+        return list(
+            dict.fromkeys(
+                name.format(**words, kernel=kernel, flavour=kernel_headers.flavour(kernel))
+                for name in filter(None, names)
+                for kernel in kernels
+            )
+        )
+
+    names = spelled(*row.user_space, row.module(target.kernel_module))
+    companions, loose = spelled(*row.companions), list(row.loose)
+    is_same_kind = (record.prebuilt if record else False) == source.is_prebuilt
+    wanted = {"version": target.version, "kernel_module": target.kernel_module}
+    lacking = [kernel for kernel in kernels if facts["driver"]["built"][kernel] != wanted or not is_same_kind]
+    if source.is_prebuilt:
+        headers = spelled(row.per_kernel, kernels=lacking)
+        optional = spelled(row.per_kernel, kernels=kernel_headers.metapackage_flavours(facts))
+    else:
+        headers = [kernel_headers.exact(facts, name) for name in lacking if name not in facts["kernel"]["with_headers"]]
+        optional = kernel_headers.for_updates(facts) if lacking or facts["packages"]["manager"] == "apt" else []
+    if needs.fabric:
+        from_ubuntu = is_ubuntu and source.name == "distribution"
+        names += spelled(*package_sets.fabric(facts["packages"]["manager"] or "", branch, from_ubuntu))
+    if needs.fabric == "nvlink5":
+        companions.append("libnvsdm" if int(branch) >= 580 else f"libnvsdm-{branch}")
+        loose.append("nvlsm")
+        # Some of Ubuntu's kernels keep ib_umad there.
+        optional += spelled("linux-modules-extra-{kernel}") if is_ubuntu else []
+    # Whatever else of a driver is here moves with it, unless it is another source's.
+    if not record or record.source == source.name:
+        companions += [name for name in _present(facts) if not FLAVOURED.search(name) and name not in loose]
+    rivals = [name for name in _present(facts) if BUILDS_MODULES.search(name)] if source.is_prebuilt else []
+    return {
+        "packages": names,
+        "companions": sorted(set(companions)),
+        "loose": loose,
+        "headers": headers,
+        "optional": optional,
+        "unwanted": [name for name in [*spelled(row.open, row.proprietary), *rivals] if name not in names],
+    }

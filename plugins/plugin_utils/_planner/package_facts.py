@@ -11,13 +11,23 @@ class Package(TypedDict):
     configured: bool
 
 
-class Apt(TypedDict):
-    packages: dict[str, Package]
+class KernelPackage(TypedDict):
+    name: str
+    version: str
+
+
+class Packages(TypedDict):
+    # None where the system's own is unknown or missing.
+    manager: str | None
+    installed: dict[str, Package]
     sources: dict[str, list[str]]
+    # Our own repository definitions and keys.
+    files: dict[str, str | None]
+    kernel_packages: dict[str, KernelPackage]
 
 
 class PackageFacts(TypedDict):
-    apt: Apt
+    packages: Packages
 
 
 class Answer(TypedDict, total=False):

@@ -15,6 +15,10 @@ class Record:
     version: str
     packages: dict[str, str]
     kernel_module: str | None = None
+    # Records without these keys come from NVIDIA's repository, which was the only source.
+    source: str = "nvidia"
+    prebuilt: bool = False
+    fabric: str | None = None
 
     def text(self) -> str:
         return json.dumps({"format": paths.RECORD_FORMAT, **asdict(self)}, indent=2, sort_keys=True) + "\n"
@@ -30,7 +34,8 @@ def read(facts: NodeFacts, component: str) -> Record | None:
         if data["format"] > paths.RECORD_FORMAT:
             message = f"{path} has format {data['format']}, from a newer release of this collection."
             raise Blocked(Finding("record_unreadable", message, "Upgrade gpufleet.nvidia."))
-        return Record(str(data["version"]), dict(data["packages"]), data.get("kernel_module"))
+        added = {key: data[key] for key in ("kernel_module", "source", "prebuilt", "fabric") if key in data}
+        return Record(str(data["version"]), dict(data["packages"]), **added)
     except (ValueError, KeyError, TypeError) as error:
         fix = "Restore it, or delete it: what is installed then counts as someone else's."
         raise Blocked(Finding("record_unreadable", f"{path} is damaged.", fix)) from error

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...module_utils._node.apt_state import upstream_version
-from . import packages, platforms, records
+from ...module_utils._node.package_names import upstream_version
+from . import package_sets, packages, platforms, records
 from .facts import ClusterNode, NodeFacts
 from .package_facts import Answer
 from .settings import Settings
@@ -20,19 +20,28 @@ def source(facts: NodeFacts, settings: Settings, driver_source: str, node: Clust
 
 
 def installed_version(facts: NodeFacts) -> str | None:
-    package = facts["apt"]["packages"].get("nvidia-container-toolkit-base") if facts["apt"] else None
+    installed = facts["packages"]["installed"]
+    package = installed.get("nvidia-container-toolkit-base") or installed.get("nvidia-container-toolkit")
     return upstream_version(package["version"]) if package else None
 
 
 def plan_for_host(facts: NodeFacts, settings: Settings, answer: Answer | None) -> tuple[Work, str | None]:
     work, record = Work(), records.read(facts, "toolkit")
-    architecture = platforms.identify(facts)[1]
-    wish = packages.Wish(
-        component="toolkit",
-        url=f"{settings.toolkit_repository}/stable/deb/{architecture.debian_name}",
-        key_url=f"{settings.toolkit_repository}/gpgkey",
-        fingerprint=settings.toolkit_key_fingerprint or platforms.TOOLKIT_FINGERPRINT,
-        packages=list(platforms.TOOLKIT_PACKAGES),
-        version=settings.toolkit_version or (record.version if record else None),
-    )
-    return work, packages.plan(work, wish, facts, architecture, record, answer)
+    platform, architecture = platforms.identify(facts)
+    version = settings.toolkit_version or (record.version if record else None)
+    if platform.manager == "pacman":
+        names = list(package_sets.ARCH_TOOLKIT)
+        wish = packages.Wish("toolkit", names, version, source="distribution", enable=platform.enable_own)
+    else:
+        folder = f"deb/{architecture.debian_name}" if platform.manager == "apt" else f"rpm/{facts['machine']}"
+        url = f"{settings.toolkit_repository}/stable/{folder}"
+        wish = packages.Wish(
+            "toolkit",
+            list(package_sets.TOOLKIT),
+            version,
+            url=url,
+            key_url=f"{settings.toolkit_repository}/gpgkey",
+            fingerprint=settings.toolkit_key_fingerprint or platforms.TOOLKIT_FINGERPRINT,
+            only_from=url,
+        )
+    return work, packages.plan(work, wish, facts, record, answer)

@@ -26,51 +26,21 @@
         state: absent
       loop: "{{ _gpu_packages_work.remove | default([]) }}"
 
-# apt cannot check these against a repository that is not there yet. Planning has already simulated them.
+# These cannot be checked against a repository that is not there yet. Planning has already simulated them.
 - name: Report the steps that a real run would take
   ansible.builtin.debug:
     msg: "{{ _gpu_packages_work.steps }}"
   changed_when: true
   when: ansible_check_mode
 
-- name: Put the packages in place
-  when: not ansible_check_mode
+# One module, so that a lost connection cannot leave the packages released, or a failed build half-installed.
+- name: Install and hold the packages
+  gpufleet.nvidia._package_apply:
+    manager: "{{ _gpu_packages_work.manager }}"
+    trust: "{{ _gpu_packages_work.trust | default(omit) }}"
+    unhold: "{{ _gpu_packages_work.unhold | default([]) }}"
+    install: "{{ _gpu_packages_work.install | default([]) }}"
+    uninstall: "{{ _gpu_packages_work.uninstall | default([]) }}"
+    hold: "{{ _gpu_packages_work.hold | default([]) }}"
   become: true
-  environment:
-    DEBIAN_FRONTEND: noninteractive
-    # Ubuntu's needrestart would otherwise restart services, containerd among them.
-    NEEDRESTART_SUSPEND: "1"
-  block:
-    - name: Release the holds on packages that move
-      ansible.builtin.dpkg_selections:
-        name: "{{ item }}"
-        selection: install
-      loop: "{{ _gpu_packages_work.unhold | default([]) }}"
-
-    - name: Install the packages
-      ansible.builtin.apt:
-        name: "{{ _gpu_packages_work.install }}"
-        update_cache: true
-        install_recommends: false
-        allow_downgrade: true
-        lock_timeout: 600
-      when: _gpu_packages_work.install | default([]) != []
-
-    - name: Remove what is left of the previous version
-      ansible.builtin.apt:
-        name: "{{ _gpu_packages_work.uninstall }}"
-        state: absent
-        lock_timeout: 600
-      when: _gpu_packages_work.uninstall is defined
-
-    - name: Finish an installation that was cut short
-      ansible.builtin.command:
-        argv: [dpkg, --configure, --pending, --force-confold]
-      changed_when: true
-      when: _gpu_packages_work.finish_interrupted | default(false)
-
-    - name: Hold the packages
-      ansible.builtin.dpkg_selections:
-        name: "{{ item }}"
-        selection: hold
-      loop: "{{ _gpu_packages_work.hold | default([]) }}"
+  when: not ansible_check_mode and _gpu_packages_work.manager is defined

@@ -1,0 +1,155 @@
+"""dnf 4 and 5, and the yum of Amazon Linux 2. Through the command line, as their Python may not be ours."""
+
+import configparser
+import contextlib
+import os
+import re
+import urllib.parse
+from typing import Dict, List, Set
+
+from . import repository_files, rpm_state
+from .config_list import ConfigList
+from .manager import (
+    QUERY_SECONDS,
+    Installed,
+    Manager,
+    Offer,
+    Transaction,
+    Trial,
+    TrialWithRepositories,
+    Unresolvable,
+    Versions,
+    Wanted,
+    change,
+)
+from .shell import Output, last_lines, read, run, which
+
+REPOSITORIES = "/etc/yum.repos.d"
+# Unlike versionlock, these need no plugin, and all three programs read them alike.
+EXCLUDES = ConfigList("main", ("exclude", "excludepkgs"))
+NVIDIA_REPOSITORY = re.compile(r"/(rhel\d+|amzn\d+|fedora\d+)/(x86_64|sbsa)$")
+
+
+def _program() -> str:
+    return "dnf" if which("dnf") else "yum"
+
+
+def _config_path() -> str:
+    return "/etc/dnf/dnf.conf" if _program() == "dnf" else "/etc/yum.conf"
+
+
+def _every_stream(folder: str) -> List[str]:
+    """An adopted definition of NVIDIA's repository shows only the driver of one module stream."""
+    found = rpm_state.locations(folder)
+    names = [name for name, place in found.items() if NVIDIA_REPOSITORY.search(place) and _program() == "dnf"]
+    return [f"--setopt={name}.module_hotfixes=1" for name in names]
+
+
+def _install_words(packages: Wanted) -> List[str]:
+    options = ["--allowerasing", "--setopt=install_weak_deps=0"] if _program() == "dnf" else []
+    wanted = [f"{name}-{version}" if version else name for name, version in packages]
+    return ["install", *options, "--setopt=clean_requirements_on_remove=0", *wanted]
+
+
+def parse_list(text: str, architectures: List[str]) -> List[List[str]]:
+    """Name, version and repository of the available packages. Long rows are wrapped."""
+    available = re.split(r"(?mi)^Available packages.*$", text)[1:]
+    rows = re.findall(r"(?m)^(\S+)\.(\w+)\s+(\d\S*)\s+(\S+)", "".join(available))
+    return [[name, version, origin] for name, arch, version, origin in rows if arch in architectures]
+
+
+def parse_transaction(text: str) -> Transaction:
+    installs: Versions = {}
+    removals = []
+    parts = re.split(r"(?m)^([A-Z][a-z]+)[a-z /]*:$", text.split("Transaction Summary")[0])
+    for verb, rows in zip(parts[1::2], parts[2::2]):
+        found = re.findall(r"(?m)^ (\S+)\s+(?:x86_64|aarch64|noarch|i686)\s+(\d\S*)", rows)
+        if verb in ("Installing", "Upgrading", "Updating", "Downgrading", "Reinstalling"):
+            installs.update((name, re.sub("^0:", "", version)) for name, version in found)
+            removals += re.findall(r"(?m)^ +replacing +(\S+?)(?:\.(?:x86_64|aarch64|noarch|i686))?\s", rows)
+        elif verb == "Removing":
+            removals += [name for name, _ in found]
+    return Transaction(installs, [name for name in removals if name not in installs])
+
+
+class DnfTrial(TrialWithRepositories):
+    def __init__(self, folder: str, leave_out: List[str], released: Set[str]) -> None:
+        super().__init__(folder)
+        self.config = read(_config_path()) or "[main]\n"
+        places = {"reposdir": self.copy("repos", REPOSITORIES + "/*.repo", leave_out)}
+        places.update({name: self.path("state") for name in ("cachedir", "system_cachedir", "persistdir", "logdir")})
+        if _program() == "yum":
+            places["logfile"] = self.path("log")
+        self.options = ["-c", self.write("dnf.conf", EXCLUDES.without(self.config, released), 0o600)]
+        self.options += [f"--setopt={name}={place}" for name, place in places.items()]
+        # It rewrites redhat.repo at every start.
+        if os.path.exists("/etc/dnf/plugins/subscription-manager.conf"):
+            self.options.append("--disableplugin=subscription-manager")
+
+    def _run(self, *words: str) -> Output:
+        return run([_program(), *self.options, *_every_stream(self.path("repos")), *words], timeout=QUERY_SECONDS)
+
+    def download(self, url: str) -> str:
+        parser = configparser.RawConfigParser(strict=False)
+        with contextlib.suppress(configparser.Error):
+            parser.read_string(self.config)
+        proxy, user, password = (
+            parser.get("main", key, fallback="") for key in ("proxy", "proxy_username", "proxy_password")
+        )
+        if user:
+            login = ":".join(urllib.parse.quote(part, safe="") for part in (user, password))
+            proxy = proxy.replace("://", f"://{login}@", 1)
+        proxies = {"http": proxy, "https": proxy} if "://" in proxy else {}
+        return rpm_state.download(url, proxies).decode(errors="replace")
+
+    def add_repository(self, component: str, url: str, key: str) -> None:
+        definition = repository_files.definition("dnf", component, url, self.write(component + ".asc", key))
+        self.write(f"repos/gpufleet-{component}.repo", definition + "skip_if_unavailable=0\n")
+
+    def refresh(self) -> None:
+        done = self._run("-y", "makecache")
+        if done.rc:
+            raise Unresolvable("repository_unusable", last_lines(done.err or done.out, 6))
+
+    def offers(self, names: List[str]) -> Dict[str, List[Offer]]:
+        offers: Dict[str, List[Offer]] = {name: [] for name in names}
+        places = rpm_state.locations(self.path("repos"))
+        listing = self._run("-y", "list", "--showduplicates", *names).out
+        for name, version, origin in parse_list(listing, rpm_state.architectures()):
+            if name in offers:
+                offers[name].append(Offer(version, places.get(origin, "")))
+        return rpm_state.newest_first(offers)
+
+    def simulate(self, install: Wanted, remove: List[str], set_version: str) -> Transaction:
+        # Declining the transaction counts as a failure, so the exit status says nothing.
+        done = self._run("--assumeno", *_install_words(install))
+        if "Transaction Summary" not in done.text and (done.rc or "Nothing to do" not in done.text):
+            raise Unresolvable("packages_unresolvable", last_lines(done.err or done.out, 10))
+        installs, removals = parse_transaction(done.out)
+        return Transaction(installs, sorted({*removals, *remove}))
+
+
+class Dnf(Manager):
+    name = "dnf"
+    programs = ("dnf", "yum")
+
+    def installed(self) -> Installed:
+        return rpm_state.packages(EXCLUDES.names(read(_config_path()) or ""))
+
+    def sources(self) -> Dict[str, List[str]]:
+        return rpm_state.sources(REPOSITORIES)
+
+    def trial(self, folder: str, leave_out: List[str], released: Set[str]) -> Trial:
+        return DnfTrial(folder, leave_out, released)
+
+    def set_held(self, names: List[str], held: bool) -> None:
+        EXCLUDES.edit(_config_path(), names, held)
+
+    def install(self, packages: Wanted, remove: List[str]) -> None:
+        if packages:
+            change([_program(), "clean", "expire-cache"])
+            change([_program(), "-y", *_every_stream(REPOSITORIES), *_install_words(packages)])
+        # Not through dnf, which would take along whatever depends on them.
+        left = sorted(self.installed().keys() & remove)
+        if left:
+            change(["rpm", "--erase", *left])

@@ -1,0 +1,138 @@
+"""What each package manager must provide: its state, a place to try things out, and the changes."""
+
+import glob
+import os
+import re
+import shutil
+import time
+from abc import ABC, abstractmethod
+from typing import Any, Dict, List, NamedTuple, Sequence, Set, Tuple
+
+from .package_names import without_credentials
+from .shell import NodeError, Output, last_lines, run
+
+Request = Dict[str, Any]
+Installed = Dict[str, Dict[str, Any]]
+Versions = Dict[str, str]
+# Names and versions. A name comes twice for the headers of two kernels; an empty version is any.
+Wanted = List[Tuple[str, str]]
+
+QUERY_SECONDS = 600
+# The driver's package compiles its module for every kernel.
+CHANGE_SECONDS = 4 * 3600
+LOCK_SECONDS = 600
+LOCKED = re.compile(r"Could not get lock|lock was locked|System management is locked|unable to lock database")
+
+
+class Unresolvable(Exception):
+    def __init__(self, problem: str, detail: str) -> None:
+        super().__init__(detail)
+        self.answer: Dict[str, Any] = {"problem": problem, "detail": without_credentials(detail)}
+
+
+class Offer(NamedTuple):
+    version: str
+    location: str
+
+
+class Transaction(NamedTuple):
+    installs: Versions
+    removals: List[str]
+
+
+class Trial(ABC):
+    """A throw-away copy of a package manager's state, in which requests are tried without touching the node."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        # apt and pacman download as an unprivileged user.
+        os.chmod(folder, 0o755)
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def write(self, name: str, text: str, mode: int = 0o644) -> str:
+        with open(os.open(self.path(name), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(text.encode())
+        os.chmod(self.path(name), mode)
+        return self.path(name)
+
+    def copy(self, name: str, pattern: str, leave_out: List[str]) -> str:
+        os.mkdir(self.path(name))
+        os.chmod(self.path(name), 0o755)
+        for file in glob.glob(pattern):
+            if os.path.isfile(file) and file not in leave_out:
+                shutil.copy2(file, self.path(name))
+        return self.path(name)
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """Read every repository."""
+
+    def require_current(self) -> None:  # noqa: B027
+        """For a system on which nothing may be installed while upgrades are waiting."""
+
+    @abstractmethod
+    def offers(self, names: List[str]) -> Dict[str, List[Offer]]:
+        """For each of the names, newest first."""
+
+    @abstractmethod
+    def simulate(self, install: Wanted, remove: List[str], set_version: str) -> Transaction:
+        """`set_version` is the version that dependencies should have, for a manager that can be told so."""
+
+
+class TrialWithRepositories(Trial):
+    @abstractmethod
+    def download(self, url: str) -> str:
+        """With the package manager's proxy."""
+
+    @abstractmethod
+    def add_repository(self, component: str, url: str, key: str) -> None:
+        """The key's fingerprint has been checked."""
+
+
+class Manager(ABC):
+    name: str
+    # One of these must be installed.
+    programs: Tuple[str, ...]
+
+    @abstractmethod
+    def installed(self) -> Installed:
+        """Each package's version, and whether it is held and configured."""
+
+    def sources(self) -> Dict[str, List[str]]:
+        """The enabled repositories' locations, by the file that defines them."""
+        return {}
+
+    @abstractmethod
+    def trial(self, folder: str, leave_out: List[str], released: Set[str]) -> Trial:
+        """Without the repository files in `leave_out`, and without the holds on `released`."""
+
+    @abstractmethod
+    def set_held(self, names: List[str], held: bool) -> None:
+        """Other holds stay."""
+
+    def trust(self, key_path: str) -> None:  # noqa: B027
+        """For a manager that does not take a repository's key from its definition."""
+
+    @abstractmethod
+    def install(self, packages: Wanted, remove: List[str]) -> None:
+        """After reading the repositories again."""
+
+    def recover(self, names: List[str]) -> str:
+        """After installing `names` has failed. Says what it did."""
+        return ""
+
+
+def change(argv: List[str], tolerated: Sequence[int] = ()) -> Output:
+    """Waits for a lock that another program holds, as unattended upgrades do after a boot."""
+    deadline = time.monotonic() + LOCK_SECONDS
+    done = run(argv, timeout=CHANGE_SECONDS)
+    while done.rc and LOCKED.search(done.text) and time.monotonic() < deadline:
+        time.sleep(5)
+        done = run(argv, timeout=CHANGE_SECONDS)
+    if done.rc and done.rc not in tolerated:
+        program = next(word for word in argv if word != "env" and "=" not in word)
+        said = "\n".join(filter(None, [last_lines(done.out, 30), last_lines(done.err, 20)]))
+        raise NodeError(f"{program} exited with {done.rc}:\n{without_credentials(said)}")
+    return done

@@ -1,0 +1,112 @@
+"""pacman. NVIDIA has no repository for it."""
+
+import fnmatch
+import os
+import re
+import shutil
+from typing import Dict, List, Set
+
+from .config_list import ConfigList
+from .manager import (
+    QUERY_SECONDS,
+    Installed,
+    Manager,
+    Offer,
+    Transaction,
+    Trial,
+    Unresolvable,
+    Versions,
+    Wanted,
+    change,
+)
+from .shell import Output, last_lines, read, run
+
+CONFIG = "/etc/pacman.conf"
+IGNORED = ConfigList("options", ("IgnorePkg",))
+# 4 turns the answer to "remove the conflicting package?" into yes.
+INSTALL = ["--sync", "--needed", "--ask", "4"]
+
+
+def _versions() -> Versions:
+    return dict(re.findall(r"(?m)^(\S+) (\S+)$", run(["pacman", "--query"]).out))
+
+
+def _targets(packages: Wanted) -> List[str]:
+    """Without those in place, which the repositories may have replaced since."""
+    installed = _versions()
+    return [f"{name}={version}" if version else name for name, version in packages if installed.get(name) != version]
+
+
+def parse_transaction(text: str) -> Transaction:
+    listing = "".join(re.findall(r"(?s)\nPackages \(\d+\)(.*?)\n\n", "\n" + text))
+    rows = re.findall(r"(\S+)-([^\s-]+-[^\s-]+)(\s+\[removal\])?", listing)
+    return Transaction({name: version for name, version, goes in rows if not goes}, [row[0] for row in rows if row[2]])
+
+
+class PacmanTrial(Trial):
+    def __init__(self, folder: str, released: Set[str]) -> None:
+        super().__init__(folder)
+        self.released = released
+        database = run(["pacman-conf", "DBPath"]).out.strip() or "/var/lib/pacman"
+        shutil.copytree(os.path.join(database, "local"), self.path("db/local"))
+        os.chmod(self.path("db"), 0o755)
+        config = re.sub(r"(?m)^\s*(VerbosePkgLists|Color)\b.*$", "", IGNORED.without(read(CONFIG) or "", released))
+        self.options = ["--config", self.write("pacman.conf", config, 0o600), "--dbpath", self.path("db")]
+        self.options += ["--logfile", self.path("log"), "--cachedir", self.folder]
+
+    def _run(self, *words: str) -> Output:
+        return run(["pacman", *self.options, *words], timeout=QUERY_SECONDS)
+
+    def refresh(self) -> None:
+        done = self._run("--sync", "--refresh")
+        if done.rc:
+            raise Unresolvable("repository_unusable", last_lines(done.err, 6))
+
+    def offers(self, names: List[str]) -> Dict[str, List[Offer]]:
+        offers: Dict[str, List[Offer]] = {name: [] for name in names}
+        for origin, name, version in re.findall(r"(?m)^(\S+) (\S+) (\S+)", self._run("--sync", "--list").out):
+            if name in offers:
+                offers[name].append(Offer(version, origin))
+        return offers
+
+    def require_current(self) -> None:
+        """Packages are built against the newest libraries, and do not say so."""
+        rows = [line.split() for line in self._run("--query", "--upgrades").out.splitlines()]
+        behind = [row[0] for row in rows if row[-1] != "[ignored]" and row[0] not in self.released]
+        if behind:
+            raise Unresolvable("partial_upgrade", ", ".join(behind[:6]) + (" and more" if behind[6:] else ""))
+
+    def simulate(self, install: Wanted, remove: List[str], set_version: str) -> Transaction:
+        targets = _targets(install)
+        if not targets:
+            return Transaction({}, remove)
+        # --print would skip the conflicts. Without input, pacman lists the transaction and then declines it.
+        done = self._run(*INSTALL, "--dbonly", *targets)
+        if done.rc and "Proceed with installation?" not in done.text:
+            raise Unresolvable("packages_unresolvable", last_lines(done.text, 8))
+        installs, removals = parse_transaction(done.out)
+        return Transaction(installs, sorted({*removals, *remove}))
+
+
+class Pacman(Manager):
+    name = "pacman"
+    programs = ("pacman",)
+
+    def installed(self) -> Installed:
+        versions = _versions()
+        held = {name for pattern in IGNORED.names(read(CONFIG) or "") for name in fnmatch.filter(versions, pattern)}
+        return {name: {"version": found, "held": name in held, "configured": True} for name, found in versions.items()}
+
+    def trial(self, folder: str, leave_out: List[str], released: Set[str]) -> Trial:
+        return PacmanTrial(folder, released)
+
+    def set_held(self, names: List[str], held: bool) -> None:
+        IGNORED.edit(CONFIG, names, held)
+
+    def install(self, packages: Wanted, remove: List[str]) -> None:
+        targets = _targets(packages)
+        if targets:
+            change(["pacman", *INSTALL, "--noconfirm", "--refresh", *targets])
+        left = sorted(self.installed().keys() & remove)
+        if left:
+            change(["pacman", "--noconfirm", "--remove", *left])

@@ -1,0 +1,80 @@
+"""What dnf and zypper share: rpm's database, .repo files, and fetching a key."""
+
+import configparser
+import fnmatch
+import glob
+import http.client
+import os
+import re
+import urllib.request
+from typing import Dict, Iterable, List
+
+from . import system
+from .kernels import version_order
+from .manager import Installed, Offer, Unresolvable
+from .package_names import location
+from .shell import read, run
+
+LISTING = "%{NAME} %{ARCH} %|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\\n"
+
+
+def architectures() -> List[str]:
+    return [os.uname().machine, "noarch"]
+
+
+def packages(holds: Iterable[str]) -> Installed:
+    """Of a package that is installed several times, as kernels are, the newest."""
+    rows = [line.split() for line in run(["rpm", "--query", "--all", "--queryformat", LISTING]).out.splitlines()]
+    native = sorted((row for row in rows if len(row) == 3 and row[1] in architectures()), key=lambda row: order(row[2]))
+    versions = {name: version for name, _, version in native}
+    held = {name for pattern in holds for name in fnmatch.filter(versions, pattern)}
+    return {name: {"version": version, "held": name in held, "configured": True} for name, version in versions.items()}
+
+
+def order(version: str) -> List[List[int]]:
+    return [version_order(part) for part in version.split(":")[-1].split("-")]
+
+
+def newest_first(offers: Dict[str, List[Offer]]) -> Dict[str, List[Offer]]:
+    return {name: sorted(found, key=lambda offer: order(offer.version), reverse=True) for name, found in offers.items()}
+
+
+def repositories(text: str, variables: Dict[str, str]) -> Dict[str, str]:
+    """The location of each enabled repository of a .repo file. One with a mirror list has none."""
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_string(text)
+    except configparser.Error:
+        return {}
+
+    def expand(value: str) -> str:
+        return re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match.group(1), match.group()), value)
+
+    return {
+        expand(name): location(expand(re.split(r"[\s,?]", parser.get(name, "baseurl", fallback="").strip())[0]))
+        for name in parser.sections()
+        if parser.get(name, "enabled", fallback="1").lower() not in ("0", "false", "no", "off")
+    }
+
+
+def repositories_in(folder: str) -> Dict[str, Dict[str, str]]:
+    release = system.parse_assignments(read("/etc/os-release") or "").get("VERSION_ID", "").split(".")[0]
+    variables = {"basearch": os.uname().machine, "releasever": release, "releasever_major": release}
+    return {path: repositories(read(path) or "", variables) for path in sorted(glob.glob(folder + "/*.repo"))}
+
+
+def sources(folder: str) -> Dict[str, List[str]]:
+    return {path: list(filter(None, found.values())) for path, found in repositories_in(folder).items()}
+
+
+def locations(folder: str) -> Dict[str, str]:
+    return {name: place for found in repositories_in(folder).values() for name, place in found.items()}
+
+
+def download(url: str, proxies: Dict[str, str]) -> bytes:
+    handler = urllib.request.ProxyHandler({**urllib.request.getproxies(), **proxies})
+    try:
+        with urllib.request.build_opener(handler).open(url, timeout=30) as response:
+            return bytes(response.read(2**22))
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise Unresolvable("repository_unusable", f"{url}: {error}") from error

@@ -1,0 +1,65 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.nvidia maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+DOCUMENTATION = r"""
+module: _package_apply
+short_description: Private. Install and hold a planned set of packages
+description: Used by the roles gpu_driver and gpu_toolkit. It may change in any release.
+author: The gpufleet.nvidia maintainers (@gpufleet)
+options:
+  manager:
+    description: The node's package manager.
+    type: str
+    choices: [apt, dnf, zypper, pacman]
+    required: true
+  trust:
+    description: The file of a repository key that the package manager must be given.
+    type: path
+  unhold:
+    description: The packages whose holds are released first.
+    type: list
+    elements: str
+    default: []
+  install:
+    description: The packages to install, as C(name) or C(name=version).
+    type: list
+    elements: str
+    default: []
+  uninstall:
+    description: The packages that they replace.
+    type: list
+    elements: str
+    default: []
+  hold:
+    description: The packages to hold afterwards.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = ""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._node import package_change, packages
+from ..module_utils._node.shell import NodeError
+
+
+def main() -> None:
+    names = {"type": "list", "elements": "str", "default": []}
+    module = AnsibleModule(
+        argument_spec={
+            "manager": {"type": "str", "choices": list(packages.MANAGERS), "required": True},
+            "trust": {"type": "path"},
+            **{option: dict(names) for option in ("unhold", "install", "uninstall", "hold")},
+        }
+    )
+    try:
+        module.exit_json(changed=package_change.apply(packages.MANAGERS[module.params["manager"]], module.params))
+    except (NodeError, OSError) as error:
+        module.fail_json(msg=str(error))
+
+
+if __name__ == "__main__":
+    main()
