@@ -12,7 +12,7 @@ def main() -> None:
         *(example.bare_host(f"train-{number}", gpus=("2330",) * 4) for number in (1, 2, 3)),
         example.bare_host("infer-1", "ubuntu 22.04", ("27b8",), driver=example.working_driver("570.172.08")),
         example.bare_host("legacy-1", "ubuntu 22.04", ("1db1", "1db1"), driver={"rivals_loaded": ["nouveau"]}),
-        example.bare_host("new-1", gpus=("2901",), secure_boot=True),
+        example.bare_host("new-1", "debian 12", gpus=("2901",), secure_boot=True),
     ]
     settings = example.read_settings()
     cluster = example.cluster(*(example.cluster_node(host["hostname"]) for host in hosts))

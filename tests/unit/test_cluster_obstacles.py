@@ -165,6 +165,6 @@ def test_a_thousand_time_slices_are_counted():
     ],
 )
 def test_a_system_on_which_we_install_nothing(changes, variables, source, codes):
-    facts = bare_host("a", "rhel 9.4", **changes) | {"apt": None}
+    facts = bare_host("a", "gentoo 2", **changes)
     plan = plan_host(facts, read_settings(**variables), cluster(cluster_node("a")))
     assert (plan.driver["source"], [blocker.code for blocker in plan.blockers]) == (source, codes)

@@ -53,7 +53,7 @@ def test_fabric_manager_comes_only_with_switches():
     plain, switched = (
         plan_host(bare_host("a", gpus=("2330",) * 8, fabric=found), read_settings()) for found in (None, switches())
     )
-    assert "fabric" not in str(plain.package_requests) + str(plain.steps)
+    assert "fabricmanager" not in str(plain.package_requests) + str(plain.steps)
     assert "nvidia-fabricmanager" in str(switched.package_requests)
     assert switched.work["driver"]["services"] == ["nvidia-fabricmanager.service", "nvidia-persistenced.service"]
 

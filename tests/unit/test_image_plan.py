@@ -122,7 +122,8 @@ def test_another_driver_image_is_a_drain(driver):
     [
         ("ubuntu20.04", ["580.95.05-ubuntu20.04", "595.91.07-ubuntu22.04"], "Set gpu_driver_version=580.95.05."),
         ("debian12", ["595.91.07-ubuntu22.04"], "Set gpu_driver_source=host."),
-        ("amzn2", ["595.91.07-ubuntu22.04"], "on amzn 2 install the driver and the toolkit yourself"),
+        ("amzn2", ["595.91.07-ubuntu22.04"], "Set gpu_driver_source=host."),
+        ("ubuntu20.04", [], "cannot install one on ubuntu 20.04, so install the driver and the toolkit yourself"),
         ("talos1.6", [], "system extensions"),
         ("okd4.13", [], "Layer the driver"),
     ],

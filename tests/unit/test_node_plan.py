@@ -102,7 +102,6 @@ def test_an_install_with_side_effects_is_blocked(answer, phrase):
     [
         ({"files": {RECORD: "{"}}, "record_unreadable"),
         ({"files": record(format=2)}, "record_unreadable"),
-        ({"containerd": {"other": "CRI-O"}}, "unsupported_runtime"),
         ({"containerd": {"version": None}}, "unsupported_runtime"),
         ({"kernel": {"targets": []}}, "no_kernel"),
     ],
@@ -169,7 +168,7 @@ def test_python_versions():
 
 
 def test_secure_boot_also_blocks_taking_over_a_signed_driver_of_the_same_version():
-    facts = bare_host("a", secure_boot=True, driver=working_driver())
+    facts = bare_host("a", "debian 12", secure_boot=True, driver=working_driver())
     assert codes(plan_host(facts, read_settings())) == []
     assert codes(plan_host(facts, read_settings(gpu_driver_source="host"))) == ["secure_boot"]
 

@@ -124,7 +124,7 @@ def test_fleet_wide_settings_must_agree():
 def test_plan_json_has_the_public_keys_and_the_table_groups_like_nodes():
     names = [f"n{number}" for number in range(40)]
     settings, found = read_settings(), cluster(*map(cluster_node, names))
-    nodes = [plan_host(bare_host(name, secure_boot=True), settings, found) for name in names]
+    nodes = [plan_host(bare_host(name, "debian 12", secure_boot=True), settings, found) for name in names]
     data = fleet.assemble(nodes, [], [], settings, found, operator.plan(settings, found, nodes, {}))
     assert data.keys() >= {"format", "component", "values", "nodes", "images", "blockers", "warnings"}
     assert data["nodes"][0].keys() >= {"name", "driver", "reason", "steps", "disruption"}

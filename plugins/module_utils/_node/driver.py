@@ -6,6 +6,7 @@ import re
 from typing import Any, Dict, List, Optional
 
 from . import initramfs, system
+from .apt_manager import KEPT_BUILD_LOG
 from .shell import last_lines, read, read_word, run, which
 
 # Debian's own packages rename the module.
@@ -52,7 +53,7 @@ def built_module(kernel: str) -> Optional[Dict[str, str]]:
 
 def build_log() -> Optional[str]:
     """The telling lines of the newest failed DKMS build."""
-    logs = glob.glob("/var/lib/dkms/nvidia*/*/build/make.log")
+    logs = glob.glob("/var/lib/dkms/nvidia*/*/build/make.log") + glob.glob(KEPT_BUILD_LOG)
     if not logs:
         return None
     newest = max(logs, key=os.path.getmtime)

@@ -5,14 +5,12 @@ RECORD_FORMAT = 1
 RECORD = STATE_DIR + "/{}.json"
 ORIGINAL_CONTAINERD_CONFIG = STATE_DIR + "/containerd-original.toml"
 
-APT_KEY = "/etc/apt/keyrings/gpufleet-nvidia-{}.asc"
-APT_SOURCE = "/etc/apt/sources.list.d/gpufleet-nvidia-{}.list"
 NOUVEAU_BLOCK = "/etc/modprobe.d/gpufleet-nouveau.conf"
 MODULE_OPTIONS = "/etc/modprobe.d/gpufleet-nvidia-options.conf"
 # In /run, so that the reboot removes it.
 OPTIONS_PENDING = "/run/gpufleet/module-options-pending"
 MODULES_AT_BOOT = "/etc/modules-load.d/gpufleet-nvidia.conf"
 
-MANAGED_FILES = [NOUVEAU_BLOCK, MODULE_OPTIONS, OPTIONS_PENDING, MODULES_AT_BOOT, RECORD.format("runtime")] + [
-    template.format(component) for template in (RECORD, APT_KEY, APT_SOURCE) for component in ("driver", "toolkit")
+MANAGED_FILES = [NOUVEAU_BLOCK, MODULE_OPTIONS, OPTIONS_PENDING, MODULES_AT_BOOT] + [
+    RECORD.format(component) for component in ("driver", "toolkit", "runtime")
 ]

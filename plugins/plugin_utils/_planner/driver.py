@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils._node import paths
 from ...module_utils._node.fabric import UMAD
 from . import driver_packages, hardware, modprobe, platforms
@@ -104,6 +106,8 @@ def _needs_signed(work: Work, facts: NodeFacts, settings: Settings, target: Targ
         "one of your own that /etc/dkms/framework.conf names. Or turn Secure Boot off. "
         "Or install a signed driver yourself, which is then left alone."
     )
+    if driver_packages.offers_signed(facts, replace(settings, driver_package_source="distribution"), target):
+        fix += " Or set gpu_driver_package_source=distribution, which has signed modules."
     work.blockers.append(Finding("secure_boot", message, fix))
     return False
 

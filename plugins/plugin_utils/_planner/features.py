@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import nfd
+from . import nfd, platforms
 from .facts import Cluster, ClusterNode
 from .findings import Finding
 from .node import NodePlan
@@ -100,6 +100,10 @@ def expect_all(cluster: Cluster, fleet: list[NodePlan]) -> tuple[dict[str, Label
 
 def lacking_version(expected: dict[str, Labels]) -> bool:
     return any(ID in labels and VERSION_ID not in labels for labels in expected.values())
+
+
+def takes_packages(labels: Labels) -> bool:
+    return platforms.covers(labels.get(ID, ""), labels.get(VERSION_ID, ""))
 
 
 def system(labels: Labels) -> str:

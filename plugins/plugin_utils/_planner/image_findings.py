@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ...module_utils._cluster import mirrors
 from .._images.uses import Use
-from . import features, immutable, platforms
+from . import features, immutable
 from .chart_values import lookup
 from .facts import Cluster, ImageAnswer
 from .findings import Finding, some
@@ -105,11 +105,11 @@ def _other_driver(use: Use, name: str, cluster: Cluster, expected: dict[str, fea
         )
         return f"{immutable.DELIVERY[platform]}, and leave gpu_driver_source at auto.{by_digest}"
     precompiled = " Or turn driver.usePrecompiled off." if use.kernel else ""
-    if (labels.get(features.ID), labels.get(features.VERSION_ID)) in platforms.PLATFORMS:
+    if features.takes_packages(labels):
         return f"Set gpu_driver_source=host.{precompiled}"
     return (
-        f"Use a host driver. gpu_driver_source=host installs one only on {platforms.SUPPORTED}, so on "
-        f"{features.system(labels)} install the driver and the toolkit yourself, and leave it at auto.{precompiled}"
+        f"Use a host driver. gpu_driver_source=host cannot install one on {features.system(labels)}, so install the "
+        f"driver and the toolkit yourself, and leave it at auto.{precompiled}"
     )
 
 

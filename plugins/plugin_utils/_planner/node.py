@@ -32,7 +32,7 @@ class NodePlan:
     steps: list[str] = field(default_factory=list)
     disruption: str = "none"
     allocatable: int | None = None
-    # A step reloads systemd, which would cut running pods off from their GPUs.
+    # A step would take the GPUs from running pods.
     needs_idle: bool = False
     # Set if the node is to be rebooted.
     old_boot_id: str | None = None
@@ -110,7 +110,7 @@ def plan_host(
         plan.blockers += _cluster_obstacles(plan, settings, facts, cluster, node) if cluster else []
     if facts["driver"]["loaded"] and _reload_cuts_gpus(plan, facts, cluster):
         plan.disruption = max(plan.disruption, "drain", key=DISRUPTIONS.index)
-        plan.needs_idle = True
+    plan.needs_idle = plan.disruption in ("drain", "reboot")
     if node and plan.disruption == "reboot":
         plan.old_boot_id = node["boot_id"]
     os_release = {"ID": facts["os"]["id"], "VERSION_ID": facts["os"]["version_id"]}
@@ -232,6 +232,8 @@ def _cluster_obstacles(
 def _harm_to_gpu_pods(plan: NodePlan, facts: NodeFacts, cluster: Cluster) -> str | None:
     if plan.disruption == "reboot":
         return "The reboot would end pods that use GPUs"
+    if plan.work["runtime"].get("ends_pods"):
+        return "Restarting this runtime would end pods that use GPUs"
     if _reload_cuts_gpus(plan, facts, cluster):
         return "The steps would reload systemd, which can cut these pods off from their GPUs"
     return None

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from ...module_utils._cluster import nodes as node_objects
-from . import features, immutable, ownership, platforms, unread
+from . import features, immutable, ownership, unread
 from .facts import Cluster, ClusterNode
 from .findings import Finding, Verdict
 from .node import NodePlan
@@ -155,7 +155,7 @@ def _plan_node(cluster: Cluster, node: ClusterNode, asked: Asked) -> NodePlan:
     if source in immutable.DELIVERY:
         message = f"These nodes offer no GPU, and this release does not deliver the driver to {plan.system}."
         plan.warnings.append(Finding("driver_not_delivered", message, f"{immutable.DELIVERY[source]}."))
-    elif source == "host" and tuple(plan.system.split()) not in (*platforms.PLATFORMS, (features.UNKNOWN,)):
+    elif source == "host" and plan.system != features.UNKNOWN and not features.takes_packages(expected):
         message = f"These nodes need a host driver, and this release does not install one on {plan.system}."
         fix = "Install the driver and the toolkit yourself before site.yml, which then leaves them alone."
         plan.warnings.append(Finding("driver_not_delivered", message, fix))
