@@ -1,0 +1,1 @@
+"""A QEMU guest with a real kernel. docs/vm.md describes it."""

@@ -1,0 +1,133 @@
+from dataclasses import dataclass
+
+import pytest
+from lab import cluster
+from lab.processes import LabError, wait_for
+from support.ansible_runs import Run, playbook, roles
+
+from vm import guest, image, kubelet, modules
+
+# Under emulation a login can take longer than Ansible's ten seconds.
+SETTINGS = modules.DRIVER | {
+    "ansible_ssh_timeout": 120,
+    "gpu_driver_module_options": {"nvidia": {"NVreg_RestrictProfilingToAdminUsers": 0}},
+    "gpu_toolkit_repository": f"{guest.WEB}/toolkit",
+}
+NO_GPU = "no usable GPU answers", "No devices"
+
+
+@dataclass
+class Boot:
+    id: str
+    modules: set
+
+    @classmethod
+    def of(cls, vm):
+        loaded = {line.split()[0] for line in vm.read("/proc/modules").splitlines()}
+        return cls(vm.read("/proc/sys/kernel/random/boot_id"), loaded)
+
+
+@dataclass
+class Installation:
+    before: Boot
+    run: Run
+    after: Boot
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    return modules.compiled()
+
+
+@pytest.fixture(scope="module")
+def driver(compiled, vm):
+    assert vm.ssh("dkms status") == ""
+    modules.lend(vm, compiled)
+    before = Boot.of(vm)
+    run = roles(["gpu_driver"], [vm.name], **SETTINGS)
+    print(run.output)
+    return Installation(before, run, Boot.of(vm))
+
+
+def test_nouveau_is_gone_after_a_reboot_through_grub(driver, vm):
+    assert "nouveau" in driver.before.modules
+    assert "reboot, because nouveau holds the GPUs" in driver.run.steps(vm.name)
+    assert driver.after.id != driver.before.id
+    assert "nouveau" not in driver.after.modules
+    assert f"BOOT_IMAGE=/boot/vmlinuz-{image.kernel()} " in vm.read("/proc/cmdline")
+
+
+def test_only_the_roles_file_blocks_nouveau_and_the_initramfs_has_it(driver, vm):
+    blocks = vm.ssh("grep -Rl '^blacklist nouveau' /etc/modprobe.d /usr/lib/modprobe.d").split()
+    assert blocks == ["/etc/modprobe.d/gpufleet-nouveau.conf"]
+    packed = {path.rpartition("/")[2] for path in vm.ssh(f"lsinitramfs /boot/initrd.img-{image.kernel()}").split()}
+    assert {"nouveau.ko", "gpufleet-nouveau.conf"} <= packed
+
+
+def test_the_module_that_the_role_built_is_loaded_and_bound(compiled, driver, vm):
+    assert {"nvidia", "nvidia_uvm"} <= driver.after.modules
+    build_id = bytes.fromhex(vm.ssh("od -An -v -tx1 /sys/module/nvidia/notes/.note.gnu.build-id"))
+    assert len(build_id) > 20 and build_id in (compiled / "nvidia.ko").read_bytes()
+    assert vm.ssh("cat /sys/bus/pci/drivers/nvidia/0000:*/device") == "0x2330"
+    version = vm.read("/sys/module/nvidia/version")
+    assert vm.ssh("dkms status") == f"{modules.DKMS_NAME}/{version}, {image.kernel()}, x86_64: installed"
+
+
+def test_the_module_runs_with_the_option(driver, vm):
+    # The driver reports the option under its internal name. Its default is 1.
+    assert "RmProfilingAdminOnly: 0" in vm.read("/proc/driver/nvidia/params").splitlines()
+
+
+def test_the_role_fails_because_no_gpu_answers(driver):
+    driver.run.failed(*NO_GPU)
+
+
+def test_verification_fails_because_no_gpu_answers(driver, vm):
+    playbook("playbooks/verify.yml", [vm.name], **SETTINGS).failed(*NO_GPU)
+
+
+@pytest.fixture
+def api():
+    cluster.start()
+    yield cluster.api()
+    cluster.stop()
+
+
+def run_pod(api, node, name, **spec):
+    """Returns the id of the pod's one container, which has finished."""
+    container = {
+        "name": "main",
+        "image": kubelet.IMAGE,
+        "imagePullPolicy": "Never",
+        "args": ["sh", "-c", "/busybox uname -r >/dev/termination-log"],
+    }
+    pods = "/api/v1/namespaces/default/pods"
+    spec |= {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
+    api.call("POST", pods, {"metadata": {"name": name}, "spec": spec})
+
+    def finished():
+        pod = api.get(f"{pods}/{name}")
+        if pod["status"]["phase"] not in ("Succeeded", "Failed"):
+            events = api.items(f"/api/v1/namespaces/default/events?fieldSelector=involvedObject.name={name}")
+            raise LabError("\n".join(event["message"] for event in events))
+        return pod
+
+    pod = wait_for(f"the pod {name}", finished, timeout=300)
+    (status,) = pod["status"]["containerStatuses"]
+    assert (pod["status"]["phase"], pod["spec"]["nodeName"]) == ("Succeeded", node)
+    assert status["state"]["terminated"]["message"].strip() == image.kernel()
+    return status["containerID"].removeprefix("containerd://")
+
+
+def test_a_real_kubelet_runs_a_pod_through_the_handler(vm, api):
+    kubelet.join(vm)
+    assert "nvidia" not in vm.read("/etc/containerd/config.toml")
+    print(roles(["gpu_toolkit", "gpu_runtime"], [vm.name], **SETTINGS).passed().output)
+    api.call("POST", "/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": "nvidia"}, "handler": "nvidia"})
+
+    with_handler = run_pod(api, vm.name, "with-handler", runtimeClassName="nvidia")
+    plain = run_pod(api, vm.name, "plain")
+
+    calls = vm.read("/run/nvidia-container-runtime.calls")
+    assert f" start {with_handler}" in calls
+    assert plain not in calls
