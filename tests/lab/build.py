@@ -46,9 +46,11 @@ def ensure():
     with (CACHE / "lock").open("w") as lock, ThreadPoolExecutor() as pool:
         fcntl.flock(lock, fcntl.LOCK_EX)
         debian = pool.submit(_once, DEBIAN, "Debian 12 for the lab hosts", _build_debian)
+        managers = pool.submit(_once, MANAGERS, "dnf, zypper and pacman for the lab hosts", _build_managers)
         for name, specs in CONDA_PACKAGES.items():
             _once(conda_prefix(name), ", ".join(specs), lambda prefix, specs=specs: _install_conda(prefix, specs))
         debian.result()
+        managers.result()
 
 
 def _once(folder, what, build):

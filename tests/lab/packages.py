@@ -42,6 +42,9 @@ def standin(name, **values):
 
 def distribution():
     yield Package("infiniband-diags", "44.0-2")
+    # Something for an upgrade to move.
+    for version in ("3.0-1", "3.1-1"):
+        yield Package("lab-tool", version)
     for kernel in [*(kernel for kernel, _ in KERNELS.values()), NEWER_KERNEL, KERNEL_WITHOUT_HEADERS]:
         listings = {f"lib/modules/{kernel}/modules.{name}": "" for name in ("order", "builtin", "builtin.modinfo")}
         boot = {f"boot/vmlinuz-{kernel}": "stand-in\n", f"boot/initrd.img-{kernel}": ""}

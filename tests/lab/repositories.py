@@ -35,21 +35,21 @@ def start():
 
 
 def public_key():
-    return _gpg("--armor", "--export")
+    return gpg("--armor", "--export")
 
 
 def archive(name):
     return next((WEB_ROOT / "distribution").glob(f"{name}_*.deb"))
 
 
-def _gpg(*words):
+def gpg(*words):
     return run("gpg", "--homedir", GNUPG, "--batch", *words)
 
 
 def _create_key():
     GNUPG.mkdir(mode=0o700)
-    _gpg("--passphrase", "", "--quick-generate-key", "GPU lab repository", "rsa2048", "sign", "never")
-    records = (line.split(":") for line in _gpg("--with-colons", "--list-keys").splitlines())
+    gpg("--passphrase", "", "--quick-generate-key", "GPU lab repository", "rsa2048", "sign", "never")
+    records = (line.split(":") for line in gpg("--with-colons", "--list-keys").splitlines())
     FINGERPRINT.write_text(next(record[9] for record in records if record[0] == "fpr"))
 
 
@@ -60,7 +60,7 @@ def _publish(path, contents, architecture):
         list(pool.map(lambda package: _build_deb(package, folder, architecture), contents))
     (folder / "Packages").write_text(run("apt-ftparchive", "packages", ".", cwd=folder))
     (folder / "Release").write_text(run("apt-ftparchive", "release", ".", cwd=folder))
-    _gpg("--clearsign", "--output", folder / "InRelease", folder / "Release")
+    gpg("--clearsign", "--output", folder / "InRelease", folder / "Release")
 
 
 def _build_deb(package, folder, architecture):

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import shutil
-from typing import Dict, List, Set
+from typing import Dict, List, Set, Tuple
 
 from .config_list import ConfigList
 from .manager import (
@@ -23,8 +23,8 @@ from .shell import Output, last_lines, read, run
 
 CONFIG = "/etc/pacman.conf"
 IGNORED = ConfigList("options", ("IgnorePkg",))
-# 4 turns the answer to "remove the conflicting package?" into yes.
-INSTALL = ["--sync", "--needed", "--ask", "4"]
+# Answers "remove the conflicting package?" with yes. It also implies --noconfirm, so it is of no use in a trial.
+REPLACE_CONFLICTS = ["--ask", "4"]
 
 
 def _versions() -> Versions:
@@ -37,10 +37,24 @@ def _targets(packages: Wanted) -> List[str]:
     return [f"{name}={version}" if version else name for name, version in packages if installed.get(name) != version]
 
 
-def parse_transaction(text: str) -> Transaction:
-    listing = "".join(re.findall(r"(?s)\nPackages \(\d+\)(.*?)\n\n", "\n" + text))
-    rows = re.findall(r"(\S+)-([^\s-]+-[^\s-]+)(\s+\[removal\])?", listing)
-    return Transaction({name: version for name, version, goes in rows if not goes}, [row[0] for row in rows if row[2]])
+def _relations(information: str) -> Dict[str, Tuple[Set[str], Set[str]]]:
+    """For each package, the names that it answers to, and those that it conflicts with at any version."""
+    relations = {}
+    for block in filter(str.strip, information.split("\n\n")):
+        fields = {key.strip(): value.split() for key, value in re.findall(r"(?m)^(\w[\w ]*): (.*(?:\n .*)*)", block)}
+        names = {word.split("=")[0] for word in fields["Name"] + fields["Provides"]}
+        relations[fields["Name"][0]] = (names - {"None"}, set(fields["Conflicts With"]))
+    return relations
+
+
+def conflicts(coming: str, installed: str) -> List[str]:
+    """The installed packages that would have to go, given pacman's --info of both."""
+    new = _relations(coming)
+    return [
+        name
+        for name, (names, rivals) in _relations(installed).items()
+        if name not in new and any(names & their_rivals or rivals & theirs for theirs, their_rivals in new.values())
+    ]
 
 
 class PacmanTrial(Trial):
@@ -50,9 +64,10 @@ class PacmanTrial(Trial):
         database = run(["pacman-conf", "DBPath"]).out.strip() or "/var/lib/pacman"
         shutil.copytree(os.path.join(database, "local"), self.path("db/local"))
         os.chmod(self.path("db"), 0o755)
-        config = re.sub(r"(?m)^\s*(VerbosePkgLists|Color)\b.*$", "", IGNORED.without(read(CONFIG) or "", released))
+        keyring = run(["pacman-conf", "GPGDir"]).out.strip() or "/etc/pacman.d/gnupg"
+        config = IGNORED.without(read(CONFIG) or "", released)
         self.options = ["--config", self.write("pacman.conf", config, 0o600), "--dbpath", self.path("db")]
-        self.options += ["--logfile", self.path("log"), "--cachedir", self.folder]
+        self.options += ["--logfile", self.path("log"), "--gpgdir", self.copy("gnupg", keyring + "/*", [])]
 
     def _run(self, *words: str) -> Output:
         return run(["pacman", *self.options, *words], timeout=QUERY_SECONDS)
@@ -80,12 +95,13 @@ class PacmanTrial(Trial):
         targets = _targets(install)
         if not targets:
             return Transaction({}, remove)
-        # --print would skip the conflicts. Without input, pacman lists the transaction and then declines it.
-        done = self._run(*INSTALL, "--dbonly", *targets)
-        if done.rc and "Proceed with installation?" not in done.text:
+        done = self._run("--sync", "--needed", "--noconfirm", "--print", "--print-format", "install %n %v", *targets)
+        if done.rc:
             raise Unresolvable("packages_unresolvable", last_lines(done.text, 8))
-        installs, removals = parse_transaction(done.out)
-        return Transaction(installs, sorted({*removals, *remove}))
+        installs = dict(re.findall(r"(?m)^install (\S+) (\S+)$", done.out))
+        # --print does not look for conflicts.
+        coming = self._run("--sync", "--info", *installs).out if installs else ""
+        return Transaction(installs, sorted({*conflicts(coming, self._run("--query", "--info").out), *remove}))
 
 
 class Pacman(Manager):
@@ -106,7 +122,8 @@ class Pacman(Manager):
     def install(self, packages: Wanted, remove: List[str]) -> None:
         targets = _targets(packages)
         if targets:
-            change(["pacman", *INSTALL, "--noconfirm", "--refresh", *targets])
+            options = ["--needed", "--noconfirm", *(REPLACE_CONFLICTS if remove else [])]
+            change(["pacman", "--sync", "--refresh", *options, *targets])
         left = sorted(self.installed().keys() & remove)
         if left:
             change(["pacman", "--noconfirm", "--remove", *left])

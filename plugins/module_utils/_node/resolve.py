@@ -152,21 +152,22 @@ def _try(catalogue: Catalogue, request: Request, set_version: str) -> Answer:
     for name in request["loose"]:
         stays = name in installed and name in request["kept"] and request["kept_version"] == version
         pins[name] = installed[name]["version"] if stays else next(iter(catalogue.from_source(name)), "")
-    # Left to itself, apt gives up when the old set conflicts with the new one under other names.
-    obsolete = [
+    outdated = [
         name
         for name in request["replaceable"]
-        if name not in pins
-        and (
-            name in request["unwanted"]
-            or not (catalogue.at(name, set_version) or upstream_version(installed[name]["version"]) == version)
-        )
+        if name not in pins and upstream_version(installed[name]["version"]) != version
     ]
+    # Left to itself, apt gives up when the old set conflicts with the new one under other names.
+    obsolete = [name for name in outdated if not catalogue.at(name, set_version)]
+    obsolete += [name for name in request["unwanted"] if name in installed and name not in (*pins, *obsolete)]
     needed = request["headers"] + [name for name in request["tools"] if name not in installed]
 
     def attempt(specs: List[str]) -> Tuple[Transaction, Wanted]:
         extras = list(filter(None, map(catalogue.from_anywhere, specs)))
-        return _simulate(catalogue, pins, extras, obsolete, set_version), extras
+        transaction = _simulate(catalogue, pins, extras, obsolete, set_version)
+        # What nothing has pulled up to the new version belongs to the old driver alone.
+        left = [name for name in outdated if name not in (*transaction.installs, *transaction.removals)]
+        return _simulate(catalogue, pins, extras, obsolete + left, set_version) if left else transaction, extras
 
     outcome = None
     if any(map(catalogue.from_anywhere, request["optional"])):

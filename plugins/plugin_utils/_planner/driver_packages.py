@@ -19,6 +19,8 @@ from .work import Work
 FLAVOURED = re.compile(r"dkms|kernel-source|-open$|headless|^kmod-|-kmod$|-kmp-|-driver-G\d+$|^nvidia(-open)?(-lts)?$")
 # What these build would take precedence over a signed module.
 BUILDS_MODULES = re.compile(r"dkms(-\d+)?(-server)?(-open)?$|-driver-G\d+$|^nvidia-headless-\d")
+# Ubuntu has its desktop driver at the same versions, under the names that NVIDIA uses.
+UBUNTU_SERVER = re.compile(r"-server|(fabricmanager|fabricmanager-dev|nscq|imex|nvsdm)-\d+$")
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def _wish(
     if target.kernel_module != "open":
         others.sort(key=lambda other: int(other[0]) > int(branch))
     is_free = not (settings.driver_branch or target.version)
-    first, *fallbacks = [
+    choices: list[dict[str, Any]] = [
         _names(facts, target, needs, record, source, other) | {"version_prefix": prefix}
         for other, prefix in dict.fromkeys([(branch, f"{branch}."), *(others if is_free else [])])
         if package_sets.for_branch(source.sets, other).module(target.kernel_module)
@@ -138,9 +140,9 @@ def _wish(
         tools=["infiniband-diags"] if needs.fabric == "nvlink5" else [],
         prerequisites=[] if source.is_prebuilt else ["dkms"],
         replaceable=[name for name in _present(facts) if name not in LOOSELY_COUPLED],
-        fallbacks=fallbacks,
+        fallbacks=choices[1:],
         enable=platform.enable_dkms if source.name == "nvidia" else platform.enable_own,
-        **first,
+        **choices[0],
         **_repository(facts, settings, source),
     )
 
@@ -194,6 +196,9 @@ def _names(
     else:
         headers = [kernel_headers.exact(facts, name) for name in lacking if name not in facts["kernel"]["with_headers"]]
         optional = kernel_headers.for_updates(facts) if lacking or facts["packages"]["manager"] == "apt" else []
+    if (facts["os"]["id"], facts["os"]["version_id"]) == ("amzn", "2023"):
+        # The module links against drm, which is packaged apart there.
+        optional += [kernel_headers.exact(facts, name).replace("-devel=", "-modules-extra=") for name in kernels]
     if needs.fabric:
         from_ubuntu = is_ubuntu and source.name == "distribution"
         names += spelled(*package_sets.fabric(facts["packages"]["manager"] or "", branch, from_ubuntu))
@@ -202,10 +207,9 @@ def _names(
         loose.append("nvlsm")
         # Some of Ubuntu's kernels keep ib_umad there.
         optional += spelled("linux-modules-extra-{kernel}") if is_ubuntu else []
-    # Whatever else of a driver is here moves with it, unless it is another source's.
-    if not record or record.source == source.name:
-        companions += [name for name in _present(facts) if not FLAVOURED.search(name) and name not in loose]
-    rivals = [name for name in _present(facts) if BUILDS_MODULES.search(name)] if source.is_prebuilt else []
+    rivals = _rivals(facts, target, source)
+    # Whatever else of a driver is here moves with it.
+    companions += [name for name in _present(facts) if not FLAVOURED.search(name) and name not in (*loose, *rivals)]
     return {
         "packages": names,
         "companions": sorted(set(companions)),
@@ -214,3 +218,14 @@ def _names(
         "optional": optional,
         "unwanted": [name for name in [*spelled(row.open, row.proprietary), *rivals] if name not in names],
     }
+
+
+def _rivals(facts: NodeFacts, target: Target, source: _Source) -> list[str]:
+    """Installed packages that must go even at the right version, as they need not conflict with the set."""
+    present = [name for name in _present(facts) if name not in LOOSELY_COUPLED]
+    rivals = [name for name in present if BUILDS_MODULES.search(name)] if source.is_prebuilt else []
+    if facts["os"]["id"] == "ubuntu" and source.name == "distribution":
+        rivals += [name for name in present if not UBUNTU_SERVER.search(name)]
+        modules = [name for name in facts["packages"]["installed"] if name.startswith("linux-modules-nvidia-")]
+        rivals += [name for name in modules if ("-open-" in name) != (target.kernel_module == "open")]
+    return rivals

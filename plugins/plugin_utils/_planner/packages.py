@@ -184,7 +184,7 @@ def _problem(wish: Wish, manager: str, answer: Answer) -> Finding:
     words = vars(wish) | {
         "manager": manager,
         "detail": answer["detail"],
-        "names": " and ".join(wish.packages),
+        "names": ", ".join(wish.packages),
         "wanted": wish.version or f"{wish.version_prefix}*",
         "origin": wish.only_from or "The distribution",
         "together": f" together with {wish.url}" if wish.url else "",

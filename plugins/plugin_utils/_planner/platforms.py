@@ -93,6 +93,11 @@ def _suse(name: str, folder: str, key: Key, arm_folder: str | None = None) -> Pl
     return replace(platform, enable_dkms="Enable SUSE Package Hub, which has dkms.") if "SLES" in name else platform
 
 
+def _rolling(name: str) -> Platform:
+    enable = "Enable the repository extra. If only the AUR has a package, install the whole driver yourself."
+    return Platform(name, "pacman", own=sets.ARCH, enable_own=enable, machines=("x86_64",))
+
+
 # By ID, and VERSION_ID or its first number. A rolling system has none.
 PLATFORMS = {
     ("debian", "12"): _debian("12", DEB_KEY),
@@ -110,15 +115,19 @@ PLATFORMS = {
         for version, key in FEDORA_KEYS.items()
     },
     ("amzn", "2"): Platform(
-        "Amazon Linux 2", "dnf", Repository("rhel7", RPM_KEY, sets.NVIDIA_RHEL7), machines=("x86_64",)
+        "Amazon Linux 2",
+        "dnf",
+        Repository("rhel7", RPM_KEY, sets.NVIDIA_RHEL7),
+        enable_dkms="Enable EPEL, which has dkms.",
+        machines=("x86_64",),
     ),
     ("amzn", "2023"): Platform("Amazon Linux 2023", "dnf", Repository("amzn2023", RPM_KEY, sets.NVIDIA_RPM)),
     ("sles", "15"): _suse("SLES 15", "sles15", RPM_KEY),
     ("sles", "16"): _suse("SLES 16", "suse16", SUSE_16_KEY),
     ("opensuse-leap", "15"): _suse("openSUSE Leap 15", "opensuse15", RPM_KEY, arm_folder="sles15"),
     ("opensuse-leap", "16"): _suse("openSUSE Leap 16", "suse16", SUSE_16_KEY),
-    ("arch", ""): Platform("Arch Linux", "pacman", own=sets.ARCH, machines=("x86_64",)),
-    ("manjaro", ""): Platform("Manjaro", "pacman", own=sets.ARCH, machines=("x86_64",)),
+    ("arch", ""): _rolling("Arch Linux"),
+    ("manjaro", ""): _rolling("Manjaro"),
 }
 SUPPORTED = (
     "Debian 12 and 13, Ubuntu 22.04 to 26.04 LTS, RHEL, Rocky and Alma 8 to 10, Fedora 42 to 44, Amazon Linux, "

@@ -1,0 +1,19 @@
+---
+platforms:
+  - name: with-apt
+    groups: [gpu_nodes]
+  - name: with-dnf
+    groups: [gpu_nodes]
+  - name: with-zypper
+    groups: [gpu_nodes]
+  - name: with-pacman
+    groups: [gpu_nodes]
+scenario:
+  test_sequence:
+    - prepare
+    - converge
+    - idempotence
+    - verify tests/test_1_held.py
+    - side_effect
+    - verify tests/test_2_changed.py
+    - cleanup

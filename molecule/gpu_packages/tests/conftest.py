@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def manager(host):
+    return host.check_output("hostname").removeprefix("with-")
