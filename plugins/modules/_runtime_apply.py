@@ -4,39 +4,53 @@
 
 DOCUMENTATION = r"""
 module: _runtime_apply
-short_description: Private. Write containerd's planned configuration, restart it, and undo both if it does not work
+short_description: Private. Change a container runtime, and undo that if it does not work
 description: Used by the role gpu_runtime. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   change:
-    description: The planned change.
+    description: The planned change of the runtime's configuration, and its restart.
     type: dict
-    required: true
+  renew_devices:
+    description: Write the CDI spec and the /dev/char links instead.
+    type: bool
 """
 
 EXAMPLES = ""
 
+from typing import Any, Dict
+
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import containerd_change, toml_secrets
+from ..module_utils._node import devices, runtime_change, toml_secrets
 from ..module_utils._node.shell import NodeError, read
 
 
+def _change(module: AnsibleModule, change: Dict[str, Any]) -> Dict[str, Any]:
+    result: Dict[str, Any] = {"changed": bool(change["restart"])}
+    if change["file"]:
+        path, after = change["file"]["path"], change["file"]["text"]
+        before = toml_secrets.hide(read(path) or "")[0]
+        result["diff"] = {"before": before, "after": after, "before_header": path, "after_header": path}
+        result["changed"] |= before != after
+    for warning in [] if module.check_mode else runtime_change.apply(change):
+        module.warn(warning)
+    return result
+
+
 def main() -> None:
-    module = AnsibleModule(argument_spec={"change": {"type": "dict", "required": True}}, supports_check_mode=True)
-    change = module.params["change"]
-    diff = {
-        "before": toml_secrets.hide(read(change["path"]) or "")[0],
-        "after": change["text"],
-        "before_header": change["path"],
-        "after_header": change["path"],
-    }
-    if not module.check_mode:
-        try:
-            containerd_change.apply(change)
-        except (NodeError, OSError) as error:
-            module.fail_json(msg=str(error))
-    module.exit_json(changed=change["restart"] or diff["before"] != diff["after"], diff=diff)
+    module = AnsibleModule(
+        argument_spec={"change": {"type": "dict"}, "renew_devices": {"type": "bool"}},
+        required_one_of=[("change", "renew_devices")],
+        mutually_exclusive=[("change", "renew_devices")],
+        supports_check_mode=True,
+    )
+    try:
+        if module.params["change"]:
+            module.exit_json(**_change(module, module.params["change"]))
+        module.exit_json(changed=module.params["renew_devices"] and (module.check_mode or devices.renew()))
+    except (NodeError, OSError) as error:
+        module.fail_json(msg=str(error))
 
 
 if __name__ == "__main__":

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
+from ..module_utils._node.toml_read import lookup, merged
 from . import _toml_edit
 
 NVIDIA_RUNTIME = "/usr/bin/nvidia-container-runtime"
@@ -13,6 +15,9 @@ CDI_SINCE = (1, 7)
 CDI_BY_DEFAULT_SINCE = (2, 0)
 # Before this, an imported file replaces a plugin's whole table (cmd/containerd/server/config).
 IMPORTS_MERGE_SINCE = (2, 0)
+# Before this, containerd 2 migrates its files once, after merging them. Keys of an older version than the newest file's
+# are then lost, and a file without a version counts as version 3 (LoadConfig, v2.0.0 to v2.2.7).
+MIGRATES_EACH_FILE_SINCE = (2, 3)
 
 # Config version: the plugin that holds the runtimes, and the first containerd that reads that version.
 SCHEMAS = {
@@ -48,15 +53,46 @@ def schema_version(text: str, containerd_version: str) -> int:
     version = data.get("version", 1) if data else (3 if running >= SCHEMAS[3][1] else 2)
     if not isinstance(version, int) or version not in SCHEMAS or running < SCHEMAS[version][1]:
         raise ConfigError(f"containerd {containerd_version} does not read config version {version!r}")
-    return version
+    return 3 if "version" not in data and _migrates_once(containerd_version) else version
 
 
-def has_cri_table(text: str, version: int) -> bool:
-    return SCHEMAS[version][0] in _parse(text).get("plugins", {})
+def _migrates_once(containerd_version: str) -> bool:
+    return IMPORTS_MERGE_SINCE <= release(containerd_version) < MIGRATES_EACH_FILE_SINCE
 
 
-def has_handler(text: str, version: int) -> bool:
-    return "nvidia" in _table_at(_parse(text), ["plugins", SCHEMAS[version][0], "containerd", "runtimes"])
+def disables_cri(text: str) -> bool:
+    try:
+        disabled = _parse(text).get("disabled_plugins")
+    except ConfigError:
+        return False
+    return isinstance(disabled, list) and any(plugin in disabled for plugin, _since in SCHEMAS.values())
+
+
+def cri_table(text: str, version: int) -> dict[str, Any] | None:
+    table = lookup(_parse(text), "plugins", SCHEMAS[version][0])
+    return table if isinstance(table, dict) else None
+
+
+def file_in_charge(texts: list[str], containerd_version: str) -> tuple[int, int, dict[str, Any]]:
+    """Which of a main file and its imports has the last word on the handler, its schema, and the merged CRI table."""
+    main = schema_version(texts[0], containerd_version)
+    if release(containerd_version) < IMPORTS_MERGE_SINCE:
+        index = max((index for index, text in enumerate(texts) if cri_table(text, main) is not None), default=0)
+        return index, main, cri_table(texts[index], main) or {}
+    versions = [schema_version(text, containerd_version) if "version" in _parse(text) else main for text in texts]
+    heeded = [
+        index
+        for index, version in enumerate(versions)
+        if version == max(versions) or not _migrates_once(containerd_version)
+    ]
+    tables = {index: table for index in heeded if (table := cri_table(texts[index], versions[index])) is not None}
+    index = max((index for index, table in tables.items() if _can_override_us(table)), default=heeded[0])
+    return index, versions[index], functools.reduce(merged, tables.values(), {})
+
+
+def _can_override_us(cri: dict[str, Any]) -> bool:
+    keys = (["enable_cdi"], ["containerd", "default_runtime_name"], ["containerd", "runtimes", "nvidia"])
+    return any(lookup(cri, *key) is not None for key in keys)
 
 
 def _table_at(data: dict[str, Any], path: list[str]) -> dict[str, Any]:
@@ -94,29 +130,31 @@ def with_nvidia(
     version: int | None = None,
     binary: str = NVIDIA_RUNTIME,
     as_default: bool = False,
+    effective: dict[str, Any] | None = None,
 ) -> str:
-    """`version` is the main file's, when the text is one of its imports."""
+    """When the text is one of several files, `version` is its schema, and `effective` the CRI table of them all."""
     wanted = _parse(text)
     version = version or schema_version(text, containerd_version)
     if not wanted:
         wanted["version"] = version
     plugin = SCHEMAS[version][0]
-    if {"cri", plugin, SCHEMAS[2][0]} & set(wanted.get("disabled_plugins", [])):
+    if disables_cri(text):
         raise ConfigError("it lists the CRI plugin in disabled_plugins, so Kubernetes cannot use this containerd")
 
     runtimes = _table_at(wanted, ["plugins", plugin, "containerd", "runtimes"])
     cri = wanted["plugins"][plugin]
-    default_name = cri["containerd"].get("default_runtime_name", "runc")
+    whole = merged(effective or {}, cri)
+    known = dict(_table_at(whole, ["containerd", "runtimes"]))
     # In 1.x, naming any runtime drops the built-in runc, and the CRI plugin then fails to load.
-    if release(containerd_version) < (2, 0) and not runtimes:
+    if release(containerd_version) < (2, 0) and not known:
         runtimes["runc"] = {"runtime_type": RUNC_SHIM}
-    before = runtimes.get("nvidia")
-    runtimes["nvidia"] = _handler(runtimes, default_name, binary, systemd_cgroup)
+    handler = _handler(known, whole["containerd"].get("default_runtime_name", "runc"), binary, systemd_cgroup)
+    runtimes["nvidia"] = handler
     if as_default:
         cri["containerd"]["default_runtime_name"] = "nvidia"
     # Spelling out a default is not worth a restart of its own.
-    is_complete = release(containerd_version) >= CDI_BY_DEFAULT_SINCE and before == runtimes["nvidia"]
-    if release(containerd_version) >= CDI_SINCE and not cri.get("enable_cdi", is_complete):
+    is_complete = release(containerd_version) >= CDI_BY_DEFAULT_SINCE and known.get("nvidia") == handler
+    if release(containerd_version) >= CDI_SINCE and not whole.get("enable_cdi", is_complete):
         cri["enable_cdi"] = True
     try:
         return _toml_edit.edit(text, wanted)

@@ -1,56 +1,32 @@
-"""The container runtime: its files on disk, and what the live daemon offers."""
+"""containerd: its files on disk, and what the live daemon offers."""
 
 import glob
 import hashlib
 import os
 import re
-from typing import Any, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
-from . import cri, system, toml_secrets
-from .shell import NodeError, read, read_bytes, run, which
+from . import cri, runtime_units, toml_read, toml_secrets
+from .runtime_units import option
+from .shell import NodeError, read_bytes, run, which
 
 UNIT = "containerd.service"
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
 DEFAULT_SOCKET = "/run/containerd/containerd.sock"
-
-# A socket that exists tells which of these is in use; their folders can outlive them.
-OTHER_RUNTIMES = {
-    "/run/k3s/containerd/containerd.sock": "k3s or RKE2",
-    "/run/k0s/containerd.sock": "k0s",
-    "/var/snap/microk8s/common/run/containerd.sock": "MicroK8s",
-    "/run/crio/crio.sock": "CRI-O",
-}
+# Config version 4 moved the first into the second.
+SOCKET_KEYS = (("grpc", "address"), ("plugins", "io.containerd.server.v1.grpc", "address"))
 
 
 def facts(systemd: bool) -> Dict[str, Any]:
-    unit = system.unit(UNIT, systemd)
-    arguments = (read("/proc/{}/cmdline".format(unit["pid"])) or "").split("\0")
+    """The containerd of containerd.service, which need not be the kubelet's."""
+    unit = runtime_units.describe(UNIT, systemd)
+    arguments = runtime_units.command_line(unit["pid"]) if unit["active"] else runtime_units.start_command(UNIT)
     binary = os.path.realpath("/proc/{}/exe".format(unit["pid"]))
     if not unit["active"] or os.path.basename(binary) != "containerd" or not os.path.exists(binary):
         binary = which("containerd") or ""
-    version = re.search(r" v?(\d+\.\d+\.\d+)", run([binary, "--version"]).out) if binary else None
-    files = _config_files(_option(arguments, "config") or DEFAULT_CONFIG)
-    socket_path = _option(arguments, "address") or _configured_socket(files[0]["text"]) or DEFAULT_SOCKET
-    found: Dict[str, Any] = {
-        "other": next((name for path, name in OTHER_RUNTIMES.items() if os.path.exists(path)), None),
-        "binary": binary or None,
-        "version": version.group(1) if version else None,
-        "active": unit["active"],
-        "socket": socket_path,
-        "files": files,
-        "live": None,
-        "error": None,
-    }
-    if unit["active"]:
-        try:
-            found["live"] = live(socket_path)
-        except NodeError as error:
-            found["error"] = f"{error}\n{last_words()}".strip()
-    return found
-
-
-def last_words() -> str:
-    return toml_secrets.hide(system.unit_log(UNIT) or "")[0]
+    files = config_files(option(arguments, "config", "c") or DEFAULT_CONFIG)
+    socket_path = option(arguments, "address", "a") or _configured_socket(files) or DEFAULT_SOCKET
+    return {**survey(unit, socket_path), "binary": binary or None, "version": version_of(binary), "files": files}
 
 
 def live(socket_path: str) -> Dict[str, Any]:
@@ -68,22 +44,49 @@ def live(socket_path: str) -> Dict[str, Any]:
         "handlers": handlers,
         "default": config["containerd"]["defaultRuntimeName"],
         "cdi": bool(config.get("enableCDI")),
+        "cgroup_driver": cri.cgroup_driver(socket_path),
     }
+
+
+def survey(unit: Dict[str, Any], socket_path: str, ask: Callable[[str], Dict[str, Any]] = live) -> Dict[str, Any]:
+    """The facts that every runtime has. _planner/runtime_facts.py describes them."""
+    found: Dict[str, Any] = {
+        **dict.fromkeys(("binary", "version", "live", "error", "external", "generated", "drop_in", "obstacle")),
+        **{key: unit[key] for key in ("active", "enabled", "kill_mode")},
+        "unit": unit["name"],
+        "socket": os.path.realpath(socket_path),
+        "control_plane": False,
+        "files": [],
+        "model": {},
+    }
+    if unit["active"]:
+        try:
+            found.update(live=ask(socket_path), version=cri.version(socket_path))
+        except NodeError as error:
+            found["error"] = "{}\n{}".format(error, runtime_units.last_words(unit["name"])).strip()
+    return found
+
+
+def version_of(binary: str) -> Optional[str]:
+    version = re.search(r" v?(\d+\.\d+\.\d+)", run([binary, "--version"]).out) if binary else None
+    return version.group(1) if version else None
 
 
 def checksum(data: Optional[bytes]) -> str:
     return hashlib.sha256(data or b"").hexdigest()
 
 
-def _option(arguments: List[str], name: str) -> Optional[str]:
-    words = [word for argument in arguments for word in argument.split("=", 1)]
-    flags = ("--" + name, "-" + name, "-" + name[0])
-    return next((value for flag, value in zip(words, words[1:]) if flag in flags), None)
+def _settings(text: str) -> Dict[str, Any]:
+    """The planner reports a file that is not TOML."""
+    try:
+        return toml_read.load(text)
+    except ValueError:
+        return {}
 
 
-def _configured_socket(text: str) -> Optional[str]:
-    match = re.search(r"""(?m)^\s*\[grpc\][^\[]*?^\s*address\s*=\s*["']([^"']+)""", text)
-    return match.group(1) if match else None
+def _configured_socket(files: List[Dict[str, Any]]) -> Optional[str]:
+    sockets = (toml_read.lookup(_settings(file["text"]), *key) for file in reversed(files) for key in SOCKET_KEYS)
+    return next((path for path in sockets if path and isinstance(path, str)), None)
 
 
 def imported_patterns(text: str) -> List[str]:
@@ -91,15 +94,19 @@ def imported_patterns(text: str) -> List[str]:
     return re.findall(r"""["']([^"']+)["']""", match.group(1)) if match else []
 
 
-def _config_files(main: str) -> List[Dict[str, Any]]:
+def config_file(path: str) -> Dict[str, Any]:
+    data = read_bytes(path)
+    text = (data or b"").decode(errors="replace")
+    return {"path": path, "checksum": checksum(data), "text": toml_secrets.hide(text)[0]}
+
+
+def config_files(main: str) -> List[Dict[str, Any]]:
     """The main file and its imports, in the order that containerd loads them."""
     queue = [main]
     files = []
     for path in queue:
-        data = read_bytes(path)
-        text = (data or b"").decode(errors="replace")
-        files.append({"path": path, "checksum": checksum(data), "text": toml_secrets.hide(text)[0]})
-        for pattern in imported_patterns(text):
+        files.append(config_file(path))
+        for pattern in imported_patterns(files[-1]["text"]):
             matches = sorted(glob.glob(os.path.normpath(os.path.join(os.path.dirname(path), pattern))))
             queue.extend(match for match in matches if match not in queue)
     return files

@@ -1,9 +1,10 @@
-"""Ask a live runtime for its status: one gRPC call, spoken directly, since nodes may lack crictl and grpc."""
+"""Ask a live runtime about itself: gRPC calls, spoken directly, since nodes may lack crictl and grpc."""
 
+import contextlib
 import json
 import socket
 import struct
-from typing import Any, Dict, Iterator, Tuple
+from typing import Any, Dict, Iterator, Optional, Tuple
 
 from .shell import NodeError
 
@@ -15,19 +16,52 @@ WINDOW = 1 << 24
 INITIAL_WINDOW_SIZE = 4
 VERBOSE_STATUS_REQUEST = b"\x08\x01"
 STATUS_INFO_FIELD = 2
+RUNTIME_VERSION_FIELD = 3
+LINUX_CONFIG_FIELD = 1
+CGROUPFS_CONFIG = b"\x08\x01"
 
 
 def live_config(socket_path: str) -> Dict[str, Any]:
     """The configuration that containerd's CRI plugin is running with."""
-    try:
-        reply = _call(socket_path, "/runtime.v1.RuntimeService/Status", VERBOSE_STATUS_REQUEST)
-        for number, value in _fields(reply):
+    with _asking(socket_path):
+        for number, value in _fields(_call(socket_path, "Status", VERBOSE_STATUS_REQUEST)):
             entry = dict(_fields(value)) if number == STATUS_INFO_FIELD else {}
             if entry.get(1) == b"config":
                 return dict(json.loads(entry[2].decode()))
+    raise NodeError(f"containerd answers on {socket_path}, but its CRI plugin is disabled or failed to load")
+
+
+def version(socket_path: str) -> str:
+    with _asking(socket_path):
+        reply = dict(_fields(_call(socket_path, "Version", b"")))
+    if not reply:
+        raise NodeError(f"something answers on {socket_path}, but it does not serve CRI")
+    return reply.get(RUNTIME_VERSION_FIELD, b"").decode(errors="replace").lstrip("v")
+
+
+def cgroup_driver(socket_path: str) -> Optional[str]:
+    """The driver that the runtime tells the kubelet to use. containerd does so from 2.0."""
+    with _asking(socket_path):
+        linux = dict(_fields(_call(socket_path, "RuntimeConfig", b""))).get(LINUX_CONFIG_FIELD)
+    return None if linux is None else "cgroupfs" if linux == CGROUPFS_CONFIG else "systemd"
+
+
+def server_pid(socket_path: str) -> Optional[int]:
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.settimeout(10)
+            connection.connect(socket_path)
+        except OSError:
+            return None
+        return int(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
+
+
+@contextlib.contextmanager
+def _asking(socket_path: str) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, IndexError, struct.error) as error:
         raise NodeError(f"no CRI answer on {socket_path}: {error}") from error
-    raise NodeError(f"containerd answers on {socket_path}, but its CRI plugin is disabled or failed to load")
 
 
 def _frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
@@ -38,7 +72,7 @@ def _call(socket_path: str, method: str, message: bytes) -> bytes:
     headers = [
         (":method", "POST"),
         (":scheme", "http"),
-        (":path", method),
+        (":path", f"/runtime.v1.RuntimeService/{method}"),
         (":authority", "localhost"),
         ("content-type", "application/grpc"),
         ("te", "trailers"),
@@ -77,7 +111,7 @@ def _varint(data: bytes, position: int) -> Tuple[int, int]:
 
 
 def _fields(message: bytes) -> Iterator[Tuple[int, bytes]]:
-    """The length-delimited fields of a protobuf message. The status has only those and varints."""
+    """The length-delimited fields of a protobuf message. The replies have only those and varints."""
     position = 0
     while position < len(message):
         key, position = _varint(message, position)

@@ -1,20 +1,54 @@
-"""The node's container runtime, and the toolkit's programs."""
+"""The node's container runtimes, its kubelet, and the toolkit's programs."""
 
 import os
-from typing import Any, Dict
+import re
+from typing import Any, Dict, List
 
-from . import containerd
-from .shell import which
+from . import containerd, crio, devices, distributions, kubelet, toml_read
+from .shell import read, run, which
 
 # There while the operator's toolkit pod runs.
 OPERATOR_TOOLKIT = "/run/nvidia/toolkit/toolkit.pid"
+TOOLKIT_CONFIG = "/etc/nvidia-container-runtime/config.toml"
+DEFAULT_LOW_LEVEL = ["runc", "crun"]
 
 
 def facts(systemd: bool) -> Dict[str, Any]:
-    return {
-        "toolkit": {
-            "runtime_binary": which("nvidia-container-runtime"),
-            "from_operator": os.path.exists(OPERATOR_TOOLKIT),
-        },
-        "containerd": containerd.facts(systemd),
+    others = {
+        "crio": crio.facts(systemd),
+        "k3s": distributions.rancher("k3s", systemd),
+        "rke2": distributions.rancher("rke2", systemd),
+        "microk8s": distributions.microk8s(systemd),
+        "k0s": distributions.k0s(systemd),
     }
+    return {
+        "toolkit": _toolkit(),
+        "containerd": containerd.facts(systemd),
+        "other_runtimes": {kind: found for kind, found in others.items() if found},
+        # In a chroot, the processes are those of the machine that builds the image.
+        "kubelet": kubelet.facts(can_see_processes=systemd),
+        "devices": devices.facts(),
+    }
+
+
+def _toolkit() -> Dict[str, Any]:
+    ctk = which("nvidia-ctk")
+    version = re.search(r"version (\d+\.\d+\.\d+)", run([ctk, "--version"]).out) if ctk else None
+    low_level = _low_level_runtimes()
+    return {
+        "runtime_binary": which("nvidia-container-runtime"),
+        "from_operator": os.path.exists(OPERATOR_TOOLKIT),
+        "ctk": ctk,
+        "ctk_version": version.group(1) if version else None,
+        "low_level": low_level,
+        "finds_low_level": any(which(name) for name in low_level),
+    }
+
+
+def _low_level_runtimes() -> List[str]:
+    """The programs that nvidia-container-runtime tries to hand a container on to."""
+    try:
+        named = toml_read.lookup(toml_read.load(read(TOOLKIT_CONFIG) or ""), "nvidia-container-runtime", "runtimes")
+    except ValueError:
+        named = None
+    return [str(name) for name in named] if isinstance(named, list) else DEFAULT_LOW_LEVEL

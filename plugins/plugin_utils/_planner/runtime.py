@@ -4,101 +4,173 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils._node.containerd_change import shortfall
+from ...module_utils._node.runtime_change import shortfall
 from .. import _containerd_config as config
+from . import runtime_devices, runtime_edits, runtime_kinds, runtime_operator
+from .chart_values import lookup
 from .facts import NodeFacts
 from .findings import Blocked, Finding
-from .runtime_facts import ConfigFile, Containerd
+from .runtime_facts import Runtime
+from .runtime_kinds import KINDS
 from .settings import Settings
 from .work import Work
 
-
-def expectation(containerd_version: str, settings: Settings) -> dict[str, Any]:
-    return {"cdi": config.release(containerd_version) >= config.CDI_SINCE, "default": settings.runtime_default}
-
-
-def usable_version(containerd: Containerd) -> str:
-    if containerd["other"]:
-        message = f"The node runs {containerd['other']}, and only plain containerd is supported."
-        raise Blocked(Finding("unsupported_runtime", message, "Take the host out of gpu_nodes."))
-    if not containerd["version"]:
-        raise Blocked(
-            Finding("unsupported_runtime", "containerd is not installed.", "Install it as for any Kubernetes node.")
-        )
-    if containerd["error"]:
-        raise Blocked(
-            Finding("runtime_down", containerd["error"], "Repair containerd first; see its disabled_plugins.")
-        )
-    return containerd["version"]
+# These write containerd's CRI table themselves, and TOML lets no template add to a table.
+SELF_CONFIGURING = ("k3s", "rke2")
 
 
-def _file_in_charge(files: list[ConfigFile], containerd_version: str, schema: int) -> ConfigFile:
-    if config.release(containerd_version) < config.IMPORTS_MERGE_SINCE:
-        return next((file for file in reversed(files) if config.has_cri_table(file["text"], schema)), files[0])
-    return next((file for file in reversed(files) if config.has_handler(file["text"], schema)), files[0])
+def usable(facts: NodeFacts, settings: Settings) -> tuple[str, Runtime]:
+    kind, runtime = runtime_kinds.choose(facts, settings.runtime_kind)
+    if runtime["error"]:
+        hint = "; see its disabled_plugins" if kind == "containerd" else ""
+        raise Blocked(Finding("runtime_down", runtime["error"], f"Repair {KINDS[kind].name} first{hint}."))
+    if runtime["obstacle"]:
+        raise Blocked(Finding("runtime_config", runtime["obstacle"]["message"], runtime["obstacle"]["fix"]))
+    return kind, runtime
+
+
+def expectation(facts: NodeFacts, kind: str, runtime: Runtime, settings: Settings) -> dict[str, Any]:
+    since = config.CDI_BY_DEFAULT_SINCE if kind in SELF_CONFIGURING else config.CDI_SINCE
+    return {
+        "cdi": kind == "crio" or config.release(runtime["version"] or "0.0") >= since,
+        "default": settings.runtime_default,
+        # The others give all their handlers one cgroup driver.
+        "systemd_cgroup": None if kind in ("crio", *SELF_CONFIGURING) else _kubelet_uses_systemd(facts, runtime),
+    }
+
+
+def _kubelet_uses_systemd(facts: NodeFacts, runtime: Runtime) -> bool | None:
+    """None where nothing says, and the handler then follows the default one."""
+    kubelet, live = facts["kubelet"], runtime["live"]
+    is_ours = kubelet and kubelet["socket"] in (None, runtime["socket"])
+    driver = kubelet["cgroup_driver"] if kubelet and is_ours else None
+    if kubelet and is_ours and kubelet["asks_runtime"] and live:
+        driver = live["cgroup_driver"] or driver
+    if driver:
+        return driver == "systemd"
+    # Where no handler has options, containerd 2 tells the kubelet to use systemd, and ours must not change that.
+    return True if live and (_default_uses_systemd(live) or live["cgroup_driver"] == "systemd") else None
+
+
+def _default_uses_systemd(live: dict[str, Any]) -> bool:
+    return bool(live["handlers"].get(live["default"], {}).get("systemd_cgroup"))
 
 
 def plan(facts: NodeFacts, settings: Settings, toolkit_is_coming: bool, driver_changes: bool) -> Work:
-    containerd = facts["containerd"]
-    version = usable_version(containerd)
-    binary = facts["toolkit"]["runtime_binary"]
-    if not binary and not toolkit_is_coming:
+    kind, runtime = usable(facts, settings)
+    if not facts["toolkit"]["runtime_binary"] and not toolkit_is_coming:
         raise Blocked(
             Finding("toolkit_missing", "nvidia-container-runtime is not installed.", "Run gpu_toolkit first.")
         )
-
-    live, expected = containerd["live"], expectation(version, settings)
-    file = main = containerd["files"][0]
-    # The live value also covers a cgroup driver that is set in another file.
-    systemd_cgroup = live["handlers"].get(live["default"], {}).get("systemd_cgroup") if live else None
-    try:
-        schema = config.schema_version(main["text"], version)
-        file = _file_in_charge(containerd["files"], version, schema)
-        text = config.with_nvidia(
-            file["text"],
-            version,
-            systemd_cgroup or None,
-            version=schema,
-            binary=binary or config.NVIDIA_RUNTIME,
-            as_default=settings.runtime_default,
-        )
-    except config.ConfigError as error:
-        raise Blocked(
-            Finding("runtime_config", f"Cannot edit {file['path']}: {error}.", "Correct that first.")
-        ) from error
-
     work = Work()
-    if text != file["text"]:
-        work.add(f"add the nvidia handler{' and CDI' if expected['cdi'] else ''} to {file['path']}")
-    restart = live is not None and bool(work.steps or shortfall(live, expected))
-    if restart:
-        work.add("restart containerd")
-        work.disruption = "runtime_restart"
-    if work.steps:
-        work.actions["change"] = {
-            "path": file["path"],
-            "checksum": file["checksum"],
-            "text": text,
-            "main": main["path"],
-            "binary": containerd["binary"],
-            "socket": containerd["socket"],
-            "restart": restart,
-            "expected": expected,
-            "timeout": settings.runtime_timeout,
-        }
+    if kind == "crio":
+        _plan_low_level_runtime(work, facts, runtime)
+    if kind in SELF_CONFIGURING:
+        _judge_cdi(work, kind, runtime, settings)
+    _plan_handler(work, facts, kind, runtime, settings)
+    runtime_devices.plan(work, facts, driver_changes)
     return work
+
+
+def _plan_handler(work: Work, facts: NodeFacts, kind: str, runtime: Runtime, settings: Settings) -> None:
+    live, expected = runtime["live"], expectation(facts, kind, runtime, settings)
+    binary = facts["toolkit"]["runtime_binary"] or config.NVIDIA_RUNTIME
+    wish = runtime_edits.Wish(binary, expected["systemd_cgroup"], settings.runtime_default)
+    file, text = runtime_edits.edit(kind, runtime, wish)
+    falls_short = live is not None and bool(shortfall(live, expected))
+    # A handler that the site has set up in its own way needs no drop-in of ours.
+    is_served = bool(runtime["drop_in"] and not file["text"] and live and not falls_short)
+    edits = text != file["text"] and not is_served
+    if edits and kind in SELF_CONFIGURING:
+        work.add(f"make nvidia the default handler in {file['path']}")
+    elif edits:
+        work.add(f"add the nvidia handler{' and CDI' if expected['cdi'] and kind != 'crio' else ''} to {file['path']}")
+    restart = _plan_restart(work, kind, runtime) if live and (edits or falls_short) else None
+    if not edits and not restart:
+        return
+    work.actions["change"] = {
+        "kind": kind,
+        "name": KINDS[kind].name,
+        "file": {**file, "text": text} if text else None,
+        "main": runtime["files"][0]["path"] if runtime["binary"] else None,
+        **{key: runtime.get(key) for key in ("binary", "generated", "socket", "unit")},
+        "restart": restart,
+        "expected": expected,
+        "hint": _hint(kind),
+        "timeout": settings.runtime_timeout * KINDS[kind].patience,
+    }
+
+
+def _plan_restart(work: Work, kind: str, runtime: Runtime) -> str:
+    work.disruption = "runtime_restart"
+    # k0s watches the folder of its drop-ins.
+    if kind == "k0s" and runtime["drop_in"]:
+        work.add("let k0s restart its containerd; pods, the kubelet and the control plane keep running")
+        return "by itself"
+    cost = KINDS[kind].restart_cost[runtime["control_plane"]]
+    step = f"restart {KINDS[kind].name}" + (f", and with it {cost}" if cost else "")
+    # CRI-O gives each container's monitor a scope of its own. containerd's shims stay in its unit.
+    if kind != "crio" and runtime["kill_mode"] in ("control-group", "mixed"):
+        work.add(
+            f"{step}; this ends its pods, as {runtime['unit']} has KillMode={runtime['kill_mode']}", ends_pods=True
+        )
+        work.disruption = "drain"
+    else:
+        work.add(step + ("; pods keep running" if KINDS[kind].is_distribution else ""))
+    return "unit"
+
+
+def _hint(kind: str) -> str:
+    if kind in SELF_CONFIGURING:
+        return "Its unit's PATH must lead to nvidia-container-runtime, and no template or flag may say otherwise."
+    if kind in ("crio", "k0s"):
+        return "A later drop-in may override the setting."
+    return "A file that it imports may override the setting."
+
+
+def _plan_low_level_runtime(work: Work, facts: NodeFacts, runtime: Runtime) -> None:
+    """CRI-O's packages keep crun and runc outside PATH, where NVIDIA's runtime does not look."""
+    toolkit, live = facts["toolkit"], runtime["live"]
+    path = runtime["model"].get("runtime_path") or (live and live["handlers"].get(live["default"], {}).get("binary"))
+    if path and not toolkit["finds_low_level"] and "nvidia" not in path and path not in toolkit["low_level"]:
+        setting = f"nvidia-container-runtime.runtimes={path}"
+        command = [toolkit["ctk"] or runtime_devices.DEFAULT_CTK, "config", "--in-place", "--set", setting]
+        work.add(f"let nvidia-container-runtime use {path}", toolkit_command=command)
+
+
+def _judge_cdi(work: Work, kind: str, runtime: Runtime, settings: Settings) -> None:
+    """The cluster's stage takes every containerd 1.7 to have CDI."""
+    live = runtime["live"]
+    if not live or live["cdi"] or lookup(settings.operator_values, "cdi.enabled") is False:
+        return
+    if config.CDI_SINCE <= config.release(runtime["version"] or "0.0") < config.CDI_BY_DEFAULT_SINCE:
+        message = f"This {KINDS[kind].name} has containerd 1.7 with CDI off, and no setting to switch it on."
+        fix = "Upgrade to v1.31.6, v1.32.2 or later, or set cdi.enabled to false in gpu_operator_values."
+        (work.blockers if settings.cluster_enabled else work.warnings).append(Finding("cdi_unsupported", message, fix))
 
 
 def suits_operator(facts: NodeFacts) -> bool:
     """Whether the operator's toolkit finds this runtime with the chart's default values."""
-    return not facts["containerd"]["other"]
+    try:
+        return not runtime_operator.needed(*runtime_kinds.choose(facts, "auto"))
+    except Blocked:
+        return not facts["other_runtimes"]
 
 
 def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
-    return Work()
+    if not settings.cluster_enabled:
+        return Work()
+    try:
+        kind, runtime = runtime_kinds.choose(facts, settings.runtime_kind)
+    except Blocked:
+        if facts["other_runtimes"] or settings.runtime_kind != "auto":
+            raise
+        # The operator looks after a plain runtime by itself, and that includes Docker.
+        return Work()
+    return runtime_operator.plan(kind, runtime, settings)
 
 
 def reload_can_cut_gpus(facts: NodeFacts) -> bool:
     """Under systemd cgroups, a daemon-reload takes away the devices that were not given through CDI."""
-    live = facts["containerd"]["live"]
-    return bool(live and any(handler["systemd_cgroup"] for handler in live["handlers"].values()))
+    lives = [runtime["live"] for runtime in runtime_kinds.installed(facts).values()]
+    return any(handler["systemd_cgroup"] for live in lives if live for handler in live["handlers"].values())

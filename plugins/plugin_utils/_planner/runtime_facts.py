@@ -1,4 +1,4 @@
-"""What node_facts says of the container runtime and the toolkit's programs."""
+"""What node_facts says of the container runtimes, the kubelet and the toolkit's programs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,11 @@ from typing import Any, TypedDict
 class Toolkit(TypedDict):
     runtime_binary: str | None
     from_operator: bool
+    ctk: str | None
+    ctk_version: str | None
+    # The programs that nvidia-container-runtime hands containers on to, and whether one of them exists.
+    low_level: list[str]
+    finds_low_level: bool
 
 
 class ConfigFile(TypedDict):
@@ -16,17 +21,57 @@ class ConfigFile(TypedDict):
     text: str
 
 
-class Containerd(TypedDict):
-    other: str | None
-    binary: str | None
-    version: str | None
+class Runtime(TypedDict):
+    unit: str
     active: bool
+    enabled: bool
+    kill_mode: str | None
+    # Whether the unit also runs the API server.
+    control_plane: bool
+    # A containerd that can dump the merged `files`.
+    binary: str | None
+    # For a distribution, that of its containerd.
+    version: str | None
     socket: str
+    # The socket of another runtime, which a distribution was told to use in place of its own.
+    external: str | None
+    # The site's containerd files, in the order in which they are loaded.
     files: list[ConfigFile]
+    # The file that a distribution writes at each start.
+    generated: str | None
+    # Our own file, where the runtime is extended by one.
+    drop_in: ConfigFile | None
+    # The site's table for CRI-O's default handler.
+    model: dict[str, Any]
+    # The message and fix of what keeps this runtime from being configured.
+    obstacle: dict[str, str] | None
     live: dict[str, Any] | None
     error: str | None
 
 
+class Kubelet(TypedDict):
+    # If not, the rest is from kubeadm's files.
+    running: bool
+    socket: str | None
+    cgroup_driver: str | None
+    asks_runtime: bool
+
+
+class Devices(TypedDict):
+    files: dict[str, str | None]
+    enabled: bool
+    spec: str | None
+    missing_folders: list[str]
+    has_spec: bool
+    has_links: bool
+    hand_made: list[str]
+    stale: list[str]
+
+
 class RuntimeFacts(TypedDict):
     toolkit: Toolkit
-    containerd: Containerd
+    containerd: Runtime
+    # By the names of gpu_runtime_kind, and only those that are installed.
+    other_runtimes: dict[str, Runtime]
+    kubelet: Kubelet | None
+    devices: Devices

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...module_utils._node.containerd_change import shortfall
+from ...module_utils._node.runtime_change import shortfall
 from . import runtime
 from .facts import NodeFacts
 from .findings import Blocked
 from .node import NodePlan
+from .runtime_kinds import KINDS
 from .settings import Settings
 
 
@@ -17,14 +18,16 @@ def problems(facts: NodeFacts, plan: NodePlan, settings: Settings) -> Iterator[s
         return
     if not facts["toolkit"]["runtime_binary"]:
         yield "nvidia-container-runtime is not installed. Run site.yml."
+    for path in facts["devices"]["stale"] if facts["devices"]["spec"] else []:
+        yield f"The CDI spec {path} is for another driver than the loaded one. Run site.yml."
     try:
-        version = runtime.usable_version(facts["containerd"])
+        kind, found = runtime.usable(facts, settings)
     except Blocked as error:
         yield str(error)
         return
-    live = facts["containerd"]["live"]
-    if live is None:
+    name = KINDS[kind].name
+    if found["live"] is None:
         if facts["kernel"]["can_load_modules"]:
-            yield "containerd is not running. Start it."
-    elif problem := shortfall(live, runtime.expectation(version, settings)):
+            yield f"{name} is not running. Start {found['unit']}."
+    elif problem := shortfall(found["live"], runtime.expectation(facts, kind, found, settings), name):
         yield f"{problem[0].upper()}{problem[1:]}. Run site.yml."

@@ -7,9 +7,8 @@
     __gpu_plan_scope: [runtime]
   when: __gpu_plan_is_current is not defined
 
-- name: Configure containerd, and undo that if it does not come back with the handler
-  gpufleet.nvidia._runtime_apply:
-    change: "{{ __gpu_plan_node.plan.work.runtime.change }}"
-  become: true
-  throttle: "{{ __gpu_plan_fleet.batch_size }}"
+- name: Carry out the planned steps
+  ansible.builtin.include_tasks: _apply.yml
+  vars:
+    __gpu_runtime_work: "{{ __gpu_plan_node.plan.work.runtime }}"
   when: __gpu_plan_node.plan.work.runtime.steps != []

@@ -10,6 +10,7 @@ import subprocess
 import tarfile
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import grpc
 from kube import now
@@ -28,7 +29,7 @@ def gpu_count():
 
 
 def live_cri_config():
-    with grpc.insecure_channel("unix:///run/containerd/containerd.sock") as channel:
+    with grpc.insecure_channel("unix://" + Path("/etc/lab/cri-socket").read_text()) as channel:
         reply = channel.unary_unary("/runtime.v1.RuntimeService/Status")(b"\x08\x01", timeout=5)
     return json.JSONDecoder().raw_decode(reply[reply.index(b'{"containerd":') :].decode(errors="replace"))[0]
 

@@ -1,0 +1,161 @@
+"""Change a runtime's configuration as one transaction.
+
+It is one process on the node, so that a lost connection cannot come between a bad edit and its undoing.
+"""
+
+import json
+import os
+import shutil
+import signal
+import tempfile
+import time
+from typing import Any, Dict, List, Optional
+
+from . import containerd, containerd_change, cri, crio, effective_config, paths, toml_secrets
+from .runtime_units import last_words
+from .shell import NodeError, read_bytes, run
+
+Config = Dict[str, Any]
+
+
+def shortfall(live: Dict[str, Any], expected: Dict[str, Any], name: str = "containerd") -> Optional[str]:
+    """What the live runtime lacks, if anything."""
+    handler = live["handlers"].get("nvidia")
+    if not handler or not handler["type"]:
+        return f"the live {name} does not offer the handler nvidia"
+    if os.path.basename(handler["binary"]) != "nvidia-container-runtime":
+        return "the handler nvidia of {} runs {}".format(name, handler["binary"] or "runc")
+    if expected["systemd_cgroup"] not in (None, handler["systemd_cgroup"]):
+        return f"the handler nvidia of {name} does not use the kubelet's cgroup driver"
+    if expected["cdi"] and not live["cdi"]:
+        return f"the live {name} has CDI switched off"
+    if expected["default"] and live["default"] != "nvidia":
+        return "the default runtime of {} is {}".format(name, live["default"])
+    return None
+
+
+def apply(change: Dict[str, Any]) -> List[str]:
+    """Returns warnings."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    return _Transaction(change).run()
+
+
+class _Transaction:
+    def __init__(self, change: Dict[str, Any]) -> None:
+        self.change, self.name, self.file = change, change["name"], change["file"]
+        self.path = os.path.realpath(self.file["path"]) if self.file else ""
+        self.before = self.after = read_bytes(self.path)
+        if self.file:
+            if containerd.checksum(self.before) != self.file["checksum"]:
+                raise NodeError(f"{self.path} changed after the plan was made, so it was left alone. Run again.")
+            secrets = toml_secrets.hide((self.before or b"").decode(errors="surrogateescape"))[1]
+            self.after = toml_secrets.restore(self.file["text"], secrets).encode()
+        self.was_restarted = False
+        # containerd's own dump is the better witness: it leaves out other people's edits that await a restart.
+        self.dumped = containerd_change.dump(change["binary"], change["main"]) if change["binary"] else None
+        self.was_running = self._answer(None) if change["restart"] and not self.dumped else None
+
+    def run(self) -> List[str]:
+        old_pid = cri.server_pid(self.change["socket"])
+        if self.after != self.before:
+            _keep_original(self.file["path"], self.before)
+        if self.after != self.before or self.change["restart"] == "by itself":
+            self._put(self.after)
+        try:
+            if self.dumped:
+                self._refuse(self.dumped, containerd_change.dump(self.change["binary"], self.change["main"]))
+            if not self.change["restart"]:
+                return []
+            running = self._restart(old_pid)
+            live = (crio.live if self.change["kind"] == "crio" else containerd.live)(self.change["socket"])
+            problem = shortfall(live, self.change["expected"], self.name)
+            if problem:
+                raise NodeError("{}. {}".format(problem, self.change["hint"]))
+            if self.after != self.before:
+                self._refuse(self.was_running, running)
+        except NodeError as error:
+            if self.after == self.before:
+                raise NodeError(f"No file was changed, but after a restart of {self.name}: {error}") from error
+            raise NodeError(f"The new {self.path} did not work: {error}\n{self._undo()}") from error
+        changed = self._differences(self.was_running, running)
+        return [f"The restart of {self.name} also applied someone else's edit of: {changed}."] if changed else []
+
+    def _differences(self, before: Optional[Config], after: Config) -> str:
+        names = effective_config.differences(before, after, self.change["expected"]["default"]) if before else []
+        return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+    def _refuse(self, before: Optional[Config], after: Config) -> None:
+        changed = self._differences(before, after)
+        if changed:
+            raise NodeError(f"other settings changed with it: {changed}.")
+
+    def _undo(self) -> str:
+        old_pid = cri.server_pid(self.change["socket"])
+        self._put(self.before)
+        restored = "The new file is gone" if self.before is None else "The previous file is back"
+        if not self.was_restarted:
+            return f"{restored}, and {self.name} was not restarted."
+        try:
+            remaining = self._differences(self.was_running, self._restart(old_pid))
+        except NodeError as error:
+            return f"{restored}, but {self.name} still does not work. Repair it by hand: {error}"
+        pending = f" An earlier edit that awaited a restart changed {remaining}. If that is as meant, run again."
+        return f"{restored}, and {self.name} works again.{pending if remaining else ''}"
+
+    def _put(self, data: Optional[bytes]) -> None:
+        if data is None:
+            os.unlink(self.path)
+            return
+        folder = os.path.dirname(self.path)
+        # CRI-O would load a draft in its drop-in folder.
+        _write(self.path, data, drafts=os.path.dirname(folder) if self.change["kind"] == "crio" else folder)
+
+    def _restart(self, old_pid: Optional[int]) -> Config:
+        self.was_restarted = True
+        unit = self.change["unit"]
+        if self.change["restart"] == "by itself":
+            return self._answer(old_pid)
+        run(["systemctl", "reset-failed", unit])
+        restart = run(["systemctl", "restart", unit], timeout=self.change["timeout"])
+        if restart.rc:
+            raise NodeError(f"{restart.text}\n{last_words(unit)}")
+        return self._answer(old_pid)
+
+    def _answer(self, old_pid: Optional[int]) -> Config:
+        """The unit is active even when CRI is dead, so only an answer counts, and only from a new process."""
+        deadline = time.monotonic() + self.change["timeout"]
+        while True:
+            try:
+                if old_pid and cri.server_pid(self.change["socket"]) == old_pid:
+                    raise NodeError(f"the old process of {self.name} still holds its socket")
+                return effective_config.running(self.change)
+            except NodeError as error:
+                if time.monotonic() > deadline:
+                    raise NodeError("{}\n{}".format(error, last_words(self.change["unit"]))) from error
+                time.sleep(0.5)
+
+
+def _keep_original(path: str, data: Optional[bytes]) -> None:
+    record = paths.RECORD.format("runtime")
+    if not os.path.exists(record):
+        _write(paths.ORIGINAL_CONTAINERD_CONFIG, data or b"", mode=0o600)
+        _write(record, json.dumps({"format": paths.RECORD_FORMAT, "path": path, "existed": data is not None}).encode())
+
+
+def _write(path: str, data: bytes, mode: int = 0o644, drafts: Optional[str] = None) -> None:
+    os.makedirs(os.path.dirname(path), mode=0o755, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=drafts or os.path.dirname(path), prefix=".gpufleet-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        if os.path.exists(path):
+            shutil.copymode(path, draft)
+            os.chown(draft, os.stat(path).st_uid, os.stat(path).st_gid)
+        else:
+            os.chmod(draft, mode)
+        os.rename(draft, path)
+    except OSError:
+        os.unlink(draft)
+        raise

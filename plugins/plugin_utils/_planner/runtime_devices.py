@@ -1,0 +1,80 @@
+"""The steps that keep the CDI spec and the /dev/char links in step with the driver."""
+
+from __future__ import annotations
+
+import shlex
+
+from ...module_utils._node import devices
+from .facts import NodeFacts
+from .findings import Finding
+from .work import Work
+
+DEFAULT_CTK = "/usr/bin/nvidia-ctk"
+# Before this, nvidia-ctk looks for a device name that drivers from 550 lack (internal/info/proc/devices).
+CTK_SINCE = (1, 14, 6)
+
+# The toolkit's nvidia-cdi-refresh.service is not enough: it comes only with 1.18, makes no links, and skips itself
+# when the module has Debian's name. Nor is this unit ordered after it: in 1.19.0 that would be a cycle.
+UNIT_TEXT = f"""\
+# Written by gpufleet.nvidia, which overwrites changes.
+[Unit]
+Description=NVIDIA CDI spec and /dev/char links
+ConditionPathIsDirectory=/sys/module/nvidia
+After=systemd-modules-load.service
+Before=containerd.service crio.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+Before=k0sworker.service k0scontroller.service snap.microk8s.daemon-containerd.service
+RequiresMountsFor={devices.SCRIPT}
+
+[Service]
+Type=oneshot
+TimeoutStartSec=120
+ExecStart=/bin/sh {devices.SCRIPT}
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def _script(ctk: str, spec: str | None) -> str:
+    lines = [
+        "# Written by gpufleet.nvidia, which overwrites changes.",
+        "set -e",
+        "[ -d /sys/module/nvidia_uvm ] || modprobe nvidia-uvm",
+        "nvidia-smi -L",
+        f"{shlex.quote(ctk)} system create-dev-char-symlinks --create-all --create-device-nodes",
+    ]
+    if spec:
+        lines += [
+            f"if [ -e {devices.REFRESH_SETTINGS} ]; then set -a; . {devices.REFRESH_SETTINGS}; set +a; fi",
+            f"{shlex.quote(ctk)} cdi generate --output={shlex.quote(spec)}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def plan(work: Work, facts: NodeFacts, driver_changes: bool) -> None:
+    toolkit, found = facts["toolkit"], facts["devices"]
+    version = tuple(map(int, (toolkit["ctk_version"] or "0").split(".")))
+    # Where there is no toolkit yet, one is about to be installed.
+    if toolkit["runtime_binary"] and version < CTK_SINCE:
+        message = f"nvidia-ctk is {toolkit['ctk_version'] or 'missing'}, so no CDI spec or /dev/char links are kept."
+        fix = "Set gpu_toolkit_version to 1.14.6 or later."
+        work.warnings.append(Finding("toolkit_old", message, fix))
+        return
+
+    wanted = {devices.SCRIPT: _script(toolkit["ctk"] or DEFAULT_CTK, found["spec"]), devices.UNIT: UNIT_TEXT}
+    what = "the CDI spec and the /dev/char links" if found["spec"] else "the /dev/char links"
+    # systemd reads the unit at the next boot, so nothing needs a daemon-reload.
+    if wanted != found["files"] or not found["enabled"]:
+        link = {"path": devices.UNIT_LINK, "target": devices.UNIT}
+        work.add(f"renew {what} at every boot", link=link, folders=found["missing_folders"])
+        for path, content in wanted.items():
+            work.write(path, content)
+
+    smi = facts["driver"]["smi"]
+    is_behind = not found["has_links"] or bool(found["spec"] and (found["stale"] or not found["has_spec"]))
+    if facts["kernel"]["can_load_modules"] and (driver_changes or (is_behind and smi["gpus"] and not smi["error"])):
+        work.add(f"write {what}", renew_devices=True)
+        for path in found["hand_made"] if found["spec"] else []:
+            if path in found["stale"] or driver_changes:
+                condition = "since" if path in found["stale"] else "if"
+                work.add(f"move {path} to {devices.SET_ASIDE}, {condition} it is for another driver")
