@@ -27,6 +27,8 @@ from .shell import Output, last_lines, read, run, which
 REPOSITORIES = "/etc/yum.repos.d"
 # Unlike versionlock, these need no plugin, and all three programs read them alike.
 EXCLUDES = ConfigList("main", ("exclude", "excludepkgs"))
+# dnf 5 cuts versions short to fit its table. It has renamed the variable.
+WIDE = ["env", "FORCE_COLUMNS=250", "DNF5_FORCE_COLUMNS=250"]
 NVIDIA_REPOSITORY = re.compile(r"/(rhel\d+|amzn\d+|fedora\d+)/(x86_64|sbsa)$")
 
 
@@ -87,7 +89,8 @@ class DnfTrial(TrialWithRepositories):
             self.options.append("--disableplugin=subscription-manager")
 
     def _run(self, *words: str) -> Output:
-        return run([_program(), *self.options, *_every_stream(self.path("repos")), *words], timeout=QUERY_SECONDS)
+        options = [*self.options, *_every_stream(self.path("repos"))]
+        return run([*WIDE, _program(), *options, *words], timeout=QUERY_SECONDS)
 
     def download(self, url: str) -> str:
         parser = configparser.RawConfigParser(strict=False)

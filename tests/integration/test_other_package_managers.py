@@ -1,0 +1,50 @@
+"""What the scenario gpu_packages leaves out: blockers, adoption and signed modules with dnf, zypper and pacman."""
+
+import pytest
+from lab import families
+from lab.hosts import Host
+from support.ansible_runs import roles
+from support.package_managers import held, nvidia
+
+ALMA = Host("alma", "almalinux 9.6", fabric="nvswitch")
+LEAP = Host("leap", "opensuse-leap 15.6", secure_boot=True)
+ARCH = Host("arch", "arch linux")
+STATE = (
+    "find /etc /var/cache /var/lib/dnf /var/lib/pacman /var/lib/rpm -type f ! -name '*-shm' -printf '%p %T@\\n' || :"
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def started(lab_hosts):
+    lab_hosts(ALMA, LEAP, ARCH)
+
+
+def test_blockers_come_with_their_fix_and_planning_changes_nothing():
+    ALMA.ssh("mv /etc/yum.repos.d/epel.repo /root")
+    ARCH.ssh("sed -i s,arch/now,arch/later, /etc/pacman.conf")
+    before = [host.ssh(STATE) for host in (ALMA, LEAP, ARCH)]
+    result = roles(["gpu_driver"], {"alma": {}, "leap": {"gpu_driver_version": "580.178.04"}, "arch": {}})
+    after = [host.ssh(STATE) for host in (ALMA, LEAP, ARCH)]
+    ALMA.ssh("mv /root/epel.repo /etc/yum.repos.d")
+    ARCH.ssh("pacman -Syu --noconfirm")
+    result.failed("No repository of the node has dkms.", "dnf install epel-release")
+    result.failed("signed-cuda-kmp-default at version 580.178.04. Versions that it has: 580.126.20.")
+    result.failed("Upgrades are waiting for lab-tool.", "Run pacman -Syu")
+    assert after == before
+
+
+def test_an_adopted_repository_a_fabric_signed_modules_and_the_only_branch_there_is():
+    ALMA.write(
+        "/etc/yum.repos.d/cuda.repo", families.rpm_repository("cuda", f"cuda/rhel$releasever/{families.CUDA_MACHINE}/")
+    )
+    ARCH.ssh("pacman -S --noconfirm nvidia-open")
+    assert "remove nvidia-open" in roles(["gpu_driver"], ["alma", "leap", "arch"]).passed().text
+
+    assert ALMA.ssh("ls /etc/yum.repos.d").split() == ["base.repo", "cuda.repo", "epel.repo"]
+    assert {"nvidia-fabricmanager", "libnvidia-nscq"} < held(ALMA.ssh, "dnf")
+    assert set(nvidia(ALMA.ssh, "dnf").values()) == {"580.178.04"}
+
+    assert LEAP.ssh("modinfo -k $(uname -r) -F lab_signed_by nvidia") == "vendor"
+    assert set(nvidia(LEAP.ssh, "zypper").values()) == {"580.126.20"}
+
+    assert nvidia(ARCH.ssh, "pacman") == {"nvidia-open-dkms": "595.91.07", "nvidia-utils": "595.91.07"}
