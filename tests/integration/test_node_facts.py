@@ -10,7 +10,7 @@ from lab.paths import PROJECT
 from lab.processes import run
 
 HOST = Host("facts", gpus=("2330", "1db1"), nouveau=True, secure_boot=True)
-GATHER = "import json; from _node import apt_resolve, containerd_change, facts; print(json.dumps(facts.gather()))"
+GATHER = "import json; from _node import apt_resolve, runtime_change, facts; print(json.dumps(facts.gather()))"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -30,7 +30,7 @@ def test_python_3_6_reads_the_host():
     assert (facts["containerd"]["version"], list(facts["containerd"]["live"]["handlers"])) == ("1.6.20", ["runc"])
 
 
-@pytest.mark.parametrize("name", ["node_facts", "_package_resolve", "_runtime_apply", "_dkms_build"])
+@pytest.mark.parametrize("name", ["node_facts", "_package_resolve", "_package_apply", "_runtime_apply", "_dkms_build"])
 def test_python_3_6_compiles_the_modules_that_run_on_nodes(name):
     HOST.write("/opt/module.py", (PROJECT / f"plugins/modules/{name}.py").read_text())
     assert HOST.ssh("/opt/python3.6/bin/python3.6 -m py_compile /opt/module.py && echo compiled") == "compiled"
