@@ -54,9 +54,6 @@ def _state(spec: Optional[str]) -> List[Any]:
 
 def renew() -> bool:
     """Do now what the unit does at boot, and say whether that changed anything."""
-    # Verification explains a driver that does not work.
-    if run(["nvidia-smi", "-L"]).rc:
-        return False
     found = facts()
     before = _state(found["spec"])
     done = run(["sh", SCRIPT], timeout=120)

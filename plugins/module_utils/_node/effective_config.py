@@ -4,7 +4,7 @@ import os
 from typing import Any, Dict, Iterator, List, Tuple
 
 from . import containerd, cri, crio, toml_read, toml_secrets
-from .shell import NodeError, read
+from .shell import NodeError, last_lines, read, run
 
 Path = Tuple[str, ...]
 
@@ -13,6 +13,17 @@ MEANT = ("enable_cdi", "enableCDI", "version", "imports")
 DEFAULT_HANDLER = ("default_runtime_name", "defaultRuntimeName", "default_runtime")
 # containerd's dump spells these defaults out only for its built-in runc.
 IMPLIED = (("sandbox_mode", "podsandbox"), ("sandboxer", "podsandbox"))
+
+
+def dump(binary: str, main: str) -> Dict[str, Any]:
+    """The main file and its imports, merged by this containerd's own rules, with every default."""
+    loaded = run([binary, "--config", main if os.path.exists(main) else os.devnull, "config", "dump"])
+    if loaded.rc:
+        raise NodeError(f"containerd cannot load {main}: " + toml_secrets.hide(last_lines(loaded.err))[0])
+    try:
+        return toml_read.load(loaded.out)
+    except ValueError as error:
+        raise NodeError(f"in the output of containerd config dump, {error}") from error
 
 
 def running(change: Dict[str, Any]) -> Dict[str, Any]:

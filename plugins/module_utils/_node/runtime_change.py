@@ -11,7 +11,7 @@ import tempfile
 import time
 from typing import Any, Dict, List, Optional
 
-from . import containerd, containerd_change, cri, crio, effective_config, paths, toml_secrets
+from . import containerd, cri, crio, effective_config, paths, toml_secrets
 from .runtime_units import last_words
 from .shell import NodeError, read_bytes, run
 
@@ -52,7 +52,7 @@ class _Transaction:
             self.after = toml_secrets.restore(self.file["text"], secrets).encode()
         self.was_restarted = False
         # containerd's own dump is the better witness: it leaves out other people's edits that await a restart.
-        self.dumped = containerd_change.dump(change["binary"], change["main"]) if change["binary"] else None
+        self.dumped = effective_config.dump(change["binary"], change["main"]) if change["binary"] else None
         self.was_running = self._answer(None) if change["restart"] and not self.dumped else None
 
     def run(self) -> List[str]:
@@ -63,7 +63,7 @@ class _Transaction:
             self._put(self.after)
         try:
             if self.dumped:
-                self._refuse(self.dumped, containerd_change.dump(self.change["binary"], self.change["main"]))
+                self._refuse(self.dumped, effective_config.dump(self.change["binary"], self.change["main"]))
             if not self.change["restart"]:
                 return []
             running = self._restart(old_pid)

@@ -35,19 +35,18 @@ def expectation(facts: NodeFacts, kind: str, runtime: Runtime, settings: Setting
         "cdi": kind == "crio" or config.release(runtime["version"] or "0.0") >= since,
         "default": settings.runtime_default,
         # The others give all their handlers one cgroup driver.
-        "systemd_cgroup": None if kind in ("crio", *SELF_CONFIGURING) else _kubelet_uses_systemd(facts, runtime),
+        "systemd_cgroup": None if kind in ("crio", *SELF_CONFIGURING) else _kubelet_uses_systemd(facts, kind, runtime),
     }
 
 
-def _kubelet_uses_systemd(facts: NodeFacts, runtime: Runtime) -> bool | None:
+def _kubelet_uses_systemd(facts: NodeFacts, kind: str, runtime: Runtime) -> bool | None:
     """None where nothing says, and the handler then follows the default one."""
     kubelet, live = facts["kubelet"], runtime["live"]
-    is_ours = kubelet and kubelet["socket"] in (None, runtime["socket"])
-    driver = kubelet["cgroup_driver"] if kubelet and is_ours else None
-    if kubelet and is_ours and kubelet["asks_runtime"] and live:
-        driver = live["cgroup_driver"] or driver
-    if driver:
-        return driver == "systemd"
+    # kubeadm's files need not name the socket, and say nothing of a distribution.
+    if kubelet and (kubelet["socket"] == runtime["socket"] or not (kubelet["socket"] or KINDS[kind].is_distribution)):
+        reported = live["cgroup_driver"] if live and kubelet["asks_runtime"] else None
+        if driver := reported or kubelet["cgroup_driver"]:
+            return driver == "systemd"
     # Where no handler has options, containerd 2 tells the kubelet to use systemd, and ours must not change that.
     return True if live and (_default_uses_systemd(live) or live["cgroup_driver"] == "systemd") else None
 
@@ -80,7 +79,7 @@ def _plan_handler(work: Work, facts: NodeFacts, kind: str, runtime: Runtime, set
     falls_short = live is not None and bool(shortfall(live, expected))
     # A handler that the site has set up in its own way needs no drop-in of ours.
     is_served = bool(runtime["drop_in"] and not file["text"] and live and not falls_short)
-    edits = text != file["text"] and not is_served
+    edits = text not in ("", file["text"]) and not is_served
     if edits and kind in SELF_CONFIGURING:
         work.add(f"make nvidia the default handler in {file['path']}")
     elif edits:

@@ -19,7 +19,6 @@ UNIT_TEXT = f"""\
 # Written by gpufleet.nvidia, which overwrites changes.
 [Unit]
 Description=NVIDIA CDI spec and /dev/char links
-ConditionPathIsDirectory=/sys/module/nvidia
 After=systemd-modules-load.service
 Before=containerd.service crio.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
 Before=k0sworker.service k0scontroller.service snap.microk8s.daemon-containerd.service
@@ -39,8 +38,9 @@ def _script(ctk: str, spec: str | None) -> str:
     lines = [
         "# Written by gpufleet.nvidia, which overwrites changes.",
         "set -e",
+        "# This loads the driver and makes the GPUs' device nodes. Without a driver there is nothing to describe.",
+        "nvidia-smi -L || exit 0",
         "[ -d /sys/module/nvidia_uvm ] || modprobe nvidia-uvm",
-        "nvidia-smi -L",
         f"{shlex.quote(ctk)} system create-dev-char-symlinks --create-all --create-device-nodes",
     ]
     if spec:
