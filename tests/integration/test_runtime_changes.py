@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tomlkit
@@ -48,8 +49,8 @@ def cri_state(host):
     return host.ssh("ctr plugins ls id==cri").split()[-1]
 
 
-def importing(text):
-    return {CONFIG: 'version = 2\nimports = ["conf.d/*.toml"]\n', IMPORTED: text}
+def importing(text, pattern="/etc/containerd/conf.d/*.toml"):
+    return {CONFIG: f'version = 2\nimports = ["{pattern}"]\n', IMPORTED: text}
 
 
 CONFIGS = [
@@ -58,16 +59,17 @@ CONFIGS = [
     None,
     SAMPLES["kubeadm"].replace("\n", "\r\n"),
     importing(SAMPLES["kubeadm"]),
+    # containerd 1.6.20 does not follow this one.
+    importing(SAMPLES["kubeadm"], "conf.d/*.toml"),
 ]
 
 
 @pytest.mark.parametrize("first", range(0, len(CONFIGS), 3))
 def test_containerd_accepts_the_edit_and_keeps_its_other_settings(first):
     cases = [pair for offset in (0, 3, 6) for pair in zip(HOSTS[offset:], CONFIGS[first : first + 3], strict=False)]
-    before = {}
-    for host, text in cases:
-        configure(host, text)
-        before[host] = effective(host)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(configure, *zip(*cases, strict=True)))
+    before = {host: effective(host) for host, _ in cases}
     roles(["gpu_runtime"], [host.name for host, _ in cases], gpu_max_unavailable=9).passed()
     for host, old in before.items():
         new = effective(host)

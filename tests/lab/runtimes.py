@@ -133,7 +133,7 @@ def add_kubelet(host, endpoint, cgroup_driver):
     command = f"parked-kubelet --config=/var/lib/kubelet/config.yaml --container-runtime-endpoint={endpoint}"
     host.write(
         "/etc/systemd/system/kubelet.service",
-        f"[Service]\nExecStart=/usr/local/bin/{command}\n[Install]\nWantedBy=multi-user.target\n",
+        f"[Service]\nKillSignal=SIGKILL\nExecStart=/usr/local/bin/{command}\n[Install]\nWantedBy=multi-user.target\n",
     )
     return "kubelet.service"
 

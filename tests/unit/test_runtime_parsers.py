@@ -3,6 +3,7 @@
 import pytest
 import tomlkit
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
+    containerd,
     distributions,
     effective_config,
     kubelet,
@@ -110,3 +111,11 @@ def test_only_the_handler_cdi_and_an_asked_default_may_differ():
         "cri.containerd.default_runtime_name",
         *lost,
     ]
+
+
+def test_an_old_containerd_starts_a_relative_glob_elsewhere(tmp_path):
+    (tmp_path / "site.d").mkdir()
+    for name in ("config.toml", "plain.toml", "site.d/a.toml"):
+        (tmp_path / name).write_text('imports = ["plain.toml", "site.d/*.toml"]' if name == "config.toml" else "")
+    main = str(tmp_path / "config.toml")
+    assert [len(containerd.config_files(main, globs_from)) for globs_from in (None, "/")] == [3, 2]

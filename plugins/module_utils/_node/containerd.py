@@ -15,6 +15,8 @@ DEFAULT_CONFIG = "/etc/containerd/config.toml"
 DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 # Config version 4 moved the first into the second.
 SOCKET_KEYS = (("grpc", "address"), ("plugins", "io.containerd.server.v1.grpc", "address"))
+# Before these patch releases, a relative import with a * starts at the daemon's working directory (resolveImports).
+RELATIVE_GLOBS_SINCE = {"1.6": 29, "1.7": 16}
 
 
 def facts(systemd: bool) -> Dict[str, Any]:
@@ -24,9 +26,12 @@ def facts(systemd: bool) -> Dict[str, Any]:
     binary = os.path.realpath("/proc/{}/exe".format(unit["pid"]))
     if not unit["active"] or os.path.basename(binary) != "containerd" or not os.path.exists(binary):
         binary = which("containerd") or ""
-    files = config_files(option(arguments, "config", "c") or DEFAULT_CONFIG)
+    version = version_of(binary)
+    series, _, patch = (version or "0.0.0").rpartition(".")
+    globs_from = "/" if int(patch) < RELATIVE_GLOBS_SINCE.get(series, 0) else None
+    files = config_files(option(arguments, "config", "c") or DEFAULT_CONFIG, globs_from)
     socket_path = option(arguments, "address", "a") or _configured_socket(files) or DEFAULT_SOCKET
-    return {**survey(unit, socket_path), "binary": binary or None, "version": version_of(binary), "files": files}
+    return {**survey(unit, socket_path), "binary": binary or None, "version": version, "files": files}
 
 
 def live(socket_path: str) -> Dict[str, Any]:
@@ -100,13 +105,14 @@ def config_file(path: str) -> Dict[str, Any]:
     return {"path": path, "checksum": checksum(data), "text": toml_secrets.hide(text)[0]}
 
 
-def config_files(main: str) -> List[Dict[str, Any]]:
+def config_files(main: str, globs_from: Optional[str] = None) -> List[Dict[str, Any]]:
     """The main file and its imports, in the order that containerd loads them."""
     queue = [main]
     files = []
     for path in queue:
         files.append(config_file(path))
         for pattern in imported_patterns(files[-1]["text"]):
-            matches = sorted(glob.glob(os.path.normpath(os.path.join(os.path.dirname(path), pattern))))
+            folder = globs_from if globs_from and "*" in pattern else os.path.dirname(path)
+            matches = sorted(glob.glob(os.path.normpath(os.path.join(folder, pattern))))
             queue.extend(match for match in matches if match not in queue)
     return files
