@@ -13,7 +13,7 @@ scenario:
     - prepare
     - converge
     - idempotence
-    - verify tests/test_1_held.py
+    - verify tests/held
     - side_effect
-    - verify tests/test_2_changed.py
+    - verify tests/changed
     - cleanup
