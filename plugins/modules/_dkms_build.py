@@ -25,6 +25,8 @@ options:
 
 EXAMPLES = ""
 
+import signal
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._node import driver
@@ -42,6 +44,8 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
+    # A lost connection must not end a build halfway.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     wanted = module.params["module"]
     lacking = [kernel for kernel in module.params["kernels"] if driver.built_module(kernel) != wanted]
     for kernel in [] if module.check_mode else lacking:

@@ -64,7 +64,6 @@ def test_fabric_manager_comes_only_with_switches():
         (switches(), working_driver(), "auto", True),
         (switches(manager=RUNNING), working_driver(), "auto", False),
         (switches(manager={"enablement": "masked", "active": False}), {}, "auto", True),
-        (switches("nvlink5", without_umad=[KERNEL]), {}, "auto", True),
         (switches("nvlink5", without_umad=[KERNEL]), {}, "operator", True),
         (switches(), {}, "operator", False),
     ],
@@ -147,6 +146,7 @@ EL = ("5.14.0-427.13.1.el9_4.x86_64", "5.14.0-503.11.1.el9_5.x86_64")
 ARCH = ("6.12.44-1-lts", "6.16.4-hardened1-1-hardened")
 EL_FILES = {f"lib/modules/{name}/vmlinuz": "" for name in EL} | {"boot/grub2/grub.cfg": "insmod blscfg\nblscfg\n"}
 EL_FILES |= {f"boot/loader/entries/id-{name}.conf": f"title Linux\nlinux /vmlinuz-{name}\n" for name in EL}
+EL8_UEFI = {path.replace("grub2", "efi/EFI/rocky"): text for path, text in EL_FILES.items()}
 ARCH_FILES = {f"lib/modules/{name}/vmlinuz": "" for name in ARCH} | {"lib/modules/6.1.0-removed/modules.dep": ""}
 ARCH_FILES |= {f"lib/modules/{name}/pkgbase": f"linux-{name.rsplit('-', 1)[1]}\n" for name in ARCH}
 ARCH_MENU = "menuentry 'Arch Linux' {\nlinux /vmlinuz-linux-hardened rw\n}\n"
@@ -157,6 +157,7 @@ ARCH_MENU = "menuentry 'Arch Linux' {\nlinux /vmlinuz-linux-hardened rw\n}\n"
     [
         (EL_FILES | {"boot/grub2/grubenv": f"saved_entry=id-{EL[0]}\n"}, EL, EL[0]),
         (EL_FILES, EL, EL[1]),
+        (EL8_UEFI | {"boot/efi/EFI/rocky/grubenv": f"saved_entry=id-{EL[0]}\n"}, EL, EL[0]),
         (ARCH_FILES, ARCH, ARCH[0]),
         (ARCH_FILES | {"boot/grub/grub.cfg": ARCH_MENU}, ARCH, ARCH[1]),
     ],
@@ -167,3 +168,53 @@ def test_the_next_kernel_outside_debian(tmp_path, files, installed, expected):
         (tmp_path / path).write_text(text)
     assert kernels.find_installed(str(tmp_path)) == list(installed)
     assert kernels.find_next_boot(installed[0], list(installed), str(tmp_path)) == expected
+
+
+def test_new_packages_under_a_loaded_driver_are_a_drain_even_with_cdi():
+    driver = working_driver() | {"persistence": RUNNING}
+    facts = bare_host("a", driver=driver, fabric=switches(manager=RUNNING))
+    found = cluster(cluster_node("a", gpu_pods=["ml/job"]), policy={"cdi": True})
+    plan = plan_host(facts, read_settings(gpu_driver_source="host"), found)
+    assert (plan.disruption, plan.needs_idle, codes(plan)) == ("drain", True, ["node_busy"])
+    assert len(plan.work["driver"]["services"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("driver", "blockers", "warnings"), [({}, 1, 0), ({"usePrecompiled": True}, 0, 0), ({"image": "own"}, 0, 1)]
+)
+def test_the_operators_driver_under_secure_boot(driver, blockers, warnings):
+    settings = read_settings(gpu_driver_source="operator", gpu_operator_values={"driver": driver})
+    plan = plan_host(bare_host("a", secure_boot=True), settings)
+    assert (codes(plan), len(plan.warnings)) == (["secure_boot"] * blockers, warnings)
+
+
+def test_a_loaded_module_of_ours_proves_that_its_key_is_trusted():
+    assert not plan_host(
+        bare_host("a", "debian 12", secure_boot=True, driver=working_driver(), files=RECORD), read_settings()
+    ).blockers
+
+
+def test_a_signed_driver_without_a_module_for_the_next_kernel():
+    record = {
+        path: text.replace("{}", '{}, "source": "distribution", "prebuilt": true') for path, text in RECORD.items()
+    }
+    driver = working_driver() | {"built": working_driver()["built"] | {"5.14.0-999": None}}
+    facts = bare_host(
+        "a", "almalinux 9.6", secure_boot=True, driver=driver, files=record, kernel={"targets": [KERNEL, "5.14.0-999"]}
+    )
+    assert codes(plan_host(facts, read_settings())) == ["headers_missing"]
+
+
+def test_ib_umad_is_installed_where_a_package_has_it_and_loaded_until_fabric_manager_runs():
+    found = switches("nvlink5", without_umad=[KERNEL])
+    facts = bare_host("a", gpus=("2901",), fabric=found)
+    assert codes(plan_host(facts, read_settings(), driver={"headers": []})) == ["fabric_manager_needed"]
+    assert codes(plan_host(facts, read_settings(), driver={"headers": [f"linux-modules-extra-{KERNEL}"]})) == []
+    cut_short = bare_host("a", gpus=("2901",), fabric=switches("nvlink5"), driver=working_driver(), files=RECORD)
+    assert "ib_umad" in plan_host(cut_short, read_settings()).work["driver"]["load"]
+
+
+def test_dracut_is_told_to_copy_the_nouveau_block():
+    plan = plan_host(bare_host("a", "rocky 9", driver={"initramfs_command": ["dracut", "--force"]}), read_settings())
+    assert paths.NOUVEAU_BLOCK in written(plan)[paths.DRACUT_ITEMS]
+    assert plan.work["driver"]["initramfs"] == ["dracut", "--force"]

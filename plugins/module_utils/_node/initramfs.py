@@ -1,6 +1,5 @@
 """The initramfs, which has its own copy of modprobe's configuration."""
 
-import glob
 import os
 from typing import Any, Dict
 
@@ -22,7 +21,7 @@ def facts(kernel: str) -> Dict[str, Any]:
     for command, pattern in TOOLS:
         image = pattern.format(kernel=kernel, name=boot_name(kernel))
         if which(command[0]) and os.path.exists(image):
-            ours = [path for name in (paths.NOUVEAU_BLOCK, paths.MODULE_OPTIONS) for path in glob.glob(name)]
+            ours = list(filter(os.path.exists, (paths.NOUVEAU_BLOCK, paths.MODULE_OPTIONS, paths.DRACUT_ITEMS)))
             is_current = ours and all(os.path.getmtime(image) >= os.path.getmtime(path) for path in ours)
             return {"initramfs": "current" if is_current else "stale", "initramfs_command": command}
     return {"initramfs": "none", "initramfs_command": []}

@@ -38,7 +38,7 @@ def find_installed(root: str = "") -> List[str]:
 
 def find_next_boot(running: str, installed: List[str], root: str = "") -> str:
     by_name = {boot_name(kernel, root): kernel for kernel in installed}
-    for folder in (root + "/boot/grub", root + "/boot/grub2"):
+    for folder in (root + "/boot/grub", root + "/boot/grub2", *sorted(glob.glob(root + "/boot/efi/EFI/*"))):
         config, grubenv = read(folder + "/grub.cfg") or "", read(folder + "/grubenv") or ""
         if "blscfg" in config:
             entries = glob.glob(root + "/boot/loader/entries/*.conf")

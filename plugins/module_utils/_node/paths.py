@@ -9,8 +9,9 @@ NOUVEAU_BLOCK = "/etc/modprobe.d/gpufleet-nouveau.conf"
 MODULE_OPTIONS = "/etc/modprobe.d/gpufleet-nvidia-options.conf"
 # In /run, so that the reboot removes it.
 OPTIONS_PENDING = "/run/gpufleet/module-options-pending"
+DRACUT_ITEMS = "/etc/dracut.conf.d/gpufleet.conf"
 MODULES_AT_BOOT = "/etc/modules-load.d/gpufleet-nvidia.conf"
 
-MANAGED_FILES = [NOUVEAU_BLOCK, MODULE_OPTIONS, OPTIONS_PENDING, MODULES_AT_BOOT] + [
+MANAGED_FILES = [NOUVEAU_BLOCK, DRACUT_ITEMS, MODULE_OPTIONS, OPTIONS_PENDING, MODULES_AT_BOOT] + [
     RECORD.format(component) for component in ("driver", "toolkit", "runtime")
 ]

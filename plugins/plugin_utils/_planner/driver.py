@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...module_utils._node import paths
 from ...module_utils._node.fabric import UMAD
-from . import driver_packages, hardware, modprobe, platforms
+from . import driver_packages, hardware, modprobe, platforms, secure_boot
 from .driver_packages import Target as Target
 from .facts import Module, NodeFacts, Unit
 from .findings import Blocked, Finding
@@ -44,6 +42,7 @@ def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
     work = Work()
     if facts["driver"]["loaded"]:
         return work
+    secure_boot.judge_operators_driver(work, facts, settings)
     rivals = facts["driver"]["rivals_loaded"] if facts["kernel"]["can_load_modules"] else []
     if platforms.is_supported(facts):
         modprobe.block_nouveau(work, facts)
@@ -62,9 +61,8 @@ def plan_for_host(
     if not kernels:
         message = f"This {facts['environment']} has no installed kernel to build the driver for."
         raise Blocked(Finding("no_kernel", message, "Install the kernel that it will boot."))
-    needs = driver_packages.Needs(
-        _needs_signed(work, facts, settings, target), facts["fabric"]["kind"] if facts["fabric"] else None
-    )
+    signed = secure_boot.needs_signed(work, facts, settings, target, builds_here=bool(record and not record.prebuilt))
+    needs = driver_packages.Needs(signed, facts["fabric"]["kind"] if facts["fabric"] else None)
     modprobe.block_nouveau(work, facts)
     planned = driver_packages.plan(work, facts, settings, target, needs, record, answer)
     if planned.version:
@@ -74,42 +72,39 @@ def plan_for_host(
     module = Module(version=planned.version or "", kernel_module=target.kernel_module or "")
     work.actions.update(module=module, kernels=kernels)
 
-    if lacking := [kernel for kernel in kernels if facts["driver"]["built"][kernel] != module]:
-        verb = "check for" if planned.is_prebuilt else "build"
-        work.add(f"{verb} the {target.kernel_module} module for {' and '.join(lacking)}", build=not planned.is_prebuilt)
+    _modules_on_disk(work, facts, module, planned)
+    if facts["driver"]["loaded"] and (work.actions.get("reloads_systemd") or work.actions.get("uninstall")):
+        # Even at the same version, new packages replace the libraries and stop the services under running jobs.
+        work.disruption, work.actions["ends_pods"] = "drain", True
     modules = [*MODULES, *([UMAD] if needs.fabric == "nvlink5" else [])]
     at_boot = modprobe.HEADER + "".join(f"{name}\n" for name in modules)
-    if is_new_list := facts["files"][paths.MODULES_AT_BOOT] != at_boot:
+    if facts["files"][paths.MODULES_AT_BOOT] != at_boot:
         work.add("load the driver at boot")
         work.write(paths.MODULES_AT_BOOT, at_boot)
     has_old_options = modprobe.set_options(work, facts, settings.driver_module_options)
     if facts["kernel"]["can_load_modules"]:
+        awaits_umad = UMAD in modules and facts["fabric"] and not facts["fabric"]["manager"]["active"]
         if cause := _reboot_cause(facts, module, has_old_options):
             _reboot(work, settings, cause)
-        elif not facts["driver"]["loaded"] or (is_new_list and UMAD in modules):
+        elif not facts["driver"]["loaded"] or awaits_umad:
             work.add("load the driver", load=modules)
     _services(work, facts)
+    if not work.steps and facts["driver"]["loaded"] and not facts["driver"]["smi"]["gpus"]:
+        message = "The driver is installed and loaded, but no usable GPU answers."
+        work.warnings.append(Finding("driver_broken", message, "Run the verify playbook to see why."))
     return work, target
 
 
-def _needs_signed(work: Work, facts: NodeFacts, settings: Settings, target: Target) -> bool:
-    """Whether only the distribution's signed modules would load. In an image, the builder's kernel has no say."""
-    signing = facts["signing"]
-    if not signing["enforced"] or signing["enrolled"] or not facts["kernel"]["can_load_modules"]:
-        return False
-    if driver_packages.offers_signed(facts, settings, target):
-        return True
-    cause = "Secure Boot is on" if facts["secure_boot"] else "The kernel loads only signed modules"
-    message = f"{cause}, the key that DKMS signs with is not enrolled, and the chosen packages have no signed modules."
-    fix = (
-        f"Enrol a key with `mokutil --import`, which needs the console at the next boot: {signing['certificate']}, or "
-        "one of your own that /etc/dkms/framework.conf names. Or turn Secure Boot off. "
-        "Or install a signed driver yourself, which is then left alone."
-    )
-    if driver_packages.offers_signed(facts, replace(settings, driver_package_source="distribution"), target):
-        fix += " Or set gpu_driver_package_source=distribution, which has signed modules."
-    work.blockers.append(Finding("secure_boot", message, fix))
-    return False
+def _modules_on_disk(work: Work, facts: NodeFacts, module: Module, planned: driver_packages.Planned) -> None:
+    lacking = " and ".join(name for name in facts["kernel"]["targets"] if facts["driver"]["built"][name] != module)
+    if not lacking:
+        return
+    if planned.is_prebuilt and not work.package_request:
+        message = f"The signed driver {module['version']} has no module for kernel {lacking}."
+        fix = "Set a gpu_driver_version that was built for it, or boot a kernel that has the module."
+        work.blockers.append(Finding("headers_missing", message, fix))
+    verb = "check for" if planned.is_prebuilt else "build"
+    work.add(f"{verb} the {module['kernel_module']} module for {lacking}", build=not planned.is_prebuilt)
 
 
 def _reboot_cause(facts: NodeFacts, module: Module, has_old_options: bool) -> str | None:
@@ -145,7 +140,7 @@ def _services(work: Work, facts: NodeFacts) -> None:
 
 def _run_service(work: Work, facts: NodeFacts, name: str, unit: Unit) -> None:
     can_start, is_enabled = facts["kernel"]["can_load_modules"], unit["enablement"] in STARTS_AT_BOOT
-    if not is_enabled or (can_start and not unit["active"]) or work.actions.get("reboot"):
+    if not is_enabled or (can_start and not unit["active"]) or work.disruption != "none":
         work.add(f"{'run' if can_start else 'enable'} {name}", start=can_start)
         work.actions.setdefault("services", []).append(f"{name}.service")
     if not is_enabled:

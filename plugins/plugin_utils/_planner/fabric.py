@@ -12,9 +12,11 @@ from .findings import Finding
 NOT_REPORTED = ("N/A", "Not Supported")
 
 
-def kernel_obstacles(facts: NodeFacts) -> list[Finding]:
+def kernel_obstacles(facts: NodeFacts, installs: list[str]) -> list[Finding]:
     """They hold whoever supplies the driver."""
-    if not facts["fabric"] or not (kernels := facts["fabric"]["without_umad"]):
+    coming = {name.partition("=")[0] for name in installs}
+    without = facts["fabric"]["without_umad"] if facts["fabric"] else []
+    if not (kernels := [kernel for kernel in without if f"linux-modules-extra-{kernel}" not in coming]):
         return []
     message = (
         f"The NVLink 5 switches are managed through the module {UMAD}, which kernel {' and '.join(kernels)} lacks."

@@ -8,6 +8,8 @@ from .work import Work
 
 HEADER = "# Managed by gpufleet.nvidia.\n"
 NOUVEAU_BLOCK = f"{HEADER}blacklist nouveau\nblacklist nova_core\noptions nouveau modeset=0\n"
+# dracut copies /etc/modprobe.d by itself only into a host-only image.
+DRACUT_ITEMS = f'{HEADER}install_optional_items+=" {paths.NOUVEAU_BLOCK} {paths.MODULE_OPTIONS} "\n'
 # Debian's packages rename the modules' files, and modprobe matches options by that name.
 DEBIAN_NAMES = ("nvidia-current", "nvidia-current-open")
 
@@ -18,6 +20,10 @@ def _rebuild_initramfs(work: Work, facts: NodeFacts) -> None:
 
 
 def block_nouveau(work: Work, facts: NodeFacts) -> None:
+    if "dracut" in facts["driver"]["initramfs_command"] and facts["files"][paths.DRACUT_ITEMS] != DRACUT_ITEMS:
+        work.add("have dracut copy modprobe's settings")
+        work.write(paths.DRACUT_ITEMS, DRACUT_ITEMS)
+        _rebuild_initramfs(work, facts)
     if facts["files"][paths.NOUVEAU_BLOCK] != NOUVEAU_BLOCK:
         work.add("block nouveau")
         work.write(paths.NOUVEAU_BLOCK, NOUVEAU_BLOCK)

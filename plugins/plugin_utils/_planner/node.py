@@ -168,7 +168,7 @@ def _plan_parts(
 
     if "driver" in scope:
         plan.include("driver", plan_driver)
-        plan.blockers += fabric.kernel_obstacles(facts)
+        plan.blockers += fabric.kernel_obstacles(facts, plan.work["driver"].get("install", []))
         plan.warnings += owner.warnings + _ignored_options(settings, owner.source)
     if "toolkit" in scope and toolkit_source == "host":
         plan.include("toolkit", plan_toolkit)
@@ -232,6 +232,8 @@ def _cluster_obstacles(
 def _harm_to_gpu_pods(plan: NodePlan, facts: NodeFacts, cluster: Cluster) -> str | None:
     if plan.disruption == "reboot":
         return "The reboot would end pods that use GPUs"
+    if plan.work["driver"].get("ends_pods"):
+        return "Replacing the driver's packages would break pods that use GPUs"
     if plan.work["runtime"].get("ends_pods"):
         return "Restarting this runtime would end pods that use GPUs"
     if _reload_cuts_gpus(plan, facts, cluster):
