@@ -8,7 +8,7 @@ short_description: Report a node's GPUs, kernels, driver and container runtime
 version_added: 0.1.0
 description:
   - Reads all that planning needs in one run, and changes nothing. It needs root, and Python 3.6 or later.
-  - Passwords in containerd's configuration are replaced by placeholders before they leave the node.
+  - Passwords in the runtime's configuration are replaced by placeholders before they leave the node.
 author: The gpufleet.nvidia maintainers (@gpufleet)
 attributes:
   check_mode:
@@ -41,7 +41,7 @@ ansible_facts:
           type: list
           elements: dict
         os:
-          description: C(id), C(version_id) and C(pretty_name) from os-release.
+          description: C(id), C(id_like), C(version_id), C(variant_id) and C(pretty_name) from os-release.
           type: dict
         environment:
           description: V(machine), V(container) or V(chroot).

@@ -11,7 +11,7 @@ argument_specs:
         default: true
       gpu_max_unavailable:
         description: >-
-          How many nodes may reboot or restart containerd at once, as a number or a percentage of the fleet.
+          How many nodes may reboot or restart their runtime at once, as a number or a percentage of the fleet.
         type: str
         default: "1"
       gpu_plan_nodes_file:

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Give containerd the nvidia handler and CDI
+    short_description: Give the container runtime the nvidia handler and CDI
     options:
       gpu_runtime_default:
         description: >-
@@ -15,6 +15,6 @@ argument_specs:
         choices: [auto, containerd, crio, k3s, rke2, microk8s, k0s]
         default: auto
       gpu_runtime_timeout:
-        description: Seconds for containerd to answer after a restart, before the change is undone.
+        description: Seconds for the runtime to answer after a restart, before the change is undone.
         type: int
         default: 60

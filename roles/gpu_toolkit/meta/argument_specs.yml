@@ -7,7 +7,7 @@ argument_specs:
         description: The version, in quotes. By default the installed one, or else the newest.
         type: str
       gpu_toolkit_repository:
-        description: NVIDIA's repository, or a mirror with the same gpgkey and stable/deb.
+        description: NVIDIA's repository, or a mirror with the same gpgkey, and stable/deb or stable/rpm.
         type: str
         default: https://nvidia.github.io/libnvidia-container
       gpu_toolkit_key_fingerprint:
