@@ -119,3 +119,8 @@ def test_an_old_containerd_starts_a_relative_glob_elsewhere(tmp_path):
         (tmp_path / name).write_text('imports = ["plain.toml", "site.d/*.toml"]' if name == "config.toml" else "")
     main = str(tmp_path / "config.toml")
     assert [len(containerd.config_files(main, globs_from)) for globs_from in (None, "/")] == [3, 2]
+
+
+def test_a_list_that_crio_derives_may_change_its_order():
+    before, after = ({"workloads": {"w": {"DisallowedAnnotations": list(order)}}} for order in ("ab", "ba"))
+    assert effective_config.differences(before, after, sets_default=False) == []

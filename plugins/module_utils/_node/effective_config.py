@@ -13,6 +13,8 @@ MEANT = ("enable_cdi", "enableCDI", "version", "imports")
 DEFAULT_HANDLER = ("default_runtime_name", "defaultRuntimeName", "default_runtime")
 # containerd's dump spells these defaults out only for its built-in runc.
 IMPLIED = (("sandbox_mode", "podsandbox"), ("sandboxer", "podsandbox"))
+# CRI-O works it out from allowed_annotations, in another order at each start.
+DERIVED = "DisallowedAnnotations"
 
 
 def dump(binary: str, main: str) -> Dict[str, Any]:
@@ -46,7 +48,7 @@ def _leaves(data: Dict[str, Any], path: Path = ()) -> Iterator[Tuple[Path, Any]]
         if isinstance(value, dict):
             yield from _leaves(value, (*path, key))
         # To Go, an empty value and a missing one are the same.
-        elif value and (key, value) not in IMPLIED:
+        elif value and key != DERIVED and (key, value) not in IMPLIED:
             yield (*path, key), value
 
 

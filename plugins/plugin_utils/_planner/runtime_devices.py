@@ -38,8 +38,8 @@ def _script(ctk: str, spec: str | None) -> str:
     lines = [
         "# Written by gpufleet.nvidia, which overwrites changes.",
         "set -e",
-        "# This loads the driver and makes the GPUs' device nodes. Without a driver there is nothing to describe.",
-        "nvidia-smi -L || exit 0",
+        "# This loads the driver and makes the GPUs' device nodes. Without a GPU there is nothing to describe.",
+        "nvidia-smi -L | grep '^GPU ' || exit 0",
         "[ -d /sys/module/nvidia_uvm ] || modprobe nvidia-uvm",
         f"{shlex.quote(ctk)} system create-dev-char-symlinks --create-all --create-device-nodes",
     ]

@@ -32,7 +32,11 @@ def load():
     for name, table in usable.items():
         if not shutil.which(table.get("monitor_path") or "conmon"):
             sys.exit(f'failed to translate monitor fields for runtime {name}: "conmon" not found in $PATH')
-    config["runtime"]["runtimes"] = usable
+    # The real list comes from a Go map, so its order differs between starts.
+    marker, annotations = Path("/run/crio-order"), ["cpu-quota.crio.io", "io.kubernetes.cri-o.Devices"]
+    marker.write_text("" if marker.exists() and marker.read_text() else "reversed")
+    disallowed = {"DisallowedAnnotations": sorted(annotations, reverse=bool(marker.read_text()))}
+    config["runtime"]["runtimes"] = {name: table | disallowed for name, table in usable.items()}
     return common.as_toml({"crio": config}).encode()
 
 
