@@ -11,7 +11,7 @@ def pytest_configure():
     ansible_runs.PLAYBOOK_TIMEOUT = 3600
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def vm():
     """One guest for all tests, as a node goes through the roles in turn."""
     booted = guest.boot()

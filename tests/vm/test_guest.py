@@ -13,7 +13,7 @@ SETTINGS = modules.DRIVER | {
     "gpu_driver_module_options": {"nvidia": {"NVreg_RestrictProfilingToAdminUsers": 0}},
     "gpu_toolkit_repository": f"{guest.WEB}/toolkit",
 }
-NO_GPU = "no usable GPU answers", "No devices"
+NO_GPU = "is loaded, but no usable GPU answers", "RmInitAdapter failed"
 
 
 @dataclass
@@ -51,7 +51,7 @@ def driver(compiled, vm):
 
 def test_nouveau_is_gone_after_a_reboot_through_grub(driver, vm):
     assert "nouveau" in driver.before.modules
-    assert "reboot, because nouveau holds the GPUs" in driver.run.steps(vm.name)
+    assert "reboot, because nouveau holds the GPUs" in driver.run.text
     assert driver.after.id != driver.before.id
     assert "nouveau" not in driver.after.modules
     assert f"BOOT_IMAGE=/boot/vmlinuz-{image.kernel()} " in vm.read("/proc/cmdline")
@@ -78,12 +78,17 @@ def test_the_module_runs_with_the_option(driver, vm):
     assert "RmProfilingAdminOnly: 0" in vm.read("/proc/driver/nvidia/params").splitlines()
 
 
-def test_the_role_fails_because_no_gpu_answers(driver):
+def test_the_role_fails_because_no_gpu_answers(driver, vm):
+    assert vm.ssh("nvidia-smi; echo $?").splitlines() == ["No devices were found", "6"]
     driver.run.failed(*NO_GPU)
 
 
-def test_verification_fails_because_no_gpu_answers(driver, vm):
-    playbook("playbooks/verify.yml", [vm.name], **SETTINGS).failed(*NO_GPU)
+def test_a_second_run_changes_nothing(driver, vm):
+    run = roles(["gpu_driver"], [vm.name], **SETTINGS)
+    print(run.output)
+    assert run.changed == {vm.name: 0}, run
+    assert "no usable GPU answers" in run.text, run
+    assert Boot.of(vm).id == driver.after.id
 
 
 @pytest.fixture
@@ -131,3 +136,7 @@ def test_a_real_kubelet_runs_a_pod_through_the_handler(vm, api):
     calls = vm.read("/run/nvidia-container-runtime.calls")
     assert f" start {with_handler}" in calls
     assert plain not in calls
+
+
+def test_verification_fails_because_no_gpu_answers(driver, vm):
+    playbook("playbooks/verify.yml", [vm.name], **SETTINGS).failed(*NO_GPU)
