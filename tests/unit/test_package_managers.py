@@ -1,11 +1,19 @@
 """The parts of the package managers that need no package manager."""
 
+import signal
+
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import dnf_manager, pacman_manager, rpm_state
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
+    dnf_manager,
+    package_change,
+    pacman_manager,
+    rpm_state,
+)
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.package_names import (
     upstream_version,
     without_credentials,
 )
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError
 
 EXCLUDES, IGNORED = dnf_manager.EXCLUDES, pacman_manager.IGNORED
 
@@ -73,9 +81,7 @@ def test_editing_keeps_a_link_the_mode_and_bytes_that_are_not_utf8(tmp_path):
 
 
 def test_repository_files():
-    text = (
-        "[a-$basearch]\nbaseurl=https://u:p@h/rhel${releasever}/$basearch/\n[off]\nenabled=0\n[m]\nmetalink=https://m\n"
-    )
+    text = "[a-$basearch]\nbaseurl=https://u:p,w@h/rhel${releasever}/$basearch/\n[off]\nenabled=0\n[m]\nmetalink=https://m\n"
     variables = {"basearch": "x86_64", "releasever": "9"}
     assert rpm_state.repositories(text, variables) == {"a-x86_64": "h/rhel9/x86_64", "m": ""}
     assert rpm_state.repositories("no section", variables) == {}
@@ -106,3 +112,26 @@ def test_a_mirror_s_login_and_token_stay_out_of_messages():
     assert (
         without_credentials("at https://me:pw@h/a and https://h/b?token=1 404") == "at https://h/a and https://h/b 404"
     )
+
+
+def test_holds_come_back_after_any_failure_and_a_hangup_is_ignored(monkeypatch):
+    handlers = {}
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+
+    class FullDisk(pacman_manager.Pacman):
+        held = True
+
+        def installed(self):
+            return {"a": {"held": self.held}}
+
+        def set_held(self, names, held):
+            self.held = held
+
+        def install(self, packages, remove):
+            assert (self.held, handlers) == (False, {signal.SIGHUP: signal.SIG_IGN})
+            raise OSError("No space left")
+
+    manager = FullDisk()
+    with pytest.raises(NodeError, match="No space left"):
+        package_change.apply(manager, {"trust": None, "unhold": ["a"], "install": ["a=2"], "uninstall": [], "hold": []})
+    assert manager.held

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, system
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.package_names import digest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import (
     driver_packages,
     kernel_headers,
@@ -247,3 +248,10 @@ def test_an_install_that_brings_a_kernel_is_blocked():
     answer = {"installs": {"kernel-core": "5.14.0-611.el9", "kernel-devel": "5.14.0-611.el9"}}
     (blocker,) = plan_host(host("rocky 9.3"), read_settings(), driver=answer).blockers
     assert blocker.message.endswith("would bring in the kernel kernel-core 5.14.0-611.el9.")
+
+
+@pytest.mark.parametrize(("folder", "adopted"), [("amd64", True), ("$(ARCH)", True), ("arm64", False)])
+def test_the_node_s_own_entry_is_known_by_its_digest(folder, adopted):
+    sources = {"/etc/apt/sources.list": [digest(f"nvidia.github.io/libnvidia-container/stable/deb/{folder}")]}
+    work, _ = toolkit.plan_for_host(host("debian 12", packages={"sources": sources}), read_settings(), None)
+    assert work.package_request["adopted"] == adopted

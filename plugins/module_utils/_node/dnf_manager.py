@@ -74,6 +74,11 @@ def parse_transaction(text: str) -> Transaction:
     return Transaction(installs, [name for name in removals if name not in installs])
 
 
+def _dependents(names: List[str]) -> Set[str]:
+    said = run(["rpm", "--erase", "--test", *names]).err if names else ""
+    return set(re.findall(r"(?m) is needed by \(installed\) (\S+)-[^\s-]+-[^\s-]+$", said))
+
+
 class DnfTrial(TrialWithRepositories):
     def __init__(self, folder: str, leave_out: List[str], released: Set[str]) -> None:
         super().__init__(folder)
@@ -129,7 +134,9 @@ class DnfTrial(TrialWithRepositories):
         if "Transaction Summary" not in done.text and (done.rc or "Nothing to do" not in done.text):
             raise Unresolvable("packages_unresolvable", last_lines(done.err or done.out, 10))
         installs, removals = parse_transaction(done.out)
-        return Transaction(installs, sorted({*removals, *remove}))
+        # What is erased after the transaction would take these along, for the planner to judge.
+        stranded = _dependents([name for name in remove if name not in removals]) - installs.keys()
+        return Transaction(installs, sorted({*removals, *remove, *stranded}))
 
 
 class Dnf(Manager):

@@ -1,5 +1,6 @@
 """How packages, their versions and their repositories are spelled, whatever the package manager."""
 
+import hashlib
 import re
 
 RELEVANT = re.compile(
@@ -23,6 +24,11 @@ def is_driver_package(name: str, version: str) -> bool:
 def location(url: str) -> str:
     """A repository's address as apt identifies it: no scheme, credentials or final slash."""
     return re.sub(r"^[\w+]+:/*([^/]*@)?", "", url).rstrip("/")
+
+
+def digest(place: str) -> str:
+    """Other repositories can have a token in their path, so the facts hold only this of a location."""
+    return hashlib.sha256(place.encode()).hexdigest()
 
 
 def without_credentials(text: str) -> str:

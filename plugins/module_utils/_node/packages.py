@@ -8,7 +8,7 @@ from . import repository_files, system
 from .apt_manager import Apt
 from .dnf_manager import Dnf
 from .manager import Manager
-from .package_names import RELEVANT
+from .package_names import RELEVANT, digest
 from .pacman_manager import Pacman
 from .shell import read, read_word, which
 from .zypper_manager import Zypper
@@ -45,7 +45,7 @@ def facts() -> Dict[str, Any]:
         "packages": {
             "manager": manager.name,
             "installed": {name: state for name, state in installed.items() if RELEVANT.search(name)},
-            "sources": manager.sources(),
+            "sources": {path: list(map(digest, places)) for path, places in manager.sources().items()},
             "files": {path: read(path) for path in files},
             "kernel_packages": {
                 kernel: {"name": name, "version": installed[name]["version"]}

@@ -50,8 +50,12 @@ def repositories(text: str, variables: Dict[str, str]) -> Dict[str, str]:
     def expand(value: str) -> str:
         return re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match.group(1), match.group()), value)
 
+    def first_location(urls: str) -> str:
+        # The login goes first, as a password can hold a comma.
+        return location(re.split(r"[\s,?]", re.sub(r"://[^/\s]*@", "://", urls).strip())[0])
+
     return {
-        expand(name): location(expand(re.split(r"[\s,?]", parser.get(name, "baseurl", fallback="").strip())[0]))
+        expand(name): first_location(expand(parser.get(name, "baseurl", fallback="")))
         for name in parser.sections()
         if parser.get(name, "enabled", fallback="1").lower() not in ("0", "false", "no", "off")
     }

@@ -20,6 +20,7 @@ class Packages(TypedDict):
     # None where the system's own is unknown or missing.
     manager: str | None
     installed: dict[str, Package]
+    # Digests of the repositories' locations, by file.
     sources: dict[str, list[str]]
     # Our own repository definitions and keys.
     files: dict[str, str | None]

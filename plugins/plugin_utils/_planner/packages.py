@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._node import openpgp, paths, repository_files
-from ...module_utils._node.package_names import KERNEL, LOOSELY_COUPLED, is_driver_package, location
+from ...module_utils._node.package_names import KERNEL, LOOSELY_COUPLED, digest, is_driver_package, location
 from . import platforms
 from .facts import NodeFacts
 from .findings import Finding
@@ -140,8 +140,9 @@ def plan(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, answer
 def _is_adopted(wish: Wish, facts: NodeFacts, manager: str) -> bool:
     """A second entry for one repository, with another key file, stops apt altogether."""
     debian_name = platforms.ARCHITECTURES[facts["machine"]].debian_name
+    spellings = [digest(location(url)) for url in (wish.url, re.sub(f"/{debian_name}$", "/$(ARCH)", wish.url))]
     return bool(wish.url) and any(
-        place.replace("$(ARCH)", debian_name) == location(wish.url)
+        place in spellings
         for path, places in facts["packages"]["sources"].items()
         for place in places
         if path != repository_files.files_of(manager, wish.component).source
