@@ -125,6 +125,7 @@ def _download_extras(folder):
         return run("chroot", ROOTFS, "apt-get", "-o", "APT::Sandbox::User=root", *words)
 
     mirror = apt_get("indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[0]
+    (folder / "mirror").write_text(mirror)
     with (ROOTFS / "etc/apt/sources.list").open("a") as sources:
         sources.write(f"\ndeb {mirror} trixie main\n")
     apt_get("update")

@@ -64,7 +64,7 @@ def _fetch_containerd_2(folder):
     """With this machine's apt, but a state of its own."""
     state = folder / "apt"
     (state / "lists/partial").mkdir(parents=True)
-    mirror = next(iter(build._debian_mirror()), "http://deb.debian.org/debian")
+    mirror = (build.DEBIAN / "mirror").read_text()
     keyring = build.ROOTFS / "usr/share/keyrings/debian-archive-keyring.gpg"
     (state / "sources.list").write_text(f"deb [signed-by={keyring}] {mirror} {CONTAINERD_2_SUITE} main\n")
     settings = {
