@@ -113,7 +113,9 @@ def test_5_a_chart_from_a_git_checkout(chart):
 def test_5_arch_and_amazon_linux(chart):
     arch = chart.plan([node("arch", "arch")], **OPERATOR).failed("gpu_driver_source=host")
     assert set(arch.blockers) == {("image_malformed" if chart.is_old else "image_missing", "arch")}
-    chart.plan([node("amzn", "amzn2")], **OPERATOR).failed(f"{chart.driver}-amzn2 does not exist", "Set gpu_driver_source=host")
+    chart.plan([node("amzn", "amzn2")], **OPERATOR).failed(
+        f"{chart.driver}-amzn2 does not exist", "Set gpu_driver_source=host"
+    )
     on_hosts = chart.plan([node("arch", "arch"), node("amzn", "amzn2")])
     assert is_working(on_hosts)
     assert [found["driver"]["source"] for found in on_hosts.plan["nodes"]] == ["host", "host"]

@@ -1,7 +1,8 @@
 """What the scenario gpu_packages leaves out: blockers, adoption and signed modules with dnf, zypper and pacman."""
 
 import pytest
-from lab import families
+from lab import families, family_repositories
+from lab.family_packages import Package
 from lab.hosts import Host
 from support.ansible_runs import roles
 from support.package_managers import held, nvidia
@@ -31,6 +32,18 @@ def test_blockers_come_with_their_fix_and_planning_changes_nothing():
     result.failed("signed-cuda-kmp-default at version 580.178.04. Versions that it has: 580.126.20.")
     result.failed("Upgrades are waiting for lab-tool.", "Run pacman -Syu")
     assert after == before
+
+
+def test_a_site_package_that_needs_a_leftover_of_another_driver_blocks_the_plan():
+    for package in (Package("libnvidia-old", "570.1.2-1"), Package("site-monitor", "1.0-1", ["libnvidia-old"])):
+        family_repositories.build_rpm(package, ALMA.root / "root")
+        family_repositories.build_for_pacman(package, ARCH.root / "root")
+    ALMA.ssh("rpm --install /root/*.rpm")
+    ARCH.ssh("pacman --upgrade --noconfirm /root/*.pkg.tar.gz")
+    result = roles(["gpu_driver"], ["alma", "arch"])
+    ALMA.ssh("rpm --erase site-monitor libnvidia-old")
+    ARCH.ssh("pacman --remove --noconfirm site-monitor libnvidia-old")
+    assert result.failed().text.count("would remove site-monitor") == 2
 
 
 def test_an_adopted_repository_a_fabric_signed_modules_and_the_only_branch_there_is():

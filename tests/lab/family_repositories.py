@@ -42,7 +42,7 @@ def publish_rpms(path, contents, key_file="key.pub", in_streams=False):
             return
         folder.mkdir(parents=True)
         contents = list(contents)
-        list(pool.map(lambda package: _build_rpm(package, folder), contents))
+        list(pool.map(lambda package: build_rpm(package, folder), contents))
         signer = {
             "_gpg_path": repositories.GNUPG,
             "_gpg_name": repositories.FINGERPRINT.read_text(),
@@ -78,7 +78,7 @@ def _streams(contents):
     )
 
 
-def _build_rpm(package, folder):
+def build_rpm(package, folder):
     epoch, _, full = package.version.rpartition(":")
     version, release = full.split("-")
     tags = {"Name": package.name, "Epoch": epoch, "Version": version, "Release": release, "AutoReqProv": "no"}
@@ -104,7 +104,7 @@ def publish_for_pacman(path, contents):
         folder.mkdir(parents=True)
         with tarfile.open(folder / "extra.db", "w:gz") as database:
             for package in contents:
-                archive = _build_for_pacman(package, folder)
+                archive = build_for_pacman(package, folder)
                 _sign(archive, "sig")
                 fields = {"FILENAME": [archive.name], "NAME": [package.name], "VERSION": [package.version]}
                 fields |= {"CSIZE": [str(archive.stat().st_size)], "ARCH": [MACHINE]}
@@ -120,7 +120,7 @@ def _add_text(archive, name, text):
     archive.addfile(entry, io.BytesIO(text.encode()))
 
 
-def _build_for_pacman(package, folder):
+def build_for_pacman(package, folder):
     path = folder / f"{package.name}-{package.version}-{MACHINE}.pkg.tar.gz"
     fields = [("pkgname", package.name), ("pkgver", package.version), ("arch", MACHINE)]
     fields += [("depend", name) for name in package.depends] + [("conflict", name) for name in package.conflicts]

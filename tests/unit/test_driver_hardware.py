@@ -218,3 +218,11 @@ def test_dracut_is_told_to_copy_the_nouveau_block():
     plan = plan_host(bare_host("a", "rocky 9", driver={"initramfs_command": ["dracut", "--force"]}), read_settings())
     assert paths.NOUVEAU_BLOCK in written(plan)[paths.DRACUT_ITEMS]
     assert plan.work["driver"]["initramfs"] == ["dracut", "--force"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "warns"), [("5.10.220-209.869.amzn2.x86_64", True), ("4.14.355-275.amzn2.x86_64", False)]
+)
+def test_amazon_linux_2_and_its_two_compilers(kernel, warns):
+    facts = bare_host("a", "amzn 2", kernel={"targets": [kernel]}, driver={"built": {kernel: None}})
+    assert ("compiler_mismatch" in [warning.code for warning in plan_host(facts, read_settings()).warnings]) is warns

@@ -57,6 +57,12 @@ def conflicts(coming: str, installed: str) -> List[str]:
     ]
 
 
+def dependents(information: str) -> Set[str]:
+    return {
+        name for field in re.findall(r"(?m)^Required By *: (.*(?:\n .*)*)", information) for name in field.split()
+    } - {"None"}
+
+
 class PacmanTrial(Trial):
     def __init__(self, folder: str, released: Set[str]) -> None:
         super().__init__(folder)
@@ -94,14 +100,21 @@ class PacmanTrial(Trial):
     def simulate(self, install: Wanted, remove: List[str], set_version: str) -> Transaction:
         targets = _targets(install)
         if not targets:
-            return Transaction({}, remove)
+            return Transaction({}, self._with_dependents(remove, {}))
         done = self._run("--sync", "--needed", "--noconfirm", "--print", "--print-format", "install %n %v", *targets)
         if done.rc:
             raise Unresolvable("packages_unresolvable", last_lines(done.text, 8))
         installs = dict(re.findall(r"(?m)^install (\S+) (\S+)$", done.out))
         # --print does not look for conflicts.
         coming = self._run("--sync", "--info", *installs).out if installs else ""
-        return Transaction(installs, sorted({*conflicts(coming, self._run("--query", "--info").out), *remove}))
+        replaced = conflicts(coming, self._run("--query", "--info").out)
+        leftovers = self._with_dependents([name for name in remove if name not in replaced], installs)
+        return Transaction(installs, sorted({*replaced, *leftovers}))
+
+    def _with_dependents(self, names: List[str], installs: Versions) -> List[str]:
+        """pacman would refuse to remove these without them, so the planner must judge them too."""
+        needing = dependents(self._run("--query", "--info", *names).out) if names else set()
+        return sorted({*names, *(needing - installs.keys())})
 
 
 class Pacman(Manager):

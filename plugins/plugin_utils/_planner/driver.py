@@ -103,6 +103,9 @@ def _modules_on_disk(work: Work, facts: NodeFacts, module: Module, planned: driv
         message = f"The signed driver {module['version']} has no module for kernel {lacking}."
         fix = "Set a gpu_driver_version that was built for it, or boot a kernel that has the module."
         work.blockers.append(Finding("headers_missing", message, fix))
+    if (facts["os"]["id"], facts["os"]["version_id"]) == ("amzn", "2") and not lacking.startswith("4."):
+        message = "Amazon Linux 2 builds its 5.x kernels with gcc10, and the driver's build fails with the default gcc."
+        work.warnings.append(Finding("compiler_mismatch", message, "Have DKMS build with CC=/usr/bin/gcc10-gcc."))
     verb = "check for" if planned.is_prebuilt else "build"
     work.add(f"{verb} the {module['kernel_module']} module for {lacking}", build=not planned.is_prebuilt)
 
