@@ -32,7 +32,8 @@
         tasks_from: _gate
       vars:
         __gpu_plan_gate: idle
-      when: __gpu_plan_node.plan.needs_idle
+      # gpu_driver makes this check itself, if it has steps.
+      when: __gpu_plan_node.plan.needs_idle and __gpu_plan_node.plan.work.driver.steps == []
   roles: *host_roles
   post_tasks:
     - name: Wait for this batch to be back in service

@@ -14,7 +14,7 @@ from support.ansible_runs import playbook, site
 GOOD = Host("good")
 ODD = (
     Host("no-gpu", gpus=()),
-    Host("rocky", "rocky 9"),
+    Host("gentoo", "gentoo 2"),
     Host("old-python"),
     Host("nouveau", nouveau=True),
     Host("secure-boot", secure_boot=True),
@@ -54,14 +54,14 @@ def nothing_changes(fleet, api):
 def test_every_blocker_of_a_fleet_comes_at_once(fleet):
     inventory = {host.name: {"gpu_allow_reboot": False} for host in fleet}
     inventory["old-python"]["ansible_python_interpreter"] = "/opt/python3.6/bin/python3.6"
-    inventory["rocky"]["gpu_driver_source"] = "host"
+    inventory["gentoo"]["gpu_driver_source"] = "host"
     inventory["not-joined"]["gpu_driver_branch"] = 595
     result = site(inventory, gpu_helm_binary="helm-5").failed("Nothing was changed")
     expected = {
         ("helm_missing",): "helm-5 was not found",
         ("host_unreadable", "no-sudo"): "password",
         ("no_gpu", "no-gpu"): "No NVIDIA GPU",
-        ("unsupported_system", "rocky"): "Rocky 9 on",
+        ("unsupported_system", "gentoo"): "Gentoo 2 on",
         ("python_too_old", "old-python"): "is Python 3.6",
         ("reboot_needed", "nouveau"): "nouveau holds the GPUs",
         ("secure_boot", "secure-boot"): "Secure Boot is on",
@@ -110,10 +110,10 @@ def test_values_that_defeat_the_plan_or_cannot_render():
 
 
 def test_a_system_that_neither_we_nor_the_operator_can_give_a_driver():
-    result = site(["rocky"]).failed(
-        "driver:595.91.07-rocky9 does not exist", "install the driver and the toolkit yourself"
+    result = site(["gentoo"]).failed(
+        "driver:595.91.07-gentoo2 does not exist", "install the driver and the toolkit yourself"
     )
-    assert set(result.blockers) == {("image_missing", "rocky")}
+    assert set(result.blockers) == {("image_missing", "gentoo")}
 
 
 def test_an_extra_object_without_a_name():

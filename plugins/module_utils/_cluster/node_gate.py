@@ -14,7 +14,7 @@ POLL_SECONDS = 2
 def require_idle(api: Api, name: str) -> None:
     pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name},{survey.UNFINISHED_PODS}")
     if busy := [survey.pod_name(pod) for pod in pods if survey.uses_gpu(pod)]:
-        message = f"{name} was not rebooted, as pods have started to use its GPUs: {', '.join(busy[:5])}."
+        message = f"{name} was not rebooted or disturbed, as pods have started to use its GPUs: {', '.join(busy[:5])}."
         raise ClusterError("node_busy", message, f"Wait for them or run `kubectl drain {name}`, then run again.")
 
 

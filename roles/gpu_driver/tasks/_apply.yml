@@ -1,4 +1,12 @@
 ---
+- name: Check for GPU pods that have arrived since planning
+  ansible.builtin.import_role:
+    name: gpufleet.nvidia.gpu_plan
+    tasks_from: _gate
+  vars:
+    __gpu_plan_gate: idle
+  when: __gpu_plan_node.plan.needs_idle
+
 - name: Install the driver
   block:
     - name: Put the driver's files and packages in place
