@@ -252,7 +252,7 @@ def test_each_kind_of_chart_source(release, chart_servers, source):
         ({"values": {"driver": {"version": 580}}}, "spec.driver.version must be of type string"),
         ({"chart": f"{WEB}/charts", "chart_version": "v1.2.3"}, "v1.2.3"),
         ({"chart": f"{WEB}/nothing"}, "404"),
-        ({"chart": str(STANDINS / "chart")}, "Is a directory"),
+        ({"chart": str(STANDINS / "chart")}, "a chart's source folder"),
         ({"chart": str(STANDINS / "cuda-sample")}, "not a chart package"),
         ({"chart_version": "v25.3.4"}, "holds v26.7.0"),
         ({"registry_mirrors": {REGISTRY: "https://mirror.test"}}, "'https://mirror.test' is not host[:port][/path]"),

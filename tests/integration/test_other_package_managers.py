@@ -39,7 +39,7 @@ def test_a_site_package_that_needs_a_leftover_of_another_driver_blocks_the_plan(
         family_repositories.build_rpm(package, ALMA.root / "root")
         family_repositories.build_for_pacman(package, ARCH.root / "root")
     ALMA.ssh("rpm --install /root/*.rpm")
-    ARCH.ssh("pacman --upgrade --noconfirm /root/*.pkg.tar.gz")
+    ARCH.ssh("pacman --config /dev/null --upgrade --noconfirm /root/*.pkg.tar.gz")
     result = roles(["gpu_driver"], ["alma", "arch"])
     ALMA.ssh("rpm --erase site-monitor libnvidia-old")
     ARCH.ssh("pacman --remove --noconfirm site-monitor libnvidia-old")

@@ -66,8 +66,9 @@ def test_a_missing_module_is_named_and_drift_is_repaired(api):
         "build the open module for 6.1.0-50-amd64",
         "load the driver",
         "run nvidia-persistenced",
+        "write the CDI spec and the /dev/char links",
     ]
-    assert [step.split()[0] for step in repair.steps("two")] == ["block", "add", "hold", "add", "restart"]
+    assert [step.split()[0] for step in repair.steps("two")] == ["block", "add", "hold", "add", "restart", "write"]
     assert repair.plan["cluster"]["steps"] == [
         "set nvidia.com/gpu.deploy.driver=false on two",
         "update ClusterPolicy/cluster-policy (spec.dcgmExporter.enabled)",
