@@ -60,6 +60,8 @@ def _environment():
         "KUBECONFIG": str(RUN / "kubeconfig"),
         "ANSIBLE_SSH_CONTROL_PATH_DIR": str(RUN / "ssh-control"),
         "ANSIBLE_LOCAL_TEMP": str(RUN / "ansible-temp"),
+        # Outside, molecule would remember hosts that went with the last sandbox, and not start them.
+        "MOLECULE_EPHEMERAL_DIRECTORY": str(RUN / "molecule"),
         **{f"HELM_{kind.upper()}_HOME": str(RUN / "helm" / kind) for kind in ("cache", "config", "data")},
     }
 
