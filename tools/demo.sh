@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs inside the lab's sandbox, which ends with it.
 set -eu
-echo "Starting two bare hosts and a control plane. The GPUs, NVIDIA's packages and the operator are stand-ins."
+echo "Starting a control plane, and two bare hosts with real kubelets. The GPUs, NVIDIA's packages and the operator are stand-ins."
 python -m lab up --cluster gpu-1 gpu-2
 
 show() {

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 
 from . import cluster, hosts, sandbox
 from .processes import LabError
@@ -13,7 +14,7 @@ def main():
     verbs.add_parser("run", help="run a command in a new sandbox").add_argument("command", nargs="+")
     verbs.add_parser("init").add_argument("command", nargs="+")
     up = verbs.add_parser("up", help="start hosts")
-    up.add_argument("--cluster", action="store_true", help="also start the control plane, and join the hosts")
+    up.add_argument("--cluster", action="store_true", help="also start the control plane, and join real kubelets")
     up.add_argument("names", nargs="*", metavar="HOST", help=", ".join(hosts.CATALOGUE))
     verbs.add_parser("down", help="stop all hosts and the control plane")
     arguments = parser.parse_args()
@@ -30,7 +31,8 @@ def main():
         return 0
     if arguments.cluster:
         cluster.start()
-    hosts.start(*(hosts.CATALOGUE[name] for name in arguments.names), join=arguments.cluster)
+    chosen = (replace(hosts.CATALOGUE[name], kubelet=arguments.cluster) for name in arguments.names)
+    hosts.start(*chosen, join=arguments.cluster)
     return 0
 
 

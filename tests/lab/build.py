@@ -1,6 +1,7 @@
 """Fetch the lab's real programs and build the hosts' root file system, once. The only part that uses the network."""
 
 import asyncio
+import contextlib
 import fcntl
 import hashlib
 import multiprocessing
@@ -25,6 +26,7 @@ HOST_PACKAGES = (
 )
 UNPACKED_PACKAGES = {"registry": "docker-registry=2.8.2*", "containerd-1.7": "containerd=1.7.24*"}
 SERVED_PACKAGES = ["dkms=3.0.10*"]
+POD_PACKAGES = ["busybox-static", "containernetworking-plugins=1.1.1*"]
 # For hosts of other families. dkms is a program here, and each family's stand-in package only records it.
 OTHER_MANAGERS = "dnf=4.14* python3-dnf zypper=1.14.42* pacman-package-manager=6.0.2* rpm gnupg dkms=3.0.10*"
 
@@ -39,6 +41,7 @@ def conda_prefix(name):
 
 DEBIAN = cache_folder("debian", (HOST_PACKAGES, UNPACKED_PACKAGES, SERVED_PACKAGES))
 ROOTFS = DEBIAN / "rootfs"
+POD_PROGRAMS = cache_folder("pod-programs", POD_PACKAGES)
 MANAGERS = cache_folder("managers", (HOST_PACKAGES, OTHER_MANAGERS))
 
 
@@ -142,3 +145,33 @@ def _download_extras(folder):
     (folder / "served").mkdir()
     for package in SERVED_PACKAGES:
         shutil.move(download(package), folder / "served")
+
+
+@contextlib.contextmanager
+def debian_suite(suite, folder):
+    """Yields a function that unpacks the suite's packages into the folder. This machine's apt state is not touched."""
+    state = folder / "apt"
+    (state / "lists/partial").mkdir(parents=True)
+    mirror = (DEBIAN / "mirror").read_text()
+    keyring = ROOTFS / "usr/share/keyrings/debian-archive-keyring.gpg"
+    (state / "sources.list").write_text(f"deb [signed-by={keyring}] {mirror} {suite} main\n")
+    settings = {
+        "Dir::Etc::SourceList": state / "sources.list",
+        "Dir::Etc::SourceParts": "-",
+        "Dir::State::Lists": state / "lists",
+        "Dir::State::status": "/dev/null",
+        "Dir::Cache": state,
+        "Acquire::Check-Valid-Until": "false",
+        "Acquire::Languages": "none",
+        "APT::Sandbox::User": "root",
+    }
+    apt_get = ["apt-get", *(f"--option={name}={value}" for name, value in settings.items())]
+    run(*apt_get, "update")
+
+    def unpack(*packages):
+        run(*apt_get, "download", *packages, cwd=state)
+        for archive in state.glob("*.deb"):
+            run("dpkg-deb", "--extract", archive, folder)
+
+    yield unpack
+    shutil.rmtree(state)

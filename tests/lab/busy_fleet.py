@@ -1,6 +1,8 @@
 """Six hosts and their jobs, for rolling changes. `python -m lab.busy_fleet` starts the hosts and a cluster."""
 
-from . import cluster, hosts, registry
+from dataclasses import replace
+
+from . import cluster, hosts, images
 from .hosts import H100, L4, Host
 from .paths import REGISTRY
 from .processes import wait_for
@@ -20,7 +22,7 @@ JOBS = "/api/v1/namespaces/default/pods?labelSelector=app%3Djob"
 def start_jobs(replicas, at_least):
     """Each holds a GPU, and a disruption budget keeps `at_least` of them running."""
     api, labels = cluster.api(), {"app": "job"}
-    registry.push(JOB_IMAGE)
+    images.push(JOB_IMAGE)
     spread = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
     pod = {
         "containers": [{"name": "job", "image": JOB_IMAGE, "resources": {"limits": {"nvidia.com/gpu": 1}}}],
@@ -60,4 +62,4 @@ def traces(name):
 
 if __name__ == "__main__":
     cluster.start()
-    hosts.start(*FLEET.values(), join=True)
+    hosts.start(*(replace(host, kubelet=True) for host in FLEET.values()), join=True)

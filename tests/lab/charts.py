@@ -36,11 +36,11 @@ def publish():
     registry.push(CUDA_SAMPLE, (STANDINS / "cuda-sample").read_text())
 
 
-def push_images(chart, values=None):
+def push_images(chart, values=None, push=registry.push):
     """Every image that the chart names with these values. Drivers are pushed for each system that lab hosts run."""
     rendered = run("helm", "template", chart, "--namespace=lab", "--values=-", input=json.dumps(values or {}))
     for reference in set(_images(list(yaml.safe_load_all(rendered)))):
-        registry.push(reference)
+        push(reference)
 
 
 def _images(value, section=None):

@@ -6,13 +6,13 @@ import shutil
 import sys
 
 from . import build, charts, lanes, processes, rbac, registry
-from .paths import API_SERVER, KUBECONFIG, RUN, STANDINS
+from .paths import API_SERVER, API_SERVICE_ADDRESS, KUBECONFIG, RUN, STANDINS
 from .processes import run, wait_for
 from .standins.kube import Api
 
 STATE = RUN / "cluster"
 CERTIFICATE, PRIVATE_KEY = STATE / "serving.crt", STATE / "serving.key"
-SERVERS = ("operator", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
+SERVERS = ("api-service", "operator", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
 
 # Unlabelled namespaces refuse privileged pods, so the operator works only if its namespace gets the label.
 ADMISSION = {
@@ -104,7 +104,8 @@ def stop():
 def _write_credentials():
     run(
         *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", "/CN=gpu-lab"),
-        *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", PRIVATE_KEY, "-out", CERTIFICATE),
+        *("-addext", f"subjectAltName=IP:127.0.0.1,IP:{API_SERVICE_ADDRESS}"),
+        *("-keyout", PRIVATE_KEY, "-out", CERTIFICATE),
     )
     token = secrets.token_hex(16)
     others = {name: secrets.token_hex(16) for name in rbac.ACCOUNTS}

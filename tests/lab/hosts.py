@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import build, cgroups, cluster, hardware, lanes, processes, repositories, runtimes, systems
+from . import build, cgroups, cluster, hardware, kubelet, lanes, processes, repositories, runtimes, systems
 from .paths import BYTECODE, CACHES, RUN, SOURCE, SSH_CONFIG, STANDINS
 from .processes import run, wait_for
 
@@ -25,6 +25,8 @@ class Host:
     containerd: str = "1.6"
     # "containerd", or a stand-in of runtimes.py.
     runtime: str = "containerd"
+    # It joins a cluster with a real kubelet, whose pods really run, instead of the stand-in node agent.
+    kubelet: bool = False
     user: str = "root"
     nouveau: bool = False
     secure_boot: bool = False
@@ -75,6 +77,8 @@ def start(*hosts, join=False):
     repositories.start()
     while (addresses := _claim(hosts)) is None:
         time.sleep(1)
+    if join and any(host.kubelet for host in hosts):
+        kubelet.prepare_cluster()
     with ThreadPoolExecutor() as pool:
         list(pool.map(_boot, hosts, addresses))
         if join:
@@ -145,6 +149,8 @@ def _boot(host, address):
     host.write("/etc/hosts", f"127.0.0.1 localhost {host.name}\n")
     for part in () if host.image else (systems, hardware, runtimes):
         part.install(host)
+    if host.kubelet:
+        kubelet.install(host, address)
     allow_ssh(host, address)
     with (host.folder / "ssh_config").open("a") as config:
         config.write(f"  ControlMaster auto\n  ControlPath {host.folder}/control-%r-%p\n  ControlPersist 60\n")
@@ -152,12 +158,14 @@ def _boot(host, address):
     host.write("/usr/lib/python3/dist-packages/lab.pth", "import sys; exec(open('/opt/lab/bytecode.py').read(), {})\n")
     processes.start(
         host.name,
+        *(kubelet.NSPAWN_ENVIRONMENT if host.kubelet else ()),
         *("bash", SOURCE / "boot.sh", " ".join(map(str, cgroups.groups(host.name)))),
         *(f"--directory={host.root}", f"--machine={host.name}"),
         *runtimes.mounts(host),
         f"--bind-ro={build.conda_prefix('python36')}:/opt/python3.6",
         f"--bind={BYTECODE}",
         *hardware.fit(host),
+        *(kubelet.nspawn_options(host) if host.kubelet else ()),
     )
     wait_for(f"SSH on {host.name}", lambda: processes.listens(address, 22), log=host.name)
     runtimes.wait(host)
@@ -175,9 +183,12 @@ def _join(host, address):
     for name in ("kube.py", "node_agent.py", "pod_runner.py"):
         host.write(f"/opt/lab/{name}", (STANDINS / name).read_text())
     host.write("/opt/lab/node.json", json.dumps({"address": address, **cluster.credentials()}), 0o600)
-    host.write("/opt/lab/serving.pem", cluster.serving_pair(), 0o600)
-    host.write("/etc/systemd/system/lab-node-agent.service", (STANDINS / "host/lab-node-agent.service").read_text())
-    host.ssh("systemctl enable --now lab-node-agent")
+    if host.kubelet:
+        kubelet.join(host)
+    else:
+        host.write("/opt/lab/serving.pem", cluster.serving_pair(), 0o600)
+        host.write("/etc/systemd/system/lab-node-agent.service", (STANDINS / "host/lab-node-agent.service").read_text())
+        host.ssh("systemctl enable --now lab-node-agent")
 
     def schedulable():
         node = cluster.api().get(f"/api/v1/nodes/{host.name}")

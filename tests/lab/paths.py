@@ -20,5 +20,7 @@ WEB_ROOT = RUN / "www"
 BYTECODE = Path("/run/gpu-lab-bytecode")
 
 API_SERVER = "https://127.0.0.1:6443"
+# Where pods look for it.
+API_SERVICE_ADDRESS = "10.96.0.1"
 REGISTRY = "127.0.0.1:5000"
 WEB = "http://127.0.0.1:8080"

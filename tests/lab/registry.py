@@ -72,6 +72,12 @@ def push(reference, script="#!/bin/sh\n", architecture=ARCHITECTURE, layers=()):
     return _push_manifest(repository, _image(reference, script, architecture, layers), tag)["digest"]
 
 
+def push_archives(reference, archives, settings):
+    """Push an image of these tar archives, with `settings` such as Entrypoint and Env. Returns its digest."""
+    repository, tag = _split(reference)
+    return _push_manifest(repository, _manifest(repository, archives, settings, ARCHITECTURE), tag)["digest"]
+
+
 def push_driver_toolkit(reference, kernel, architecture=ARCHITECTURE):
     """As openshift/driver-toolkit's Dockerfile leaves it: the last layer names the kernel. Returns its digest."""
     release = {"etc/driver-toolkit-release.json": json.dumps({"KERNEL_VERSION": kernel})}
@@ -112,7 +118,7 @@ def _push_manifest(repository, manifest, tag=None):
     return {"mediaType": manifest["mediaType"], "digest": _digest(data), "size": len(data)}
 
 
-def _tar(files):
+def tar(files, links=None):
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as archive:
         for path, content in files.items():
@@ -120,24 +126,33 @@ def _tar(files):
             entry = tarfile.TarInfo(path)
             entry.size, entry.mode = len(data), 0o755
             archive.addfile(entry, io.BytesIO(data))
+        for path, target in (links or {}).items():
+            entry = tarfile.TarInfo(path)
+            entry.type, entry.linkname = tarfile.SYMTYPE, target
+            archive.addfile(entry)
     return layer.getvalue()
 
 
 def _image(reference, script, architecture, layers=()):
     """Pushes the blobs, and returns the manifest."""
     repository, _tag = _split(reference)
-    archives = [_tar(files) for files in ({"entrypoint": script}, *layers)]
+    archives = [tar(files) for files in ({"entrypoint": script}, *layers)]
+    settings = {"Entrypoint": ["/entrypoint"], "Labels": {"reference": reference}}
+    return _manifest(repository, archives, settings, architecture)
+
+
+def _manifest(repository, archives, settings, architecture):
     config = {
         "architecture": architecture,
         "os": "linux",
-        "config": {"Entrypoint": ["/entrypoint"], "Labels": {"reference": reference}},
+        "config": settings,
         "rootfs": {"type": "layers", "diff_ids": [_digest(archive) for archive in archives]},
     }
     return {
         "schemaVersion": 2,
         "mediaType": MANIFEST,
         "config": _push_blob(repository, json.dumps(config).encode(), "application/vnd.oci.image.config.v1+json"),
-        "layers": [_push_blob(repository, gzip.compress(archive, mtime=0), LAYER) for archive in archives],
+        "layers": [_push_blob(repository, gzip.compress(archive, 1, mtime=0), LAYER) for archive in archives],
     }
 
 

@@ -58,34 +58,21 @@ def ensure():
     with (CACHE / "containerd-2.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         build.once(CONTAINERD_2, "containerd 2.1", _fetch_containerd_2)
+        build.once(build.POD_PROGRAMS, "busybox and the CNI plugins", _fetch_pod_programs)
 
 
 def _fetch_containerd_2(folder):
-    """With this machine's apt, but a state of its own."""
-    state = folder / "apt"
-    (state / "lists/partial").mkdir(parents=True)
-    mirror = (build.DEBIAN / "mirror").read_text()
-    keyring = build.ROOTFS / "usr/share/keyrings/debian-archive-keyring.gpg"
-    (state / "sources.list").write_text(f"deb [signed-by={keyring}] {mirror} {CONTAINERD_2_SUITE} main\n")
-    settings = {
-        "Dir::Etc::SourceList": state / "sources.list",
-        "Dir::Etc::SourceParts": "-",
-        "Dir::State::Lists": state / "lists",
-        "Dir::State::status": "/dev/null",
-        "Dir::Cache": state,
-        "Acquire::Check-Valid-Until": "false",
-        "Acquire::Languages": "none",
-        "APT::Sandbox::User": "root",
-    }
-    apt_get = ["apt-get", *(f"--option={name}={value}" for name, value in settings.items())]
-    run(*apt_get, "update")
-    try:
-        run(*apt_get, "download", CONTAINERD_2_PINS[0], cwd=state)
-    except LabError:
-        print(f"lab: Debian {CONTAINERD_2_SUITE} no longer has containerd 2.1, so a later one takes its place")
-        run(*apt_get, "download", CONTAINERD_2_PINS[1], cwd=state)
-    run("dpkg-deb", "--extract", next(state.glob("*.deb")), folder)
-    shutil.rmtree(state)
+    with build.debian_suite(CONTAINERD_2_SUITE, folder) as unpack:
+        try:
+            unpack(CONTAINERD_2_PINS[0])
+        except LabError:
+            print(f"lab: Debian {CONTAINERD_2_SUITE} no longer has containerd 2.1, so a later one takes its place")
+            unpack(CONTAINERD_2_PINS[1])
+
+
+def _fetch_pod_programs(folder):
+    with build.debian_suite("bookworm", folder) as unpack:
+        unpack(*build.POD_PACKAGES)
 
 
 def install(host):

@@ -1,0 +1,40 @@
+"""Images that a real kubelet can run: Debian's static busybox and a script."""
+
+import functools
+
+from . import build, charts, registry
+from .paths import CHART, REGISTRY, STANDINS
+from .processes import run
+
+PAUSE = f"{REGISTRY}/lab/pause:1"
+BUSYBOX = build.POD_PROGRAMS / "bin/busybox"
+# Process 1 of a container gets no signal that it does not handle.
+IDLE = "#!/bin/sh\ntrap exit TERM\nsleep 2147483647 &\nwait\n"
+# The stand-in plugin borrows its host's Python.
+DEVICE_PLUGIN = "#!/bin/sh\nexec chroot /host /usr/bin/python3 -u - </device_plugin.py\n"
+
+
+@functools.cache
+def busybox():
+    links = {f"bin/{name}": "busybox" for name in run(BUSYBOX, "--list").split() if name != "busybox"}
+    return registry.tar({"bin/busybox": BUSYBOX.read_bytes()}, links)
+
+
+def push(reference, script=IDLE, files=None):
+    """`files` is {path: content}. Returns the image's digest."""
+    # The node agent looks for the entrypoint in the first layer.
+    layers = [registry.tar({"entrypoint": script, **(files or {})}), busybox()]
+    return registry.push_archives(reference, layers, {"Entrypoint": ["/entrypoint"], "Env": ["PATH=/usr/bin:/bin"]})
+
+
+def push_operand(reference):
+    if "k8s-device-plugin" in reference:
+        return push(reference, DEVICE_PLUGIN, {"device_plugin.py": (STANDINS / "device_plugin.py").read_text()})
+    return push(reference)
+
+
+def publish():
+    """They take the place of the node agent's images, so one cluster has kubelets or agents and not both."""
+    push(PAUSE)
+    charts.push_images(CHART, push=push_operand)
+    push(charts.CUDA_SAMPLE, (STANDINS / "cuda-sample").read_text())
