@@ -62,9 +62,13 @@ def _publish(path, contents, architecture):
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda package: _build_deb(package, folder, architecture), contents))
+    index(folder)
+
+
+def index(folder):
     (folder / "Packages").write_text(run("apt-ftparchive", "packages", ".", cwd=folder))
     (folder / "Release").write_text(run("apt-ftparchive", "release", ".", cwd=folder))
-    gpg("--clearsign", "--output", folder / "InRelease", folder / "Release")
+    gpg("--yes", "--clearsign", "--output", folder / "InRelease", folder / "Release")
 
 
 def _build_deb(package, folder, architecture):

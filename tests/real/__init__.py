@@ -1,0 +1,1 @@
+"""The real stack: NVIDIA's own programs in the lab. docs/real-stack.md describes it."""

@@ -1,0 +1,69 @@
+"""A cluster without the stand-in operator, and hosts whose stand-in kernel satisfies NVIDIA's programs."""
+
+import contextlib
+import threading
+import time
+from pathlib import Path
+
+from lab import cluster, hosts, processes
+from lab.hosts import H100, Host
+from lab.processes import wait_for
+
+from . import packages
+from .driver import standin
+
+POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
+WITH_HOST_DRIVER = Host("host-driver", gpus=(H100, H100), containerd="1.7", kubelet=True)
+WITH_OPERATORS_DRIVER = Host("operator-driver", "ubuntu 24.04", containerd="2.1", kubelet=True)
+HOSTS = (WITH_HOST_DRIVER, WITH_OPERATORS_DRIVER)
+
+MAJORS = "Character devices:\n195 nvidia\n195 nvidia-modeset\n195 nvidiactl\n510 nvidia-uvm\n"
+# What go-nvlib reads of a PCI device, besides its vendor, id and class.
+PCI_FILES = {"numa_node": "0\n", "resource": "", "config": "\0" * 256}
+PCI_FILES |= {"subsystem_vendor": "0x10de\n", "subsystem_device": "0x16c1\n"}
+
+
+def start():
+    cluster.start()
+    processes.stop("operator")
+    packages.publish()
+    hosts.start(*HOSTS, join=True)
+    for host in HOSTS:
+        _fit_kernel(host)
+
+
+def _fit_kernel(host):
+    for device in host.folder.glob("sys/bus/pci/devices/*"):
+        for name, text in PCI_FILES.items():
+            (device / name).write_text(text)
+    host.write("/etc/lab/proc-devices", MAJORS)
+    show_majors = "mount --bind /etc/lab/proc-devices /proc/devices"
+    host.write("/etc/systemd/system/lab-boot.service.d/majors.conf", f"[Service]\nExecStartPre={show_majors}\n")
+    host.ssh(show_majors)
+    host.write("/opt/lab/runc", host.read("/usr/local/sbin/runc"), 0o755)
+    for name in ("runc", "cat", "describe-driver"):
+        host.write(f"/usr/local/sbin/{name}", standin(name), 0o755)
+    modprobe = Path("/usr/local/sbin/modprobe")
+    host.write(str(modprobe), f"{host.read(str(modprobe))}{modprobe.with_name('describe-driver')}\n", 0o755)
+
+
+@contextlib.contextmanager
+def late_nfd(seconds):
+    """Counted from the operator's first report, so that a slow start cannot hide the delay from it."""
+
+    def start_nfd():
+        api = cluster.api()
+        wait_for("the operator", lambda: is_over.is_set() or any("status" in p for p in api.items(POLICIES)), 1200)
+        time.sleep(seconds)
+        for host in HOSTS:
+            wait_for(f"NFD on {host.name}", lambda host=host: host.ssh("systemctl enable --now lab-nfd && echo on"))
+
+    for host in HOSTS:
+        host.ssh("systemctl disable --now lab-nfd")
+    is_over, starter = threading.Event(), threading.Thread(target=start_nfd)
+    starter.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        starter.join()

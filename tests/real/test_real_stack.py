@@ -1,0 +1,130 @@
+"""One story, in order, with the published charts and NVIDIA's own programs in real pods."""
+
+import re
+
+import pytest
+from lab import busy_fleet, cluster, hosts, snapshots
+from lab.packages import DRIVER_VERSIONS
+from lab.paths import KUBECONFIG, SSH_CONFIG
+from support.ansible_runs import playbook
+from support.doctor_runs import doctor
+
+from . import fleet, folder, images
+from .fleet import POLICIES
+from .fleet import WITH_HOST_DRIVER as OURS
+from .fleet import WITH_OPERATORS_DRIVER as THEIRS
+from .pod_watcher import PodWatcher
+
+OLD_DRIVER, NEW_DRIVER, _ = DRIVER_VERSIONS
+DRIVER_AND_TOOLKIT = {"nvidia-driver-ctr", "nvidia-container-toolkit-ctr"}
+# Each would only add the minute that its probe waits.
+VALUES = {"dcgmExporter": {"enabled": False}, "driver": {"startupProbe": {"initialDelaySeconds": 1}}}
+
+
+def play(name, inventory, *options, operator=folder.NEW, **variables):
+    variables |= {"gpu_operator_chart": str(folder.chart(operator)), "gpu_operator_version": operator}
+    return playbook(name, inventory, *options, gpu_operator_values=VALUES, gpu_verify_timeout=400, **variables).passed()
+
+
+def mixed(driver=OLD_DRIVER):
+    return {OURS.name: {"gpu_driver_version": driver}, THEIRS.name: {"gpu_driver_source": "operator"}}
+
+
+def findings(inventory):
+    reachable = {name: {"ansible_ssh_common_args": f"-F {SSH_CONFIG}"} for name in inventory}
+    return doctor(reachable, gpu_kubeconfig=str(KUBECONFIG), gpu_kube_context="provisioner").report["findings"]
+
+
+def assert_in_service(api, *members):
+    for host in members:
+        node = api.get(f"/api/v1/nodes/{host.name}")
+        assert node["status"]["allocatable"]["nvidia.com/gpu"] == str(len(host.gpus))
+        assert not node["spec"].get("unschedulable")
+        assert busy_fleet.traces(host.name) == []
+
+
+def assert_runs_on(api, driver):
+    assert busy_fleet.driver_of(OURS) == driver
+    assert set(re.findall(r"libcuda\.so\.(\d+\.[\d.]+)", OURS.ssh("cat /var/run/cdi/nvidia.yaml"))) == {driver}
+    assert_in_service(api, OURS, THEIRS)
+
+
+def operator_images(api):
+    pods = api.items("/api/v1/pods?labelSelector=app%20in%20(gpu-operator,nvidia-operator-validator)")
+    return {pod["spec"]["containers"][0]["image"].rsplit("/", 1)[1] for pod in pods}
+
+
+@pytest.fixture(scope="module")
+def api():
+    fleet.start()
+    images.publish(folder.NEW)
+    return cluster.api()
+
+
+@pytest.fixture(scope="module")
+def before(api):
+    return {"packages": snapshots.packages(OURS), "objects": set(snapshots.objects())}
+
+
+@pytest.fixture(autouse=True)
+def watcher(api):
+    """No chapter may let the operator's driver or toolkit onto the host that has its own, nor reboot one in service."""
+    with PodWatcher() as watching:
+        yield watching
+    assert watching.containers[OURS.name] & DRIVER_AND_TOOLKIT == set()
+
+
+def test_a_first_install_keeps_the_operators_driver_off_the_host_driver_though_nfd_is_late(api, before, watcher):
+    with fleet.late_nfd(10):
+        play("site.yml", mixed(), gpu_max_unavailable=2)
+    assert watcher.containers[OURS.name] & DRIVER_AND_TOOLKIT == set()
+    assert watcher.containers[THEIRS.name] >= DRIVER_AND_TOOLKIT
+    assert_runs_on(api, OLD_DRIVER)
+
+
+def test_a_repeat_changes_nothing():
+    assert set(play("site.yml", mixed()).changed.values()) == {0}
+
+
+def test_the_doctor_finds_nothing_in_a_healthy_fleet():
+    assert findings(mixed()) == []
+
+
+def test_a_driver_upgrade_takes_only_the_host_driver_out_of_service(api, watcher):
+    play("site.yml", mixed(NEW_DRIVER))
+    assert_runs_on(api, NEW_DRIVER)
+    assert (watcher.reboots, watcher.rebooted_in_service) == ({OURS.name: 1}, set())
+    assert set().union(*watcher.out_of_service) == {OURS.name}
+
+
+def test_rollback_returns_to_the_driver_before(api, watcher):
+    play("playbooks/rollback.yml", mixed(), f"--limit={OURS.name}")
+    assert_runs_on(api, OLD_DRIVER)
+    assert (watcher.reboots, watcher.rebooted_in_service) == ({OURS.name: 1}, set())
+
+
+def test_remove_leaves_the_packages_and_the_objects_from_before(api, before):
+    play("playbooks/remove.yml", mixed(), gpu_remove_confirm=True, gpu_max_unavailable=2)
+    assert snapshots.packages(OURS) == before["packages"]
+    assert set(snapshots.objects()) == before["objects"]
+    for node in api.items("/api/v1/nodes"):
+        assert [label for label in node["metadata"]["labels"] if "nvidia" in label] == []
+    for host in fleet.HOSTS:
+        assert not (host.folder / "sys/module/nvidia").exists()
+
+
+def test_the_operator_is_upgraded_from_the_old_release_and_no_node_goes_out_of_service(api, watcher):
+    hosts.stop(THEIRS.name)
+    api.call("DELETE", f"/api/v1/nodes/{THEIRS.name}")
+    images.publish(folder.OLD)
+    play("site.yml", [OURS.name], operator=folder.OLD)
+    assert operator_images(api) == {f"gpu-operator:{folder.OLD}", f"gpu-operator-validator:{folder.OLD}"}
+
+    with PodWatcher() as upgrade:
+        play("site.yml", [OURS.name])
+    assert operator_images(api) == {f"gpu-operator:{folder.NEW}"}
+    assert [policy["status"]["state"] for policy in api.items(POLICIES)] == ["ready"]
+    assert (upgrade.reboots, upgrade.most_out) == ({}, 0)
+    assert_in_service(api, OURS)
+    assert set(play("site.yml", [OURS.name]).changed.values()) == {0}
+    assert findings([OURS.name]) == []
