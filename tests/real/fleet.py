@@ -19,7 +19,7 @@ HOSTS = (WITH_HOST_DRIVER, WITH_OPERATORS_DRIVER)
 
 MAJORS = "Character devices:\n195 nvidia\n195 nvidia-modeset\n195 nvidiactl\n510 nvidia-uvm\n"
 # What go-nvlib reads of a PCI device, besides its vendor, id and class.
-PCI_FILES = {"numa_node": "0\n", "resource": "", "config": "\0" * 256}
+PCI_FILES = {"numa_node": "0\n", "resource": "0x0 0x0 0x0\n", "config": "\0" * 256}
 PCI_FILES |= {"subsystem_vendor": "0x10de\n", "subsystem_device": "0x16c1\n"}
 
 

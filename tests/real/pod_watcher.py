@@ -10,7 +10,7 @@ class PodWatcher(Watcher):
     def __enter__(self):
         super().__enter__()
         self.containers = defaultdict(set)
-        url = f"{self.api.server}/api/v1/pods?watch=1"
+        url = f"{self.api.server}/api/v1/pods?watch=1&resourceVersion=0"
         threading.Thread(target=self._follow, args=(url, self._note_pod), daemon=True).start()
         return self
 

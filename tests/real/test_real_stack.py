@@ -17,8 +17,19 @@ from .pod_watcher import PodWatcher
 
 OLD_DRIVER, NEW_DRIVER, _ = DRIVER_VERSIONS
 DRIVER_AND_TOOLKIT = {"nvidia-driver-ctr", "nvidia-container-toolkit-ctr"}
-# Each would only add the minute that its probe waits.
-VALUES = {"dcgmExporter": {"enabled": False}, "driver": {"startupProbe": {"initialDelaySeconds": 1}}}
+VALUES = {
+    # Each of these two would only add the minute that its probe waits.
+    "dcgmExporter": {"enabled": False},
+    "driver": {"startupProbe": {"initialDelaySeconds": 1}},
+    "toolkit": {
+        "env": [
+            # The plan's advice for containerd 2 with Debian's file of version 2.
+            {"name": "RUNTIME_CONFIG_SOURCE", "value": "file"},
+            # On a busy machine the installer's SIGHUP for containerd often reaches the installer itself.
+            {"name": "RUNTIME_RESTART_MODE", "value": "systemd"},
+        ]
+    },
+}
 
 
 def play(name, inventory, *options, operator=folder.NEW, **variables):
