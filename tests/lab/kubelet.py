@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import build, cluster, images, processes
 from .paths import API_SERVER, API_SERVICE_ADDRESS, STANDINS
-from .processes import run
+from .processes import run, wait_for
 
 # The host then sees only its own cgroup2 group, whatever this machine has.
 NSPAWN_ENVIRONMENT = ("env", "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1")
@@ -26,6 +26,8 @@ CONFIGURATION = {
     # Nothing answers there, but without it every pod gets a warning.
     "clusterDNS": ["10.96.0.10"],
     "nodeStatusUpdateFrequency": "1s",
+    # It tries four times in that span, and the first try can come before its Node exists.
+    "nodeLeaseDurationSeconds": 8,
     # The hosts share one network, and the kernel is this machine's: the kubelet must change neither.
     "healthzPort": 0,
     "makeIPTablesUtilChains": False,
@@ -102,3 +104,5 @@ def join(host):
     host.write("/etc/kubernetes/kubelet.conf", json.dumps(kubeconfig), 0o600)
     host.write("/opt/lab/nfd_worker.py", (STANDINS / "nfd_worker.py").read_text())
     host.ssh("systemctl enable --now kubelet lab-nfd")
+    lease = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{host.name}"
+    wait_for(f"the kubelet of {host.name}", lambda: cluster.api().get(lease), log=host.name)
