@@ -3,7 +3,6 @@
 import contextlib
 import threading
 import time
-from pathlib import Path
 
 from lab import cluster, hosts, processes
 from lab.hosts import H100, Host
@@ -39,12 +38,14 @@ def _fit_kernel(host):
     host.write("/etc/lab/proc-devices", MAJORS)
     show_majors = "mount --bind /etc/lab/proc-devices /proc/devices"
     host.write("/etc/systemd/system/lab-boot.service.d/majors.conf", f"[Service]\nExecStartPre={show_majors}\n")
-    host.ssh(show_majors)
+    # The kubelet reports this machine's kernel. NFD must agree with it, and so must not find the stand-in uname.
+    host.write("/etc/systemd/system/lab-nfd.service.d/kernel.conf", "[Service]\nEnvironment=PATH=/usr/bin\n")
+    host.ssh(f"{show_majors} && systemctl daemon-reload")
     host.write("/opt/lab/runc", host.read("/usr/local/sbin/runc"), 0o755)
     for name in ("runc", "cat", "describe-driver"):
         host.write(f"/usr/local/sbin/{name}", standin(name), 0o755)
-    modprobe = Path("/usr/local/sbin/modprobe")
-    host.write(str(modprobe), f"{host.read(str(modprobe))}{modprobe.with_name('describe-driver')}\n", 0o755)
+    modprobe = "/usr/local/sbin/modprobe"
+    host.write(modprobe, f"{host.read(modprobe)}/usr/local/sbin/describe-driver\n", 0o755)
 
 
 @contextlib.contextmanager
