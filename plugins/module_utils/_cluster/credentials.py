@@ -1,4 +1,4 @@
-"""Find the cluster the way kubernetes.core does, and give Helm the very same one."""
+"""Find the cluster as kubectl does, or by kubernetes.core's options, and give Helm the very same one."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from . import proxy
 from .errors import ClusterError
 from .libraries import kubernetes, yaml
 
@@ -16,9 +17,12 @@ OVERRIDES = {"host": "host", "ca_cert": "ssl_ca_cert", "client_cert": "cert_file
 def load(options: dict[str, Any]) -> Any:
     """A kubernetes.client.Configuration."""
     configuration = kubernetes().client.Configuration()
+    # Releases of the client differ in what they take from the environment.
+    configuration.proxy = configuration.no_proxy = None
     if not (options["host"] and (options["api_key"] or options["client_cert"])):
         _load_kubeconfig(configuration, options["kubeconfig"], options["context"])
     _override(configuration, options)
+    proxy.configure(configuration)
     if refresh_token := configuration.refresh_api_key_hook:
         # The client's hook, which runs before each request, also puts the kubeconfig's server back.
         def refresh(target: Any) -> None:
@@ -50,8 +54,10 @@ def _is_empty(file: Path) -> bool:
 def _load_kubeconfig(configuration: Any, path: str | None, context: str | None) -> None:
     location = path or os.environ.get("KUBECONFIG") or "~/.kube/config"
     try:
-        if any(os.path.exists(os.path.expanduser(part)) for part in location.split(os.pathsep)):  # noqa: PTH110, PTH111
-            kubernetes().config.load_kube_config(location, context, configuration, persist_config=False)
+        if files := _files(location):
+            # The client takes the last file's current context, and kubectl the first that is set.
+            context = context or next(filter(None, (found.get("current-context") for found in files.values())), None)
+            kubernetes().config.load_kube_config(os.pathsep.join(files), context, configuration, persist_config=False)
         elif not path and "KUBERNETES_SERVICE_HOST" in os.environ:
             kubernetes().config.load_incluster_config(configuration)
         else:
@@ -61,6 +67,12 @@ def _load_kubeconfig(configuration: Any, path: str | None, context: str | None) 
         raise ClusterError("cluster_unreachable", f"{location} is not a kubeconfig file.", FIX) from error
     except (kubernetes().config.ConfigException, OSError) as error:
         raise ClusterError("cluster_unreachable", f"Cannot use the kubeconfig {location}: {error}.", FIX) from error
+
+
+def _files(location: str) -> dict[str, Any]:
+    """What each file holds. As kubectl does, it passes over those that are missing or empty."""
+    paths = (Path(os.path.expanduser(part)) for part in location.split(os.pathsep) if part)  # noqa: PTH111
+    return {str(path): found for path in paths if path.exists() and (found := yaml.safe_load(path.read_bytes()))}
 
 
 def as_kubeconfig(configuration: Any) -> dict[str, Any]:

@@ -44,6 +44,9 @@ class Helm:
     def run(self, error_code: str, *words: str, fix: str = "") -> str:
         # HELM_KUBE* variables would send Helm to another cluster than the one that was planned for.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("HELM_KUBE")}
+        if any(word.startswith("--kubeconfig=") for word in words):
+            # That file names the proxy if the plan used one. Helm would read NO_PROXY by rules of its own.
+            environment = {name: value for name, value in environment.items() if not name.lower().endswith("_proxy")}
         # The home folder may be read-only, as in a container.
         environment["HELM_CACHE_HOME"] = str(self.folder / "cache")
         try:

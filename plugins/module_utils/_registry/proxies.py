@@ -21,7 +21,7 @@ class Proxy:
 def for_origin(origin: Origin) -> Proxy | None:
     settings = urllib.request.getproxies_environment()
     url = settings.get(origin.scheme)
-    if not url or _is_exempt(origin, settings.get("no", "")):
+    if not url or is_exempt(origin, settings.get("no", "")):
         return None
     url = url if "://" in url else f"http://{url}"
     try:
@@ -34,7 +34,7 @@ def for_origin(origin: Origin) -> Proxy | None:
         raise Unavailable("unreachable", message) from None
 
 
-def _is_exempt(origin: Origin, no_proxy: str) -> bool:
+def is_exempt(origin: Origin, no_proxy: str) -> bool:
     """The standard library's rule knows no address ranges, which nearly every cluster's NO_PROXY has."""
     for entry in no_proxy.lower().replace(",", " ").split():
         name = entry.lstrip("*.")
