@@ -19,14 +19,15 @@ class ActionModule(Action):
         last: str | None = None
         # A node that keeps going down and coming back is no progress.
         seen = set()
+        is_away = False
         while True:
             seconds = min(QUIET_SECONDS, progressed + timeout - time.monotonic())
-            news = self.module("_okd_pool_news", **arguments, last=last or "", seconds=seconds)
+            news = self.module("_okd_pool_news", **arguments, last=last or "", seconds=seconds, after_outage=is_away)
             if news.get("failed"):
                 return news
             if not news["awaited"] and not news["outage"]:
                 return {}
-            last, now = news["awaited"], time.monotonic()
+            last, is_away, now = news["awaited"], bool(news["outage"]), time.monotonic()
             said = str(news["outage"] or last).rstrip(".")
             if last and last not in seen:
                 seen.add(last)

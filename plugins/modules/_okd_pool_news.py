@@ -19,6 +19,10 @@ options:
   last:
     description: What was awaited in the last answer.
     type: str
+  after_outage:
+    description: Whether the last answer was that the API server is away.
+    type: bool
+    default: false
   seconds:
     description: How long to wait for news.
     type: float
@@ -36,12 +40,15 @@ def main() -> None:
         {
             "goal": {"type": "dict", "required": True},
             "last": {"type": "str"},
+            "after_outage": {"type": "bool", "default": False},
             "seconds": {"type": "float", "required": True},
         }
     )
     given = module.params
     goal = pool_wait.Goal(**given["goal"])
-    module.finish(lambda: pool_wait.next_news(module.connect(), goal, given["last"], given["seconds"]))
+    module.finish(
+        lambda: pool_wait.next_news(module.connect(), goal, given["last"], given["seconds"], given["after_outage"])
+    )
 
 
 if __name__ == "__main__":

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import json
+import ssl
 from typing import Any
 
 from . import credentials
-from .errors import ClusterError
+from .errors import BadCertificate, ClusterError
 from .libraries import kubernetes, urllib3
 
 Object = dict[str, Any]
 FIELD_MANAGER = "gpufleet"
 CONNECT_AND_READ_SECONDS = (10, 60)
+READINESS = "/readyz"
+# OpenSSL's names for a handshake that failed over the server's certificate, or over ours.
+CERTIFICATE_FAULTS = (
+    *("CERTIFICATE_VERIFY_FAILED", "SSLV3_ALERT_BAD_CERTIFICATE", "SSLV3_ALERT_CERTIFICATE_EXPIRED"),
+    *("TLSV1_ALERT_UNKNOWN_CA", "TLSV13_ALERT_CERTIFICATE_REQUIRED"),
+)
 
 
 class Api:
@@ -43,22 +50,23 @@ class Api:
             raise self._refusal(error, method, path) from error
         except (urllib3.exceptions.HTTPError, OSError) as error:
             cause = getattr(error, "reason", error)
-            raise self._unreachable(cause.__cause__ or cause) from error
+            raise self._unreachable(cause.__cause__ or cause, error) from error
 
-    def _unreachable(self, cause: object) -> ClusterError:
-        return ClusterError(
-            "cluster_unreachable", f"Cannot reach the cluster at {self.server}: {cause}.", credentials.FIX
-        )
+    def _unreachable(self, cause: object, error: BaseException | None = None) -> ClusterError:
+        kind = BadCertificate if _is_about_certificate(error) else ClusterError
+        return kind("cluster_unreachable", f"Cannot reach the cluster at {self.server}: {cause}.", credentials.FIX)
 
     def _refusal(self, error: Any, method: str, path: str) -> ClusterError:
         if not error.status:
-            return self._unreachable(error.reason)
+            return self._unreachable(error.reason, error)
         try:
             said = json.loads(error.body)["message"]
         except (ValueError, TypeError, KeyError):
             said = error.reason
         if error.status in (401, 403) and "admission" not in said and "PodSecurity" not in said:
             fix = "Use credentials that may install the GPU Operator (gpu_kubeconfig, gpu_kube_context)."
+            if error.status == 401:
+                fix = "The credentials may have expired. Renew them (gpu_kubeconfig, gpu_kube_context), and run again."
             return ClusterError("cluster_denied", f"The cluster at {self.server} refused: {said}.", fix, error.status)
         return ClusterError("cluster_error", f"{method} {path} failed: {said}.", status=error.status)
 
@@ -67,6 +75,14 @@ class Api:
             return dict(json.loads(self.text(method, path, body, content_type, **query)))
         except ValueError as error:
             raise self._unreachable("the answer is not from a Kubernetes API server") from error
+
+    def is_ready(self) -> bool:
+        try:
+            self.text("GET", READINESS)
+        except ClusterError as error:
+            # A proxy need not pass that path on.
+            return error.status == 404
+        return True
 
     def get(self, path: str, **query: Any) -> Object | None:
         try:
@@ -130,6 +146,12 @@ class Api:
                 if error.status != 503:
                     raise
         return versions + kinds
+
+
+def _is_about_certificate(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ssl.SSLError):
+        error = error.__cause__ or error.__context__
+    return getattr(error, "reason", None) in CERTIFICATE_FAULTS
 
 
 def _root(api_version: str) -> str:

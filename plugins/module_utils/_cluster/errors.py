@@ -1,4 +1,4 @@
-"""The one error that cluster code raises."""
+"""The errors that cluster code raises."""
 
 from __future__ import annotations
 
@@ -12,3 +12,7 @@ class ClusterError(Exception):
 
     def finding(self) -> dict[str, str]:
         return {"code": self.code, "message": self.message, "fix": self.fix}
+
+
+class BadCertificate(ClusterError):
+    """One side of the TLS handshake does not accept the other's certificate."""

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from . import pod_trouble
 from .api import Api, Object
 from .errors import ClusterError
+from .outage import Outage
 
 PROFILE, STATE = "nvidia.com/mig.config", "nvidia.com/mig.config.state"
 DISABLED, PAUSED = "all-disabled", "paused-for-mig-change"
@@ -104,14 +105,16 @@ class Change:
     def _answer(self, deadline: float) -> str:
         labels: dict[str, str] = {}
         last, since, stands = None, time.monotonic(), STANDS_UNSEEN_SECONDS
+        outage = Outage(self.api)
         while time.monotonic() <= deadline:
             try:
                 labels, _annotations = self.read()
             except ClusterError as error:
                 # The manager may stop the kubelet or reboot the node, which may also serve the API.
-                if error.code != "cluster_unreachable":
+                if error.status == 404 or not outage.explains(error, time.monotonic()):
                     raise
             else:
+                outage.end()
                 if labels.get(PROFILE) != self.profile:
                     message = f"Someone else set {PROFILE}={labels.get(PROFILE)} in place of {self._what}."
                     raise ClusterError("mig_failed", message, "Stop that, or unset gpu_sharing_mig_profile.")

@@ -9,9 +9,12 @@ from . import openshift, pod_trouble, pool_state
 from .api import Api
 from .errors import ClusterError
 from .nodes import project_node
+from .outage import Outage
 from .pool_state import Snapshot, Target
 
 POLL_SECONDS = 1
+# OpenShift's tokens are checked by pods, which start well after the API server.
+OAUTH_SECONDS = 300
 POOLS = f"{openshift.ROOT}/machineconfigpools"
 BUILD_CONTAINER = "image-build"
 
@@ -84,17 +87,23 @@ def awaited(api: Api, goal: Goal) -> str | None:
     return "; ".join(news) or None
 
 
-def next_news(api: Api, goal: Goal, last: str | None, seconds: float) -> dict[str, str | None]:
+def next_news(
+    api: Api, goal: Goal, last: str | None, seconds: float, after_outage: bool = False
+) -> dict[str, str | None]:
     """Returns when the work is done, what is awaited differs from `last`, or the time is up."""
-    deadline = time.monotonic() + seconds
+    deadline, outage = time.monotonic() + seconds, Outage(api, after_outage, OAUTH_SECONDS)
     while True:
         try:
-            now, outage = awaited(api, goal), None
+            now = awaited(api, goal)
         except ClusterError as error:
-            # A control-plane node may be rebooting, and an API server that is starting also says 403 and 404.
-            if not error.code.startswith("cluster_"):
+            # A control-plane node may be rebooting, and an API server that is starting also says 404.
+            if not (error.code.startswith("cluster_") and outage.explains(error, time.monotonic())):
                 raise
-            now, outage = last, error.message
-        if (not outage and (now is None or now != last)) or time.monotonic() > deadline:
-            return {"awaited": now, "outage": outage}
+            # A refusal is seen through here, as the next call would start to count anew.
+            if time.monotonic() > deadline and not outage.is_timing_refusal:
+                return {"awaited": last, "outage": error.message}
+        else:
+            outage.end()
+            if now is None or now != last or time.monotonic() > deadline:
+                return {"awaited": now, "outage": None}
         time.sleep(POLL_SECONDS)
