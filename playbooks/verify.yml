@@ -5,6 +5,9 @@
   vars:
     __gpu_may_be_slice: true
   tasks:
+    - name: Refuse tags
+      ansible.builtin.import_tasks: tasks/refuse_tags.yml
+
     - name: Require GPU nodes
       ansible.builtin.import_tasks: tasks/require_gpu_nodes.yml
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import _image_checking, _okd_planning, _talos_image
+from . import _group_variables, _image_checking, _okd_planning, _talos_image
 from ._action import Action
 from ._plain import plain
 from ._planner import access, device_plugin, node, operator, outcome, saved, saved_file, settings
@@ -40,7 +40,7 @@ class ClusterPlanning:
         objects = saved_file.read(Path(path))
         cluster = saved.cluster_of(objects, path)
         named = self._asked_by_inventory(cluster, set())
-        nodes, verdict = saved.plan_nodes(cluster, objects, named, Asked.by(self.settings))
+        nodes, verdict = saved.plan_nodes(cluster, objects, named, self._asked_by_group())
         self.verdict.add(verdict)
         if self.settings.mirror.action == "export":
             _talos_image.add_to_saved(
@@ -65,6 +65,11 @@ class ClusterPlanning:
         except Blocked as error:
             return Verdict(error.findings)
         return access.verdict(answer["lacking"])
+
+    def _asked_by_group(self) -> Asked:
+        """For a saved Node that the inventory lacks. Raises Blocked."""
+        given = _group_variables.of_new_host(self.action, "gpu_nodes", CONSULTED)
+        return Asked.by(settings.read(list(given), given.get, Path.cwd())[0])
 
     def _asked_by_inventory(self, cluster: Cluster, but: set[str]) -> dict[str, Asked]:
         asked = {}

@@ -31,6 +31,8 @@ REPAIRS = {
 }
 STRAY_CHARACTERS = re.compile(f"[{''.join(map(chr, REPAIRS))}]+")
 DOS_END_OF_FILE = b"\x1a"
+# `kubectl cluster-info dump` puts each container's log between its lists. A log need not end its last line.
+LOG_START = re.compile(rb"\n==== START (logs for container \S+ of pod \S+ ====)")
 
 
 class Unreadable(Exception):
@@ -78,17 +80,39 @@ def _require_size(size: int) -> None:
 
 
 def _transcode(file: BinaryIO) -> bytes:
-    text = io.BytesIO()
+    text, is_dump = io.BytesIO(), False
     for piece in _decoded(file):
         if not piece.isascii() or "\x7f" in piece:
             piece = STRAY_CHARACTERS.sub(lambda run: run[0].translate(REPAIRS), piece)
         encoded = piece.encode().removesuffix(DOS_END_OF_FILE)
-        if len(encoded.translate(None, CONTROL_BYTES)) != len(encoded):
-            raise _not_text(text.getvalue(), encoded)
         text.write(encoded)
+        # A log may hold anything.
+        if not is_dump and _has_control_byte(encoded):
+            if not LOG_START.search(text.getvalue()):
+                raise _not_text(text.getvalue())
+            is_dump = True
         # The file may be growing, or may grow by being decoded.
         _require_size(max(file.tell() // 2, text.tell()))
-    return text.getvalue()
+    objects = _without_logs(text.getvalue())
+    if is_dump and _has_control_byte(objects):
+        raise _not_text(objects)
+    return objects
+
+
+def _has_control_byte(text: bytes) -> bool:
+    return len(text.translate(None, CONTROL_BYTES)) != len(text)
+
+
+def _without_logs(text: bytes) -> bytes:
+    """Their newlines stay, so that a message names the right line."""
+    pieces, end = [], 0
+    while start := LOG_START.search(text, end):
+        last_line = b"==== END " + start[1]
+        if (stop := text.find(last_line, start.end())) < 0:
+            raise Unreadable(f"is cut short: the log that starts on line {line_at(text, start.end())} has no end")
+        pieces += [text[end : start.start()], b"\n" * text.count(b"\n", start.start(), stop)]
+        end = stop + len(last_line)
+    return b"".join([*pieces, text[end:]]) if pieces else text
 
 
 def _decoded(file: BinaryIO) -> Iterator[str]:
@@ -110,9 +134,9 @@ def _decoded(file: BinaryIO) -> Iterator[str]:
         raise Unreadable(f"is binary, or {encoding[:6].upper()} text that is damaged or cut short") from None
 
 
-def _not_text(before: bytes, piece: bytes) -> Unreadable:
-    offset = min(piece.find(byte) for byte in CONTROL_BYTES if byte in piece)
-    line = before.count(b"\n") + line_at(piece, offset)
-    if piece.startswith(b"\x1b[", offset):
+def _not_text(text: bytes) -> Unreadable:
+    offset = min(text.find(byte) for byte in CONTROL_BYTES if byte in text)
+    line = line_at(text, offset)
+    if text.startswith(b"\x1b[", offset):
         return Unreadable(f"has a terminal's colour codes on line {line}")
     return Unreadable(f"is binary, or mixes UTF-16 with another encoding: line {line} has a control character")

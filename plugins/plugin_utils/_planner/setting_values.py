@@ -142,9 +142,9 @@ def _text(name: str, value: Any, option: dict[str, Any]) -> str:
     if isinstance(value, int) and not isinstance(value, bool) and name in MAY_BE_INTEGER:
         value = str(value)
     if type(value) in (int, float):
-        raise BadValue(
-            f"was read as the number {value}, which may have lost digits", f"Put it in quotes. It must be {form}."
-        )
+        # Ansible splits a host's line as a shell does, which takes the first pair of quotes away.
+        fix = f"It must be {form}. Put it in quotes, or on an INI host line in two pairs: {name}='\"VALUE\"'"
+        raise BadValue(f"was read as the number {value}, which may have lost digits", fix)
     if not isinstance(value, str):
         raise BadValue(f"is a {type(value).__name__}", f"It must be {form}.")
     text = re.sub(r"\s", "", value).upper() if name.endswith("_fingerprint") else value.strip()
