@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..plugin_utils import _unplanned
 from ..plugin_utils._action import Action
 from ..plugin_utils._plain import plain
 from ..plugin_utils._planner import findings
@@ -25,7 +26,8 @@ class ActionModule(Action):
             if "__gpu_remove_outcome" in variables:
                 outcomes[host] = plain(variables["__gpu_remove_outcome"])
         cluster = report.cluster_outcome(plan["cluster_steps"], arguments["cluster"], is_check)
-        self.show(report.summary(nodes, outcomes, cluster, findings.from_data(plan["cautions"]), is_check))
+        unreachable, _left_out = _unplanned.hosts(self.variables, {node.host for node in nodes})
+        self.show(report.summary(nodes, outcomes, cluster, findings.from_data(plan["cautions"]), is_check, unreachable))
         is_done = all(outcomes.get(host, {}).get("state") == "removed" for host in plan["hosts"])
         if is_done and not arguments["cluster"].get("failed"):
             return {}

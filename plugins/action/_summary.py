@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..plugin_utils import _unplanned
 from ..plugin_utils._action import Action
 from ..plugin_utils._plain import plain
 from ..plugin_utils._planner import stats, summary
@@ -22,8 +23,11 @@ class ActionModule(Action):
         if (failures or stage == "verify") and not self._task.check_mode:
             rolled = (host for host, about in expected.items() if {"early", "late"} & set(about["stages"]))
             done = {host: plain(hostvars[host].get("__gpu_rolling_done", [])) for host in rolled}
-            self.show(summary.render(expected, done, failures, stage))
-            states = summary.states(expected, done, failures, stage)
+            unreachable, left_out = _unplanned.hosts(self.variables, expected)
+            expected, shown = summary.with_unreachable(expected, failures, unreachable)
+            steps = plain(self.variables["__gpu_plan_fleet"].get("cluster_steps", []))
+            self.show(summary.render(expected, done, shown, stage, steps, left_out))
+            states = summary.states(expected, done, shown, stage)
             result = stats.publish(Job.of(self.variables), "summary", stats.of_summary(states))
         # A host that is lost cannot stop the run by itself.
         return result | {"to_fail": [host for host in in_play if host in failures] or in_play[: bool(failures)]}

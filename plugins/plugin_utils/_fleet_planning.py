@@ -47,6 +47,12 @@ class Parts:
             )
             self.okd.include(mirrors)
 
+    def _changed_by_cluster(self) -> set[str]:
+        intent, preview = self.intent or OperatorPlan(), self.outcome and self.outcome.preview
+        is_for_all = intent.plugin_state or (preview and preview["steps"])
+        labelled = intent.labels.keys() | intent.labels_after.keys()
+        return {node.node for node in self.nodes if node.node and (is_for_all or f"nodes/{node.node}" in labelled)}
+
     def for_roles(self, settings: Settings, plan: dict[str, Any]) -> dict[str, Any]:
         nodes, intent, outcome, okd, order = self.nodes, self.intent, self.outcome, self.okd, self.order
         preview, running = outcome.preview if outcome else None, device_plugin.running_component(self.cluster)
@@ -57,7 +63,8 @@ class Parts:
             "with_host_steps": order.at_once + order.early.hosts,
             # With the turns and drains that the hosts' own plans lack.
             "talos_work": {node.host: node.work["talos"] for node in nodes if node.work["talos"]["steps"]},
-            "expected": summary.expectations(nodes, order),
+            "expected": summary.expectations(nodes, order, self._changed_by_cluster()),
+            "cluster_steps": (plan["cluster"] or {}).get("steps", []),
             "okd": {"steps": okd.steps, **okd.actions},
             "olm": outcome.olm if outcome else None,
             "component": component,

@@ -8,6 +8,7 @@ from typing import Any
 
 from ansible import constants
 
+from . import _exit_notice
 from ._action import Action
 
 
@@ -32,9 +33,18 @@ def move(action: Action, settings: dict[str, Any], run: str, **arguments: Any) -
         "context": settings["kube_context"],
     }
     name = arguments.get("order", {}).get("node", "the cluster")
+    state, is_real = arguments["state"], not action._task.check_mode
+    if is_real and state == "out" and arguments["order"]["evict"] != "none":
+        _exit_notice.note(name)
+        # For a run that is killed outright, as AWX does to cancel it.
+        action.show(f"{name}: draining. If the run is interrupted, the node stays cordoned until the next one.")
     result = action.local_module("_node_state", name, **{key: it for key, it in arguments.items() if it is not None})
     if problem := result.get("problem"):
         return {"failed": True, "code": problem["code"], "msg": f"{problem['message']} {problem['fix']}".strip()}
     if result.get("failed"):
         return {"failed": True, "code": "cluster_error", "msg": f"{result['msg']} Run again."}
+    if is_real and result.get("is_unfinished"):
+        _exit_notice.note(name)
+    elif state == "back":
+        _exit_notice.forget(name)
     return {key: value for key, value in result.items() if key != "invocation"}

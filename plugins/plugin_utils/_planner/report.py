@@ -16,7 +16,8 @@ COMPONENTS = {OPERATOR: "GPU Operator", DEVICE_PLUGIN: "standalone device plugin
 COLUMNS = ("NODES", "SYSTEM", "GPUS", "DRIVER", "TOOLKIT", "DISRUPTION", "STEPS")
 
 
-def render(plan: dict[str, Any]) -> str:
+def render(plan: dict[str, Any], has_default_runtime: bool = False) -> str:
+    """`has_default_runtime` says that gpu_runtime_default is set for every host of the run."""
     groups: dict[tuple[tuple[str, ...], str, tuple[str, ...]], list[str]] = {}
     for node in plan["nodes"]:
         if node["system"] or node["reason"]:
@@ -41,7 +42,7 @@ def render(plan: dict[str, Any]) -> str:
     if plan["okd"] and plan["okd"]["steps"]:
         sections.append(["OS images and mirrors", *_bullets(plan["okd"]["steps"])])
     if plan["cluster"]:
-        sections.append(_cluster(plan["cluster"], plan["component"], plan["values"]))
+        sections.append(_cluster(plan["cluster"], plan["component"], plan["values"], has_default_runtime))
     if plan["images"]:
         sections.append(_images(plan["images"]))
     sections += [_finding(kind.upper(), finding) for kind in ("warning", "blocker") for finding in plan[f"{kind}s"]]
@@ -117,13 +118,15 @@ def _values(values: dict[str, Any]) -> list[str]:
     return wrap(f"Values: {' '.join(words)}")
 
 
-def _cluster(cluster: dict[str, Any], component: str, values: dict[str, Any]) -> list[str]:
+def _cluster(cluster: dict[str, Any], component: str, values: dict[str, Any], has_default_runtime: bool) -> list[str]:
     where = f"Cluster {cluster['server']}" if cluster["server"] else f"Saved Nodes in {cluster['nodes_file']}"
     version = cluster["version"] or "Kubernetes of unknown version"
     lines = [f"{where} ({version}): {COMPONENTS[component]} {cluster['chart_version'] or ''}".rstrip()]
     lines += _bullets(cluster["steps"]) + _values(values)
     if cluster["runtime_class"]:
         otherwise = ", or gpu_runtime_default=true" if component == OPERATOR else ""
+        if otherwise and has_default_runtime:
+            otherwise = ", except where gpu_runtime_default has made that the default runtime"
         lines += wrap(f"Without CDI, a GPU pod needs runtimeClassName: {cluster['runtime_class']}{otherwise}.")
     if not cluster["server"]:
         lines += wrap("No host or cluster was read, so GPU models, packages, reboots and running pods are unknown.")

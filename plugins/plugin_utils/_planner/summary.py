@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from .findings import some
@@ -20,13 +21,26 @@ FAILURES = {
     "held": (False, "FAILED, OUT OF SERVICE", "repair it, and run again; that uncordons it"),
     "stopped": (False, "failed", AGAIN),
     "lost": (False, "lost", "run again when it is back; until then it may stay cordoned"),
+    # Already when the run was planned.
+    "unreachable": (False, "unreachable, not changed", "run again when it is back"),
 }
+# A turn that could neither give its node back nor hold it, as when the cluster refuses the credentials.
+CUT_SHORT = f"{AGAIN}; until then it may stay cordoned"
+UNREAD = {"before": "unknown", "after": "unknown", "stages": []}
 
 
-def expectations(nodes: list[NodePlan], rollout: Rollout) -> dict[str, dict[str, Any]]:
+def expectations(
+    nodes: list[NodePlan], rollout: Rollout, by_cluster: Collection[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """`by_cluster` has the Nodes whose labels or NVIDIA pods the cluster's stage changes."""
+
     def stages(node: NodePlan) -> list[str]:
         taken = {"hosts": node.host in at_once, "early": node.host in rollout.early.turns}
-        taken |= {str(node.platform): bool(node.steps and not node.late), "late": bool(node.late)}
+        taken |= {
+            str(node.platform): bool(node.steps and not node.late),
+            "late": bool(node.late),
+            "cluster": node.node in by_cluster,
+        }
         return [stage for stage in STAGES if taken.get(stage)]
 
     at_once = set(rollout.at_once)
@@ -37,6 +51,15 @@ def expectations(nodes: list[NodePlan], rollout: Rollout) -> dict[str, dict[str,
             "stages": stages(node),
         }
         for node in nodes
+    }
+
+
+def with_unreachable(
+    expected: dict[str, dict[str, Any]], failures: dict[str, dict[str, Any]], hosts: list[str]
+) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Any]]]:
+    """Both, with the hosts that were never planned."""
+    return expected | dict.fromkeys(hosts, UNREAD), failures | {
+        host: {"state": "unreachable", "reason": ""} for host in hosts
     }
 
 
@@ -51,6 +74,8 @@ def _row(expected: dict[str, Any], done: list[str], failure: dict[str, Any] | No
     has_moved = bool(over) and over[0] == stages[0]
     if failure:
         has_old_driver, result, left = FAILURES[failure["state"]]
+        if failure["state"] == "stopped" and stage in ("early", "late", "talos"):
+            left = CUT_SHORT
         is_known = has_old_driver or stage in ("cluster", "verify") or before == after
         now = after if has_moved and stage != stages[0] else before if is_known else "unknown"
         return before, now, result, left
@@ -96,14 +121,29 @@ def _explanations(failures: dict[str, dict[str, Any]]) -> list[str]:
     return lines
 
 
+def _cluster(steps: Sequence[str], failures: dict[str, dict[str, Any]], stage: str) -> list[str]:
+    if stage == "cluster" and any(failure["state"] == "stopped" for failure in failures.values()):
+        result = "failed, and may be partly changed"
+    else:
+        result = "done" if _reached(stage, "cluster") else "not done"
+    return ["", f"The cluster: {result}", *(f"  - {step}" for step in steps)] if steps else []
+
+
 def render(
-    expected: dict[str, dict[str, Any]], done: dict[str, list[str]], failures: dict[str, dict[str, Any]], stage: str
+    expected: dict[str, dict[str, Any]],
+    done: dict[str, list[str]],
+    failures: dict[str, dict[str, Any]],
+    stage: str,
+    cluster_steps: Sequence[str] = (),
+    left_out: Sequence[str] = (),
 ) -> str:
-    """`done` has the rolls that each host has come through."""
+    """`done` has the rolls that each host has come through, and `left_out` the hosts outside --limit."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for host, about in expected.items():
         groups.setdefault(_row(about, done.get(host, []), failures.get(host), stage), []).append(host)
     lines = table(COLUMNS, [(some(hosts, 3), *cells) for cells, hosts in groups.items()])
+    lines += ["", f"Not in this run: {some(list(left_out))}"] if left_out else []
+    lines += _cluster(cluster_steps, failures, stage)
     for host, failure in failures.items():
         if failure["state"] != "stopped" and failure["reason"]:
             lines += ["", f"{host}: {FAILURES[failure['state']][1]}", *wrap(failure["reason"][:1500])]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from . import features, immutable, move_record
 from .facts import Cluster, ClusterNode
@@ -65,10 +66,22 @@ def assume(host: str, node: ClusterNode, cluster: Cluster, asked: Asked | None, 
     plan = NodePlan(host, node["name"], reason=reason, sharing={"replicas": asked and asked.replicas})
     plan.driver["source"] = _source(node, cluster, "driver", asked.source if asked else None)
     plan.toolkit["source"] = _source(node, cluster, "toolkit", plan.driver["source"])
+    plan.work["driver"]["is_guess"] = plan.driver["source"] == "preinstalled" != (asked and asked.source)
     # The version of a node that is yet to move to the host's driver is not meant for the operator's.
     if asked and asked.source != "host" and plan.driver["source"] == "operator":
         plan.driver.update(version=asked.version, kernel_module=asked.kernel_module)
     return plan
+
+
+def without_guesses(entries: list[dict[str, Any]], nodes: list[NodePlan]) -> list[dict[str, Any]]:
+    """For plan.json. An unread host's own driver is left alone like a preinstalled one, but it may well be ours."""
+    guessed = {node.name for node in nodes if node.work["driver"].get("is_guess")}
+
+    def without_guess(entry: dict[str, Any]) -> dict[str, Any]:
+        parts = [part for part in DEPLOY_LABELS if entry[part]["source"] == "preinstalled"]
+        return entry | {part: entry[part] | {"source": None} for part in parts}
+
+    return [without_guess(entry) if entry["name"] in guessed else entry for entry in entries]
 
 
 def plan_host(host: str, address: str, settings: Settings, cluster: Cluster | None) -> NodePlan:

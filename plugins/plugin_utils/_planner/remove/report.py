@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..findings import Finding, merged, some
@@ -61,13 +61,19 @@ def _row(node: NodePlan, outcome: dict[str, str] | None, is_check: bool) -> tupl
 
 
 def summary(
-    nodes: list[NodePlan], outcomes: dict[str, dict[str, str]], cluster: str, warnings: list[Finding], is_check: bool
+    nodes: list[NodePlan],
+    outcomes: dict[str, dict[str, str]],
+    cluster: str,
+    warnings: list[Finding],
+    is_check: bool,
+    unreachable: Sequence[str] = (),
 ) -> str:
     """`outcomes` has the `state` and the `reason` of each host whose turn has come."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for node in nodes:
         groups.setdefault(_row(node, outcomes.get(node.host), is_check), []).append(node.name)
     rows = [(some(names, 3), *cells) for cells, names in groups.items()]
+    rows += [(some(list(unreachable), 3), "unknown", "unreachable", "run again when it is back")] if unreachable else []
     failures = [[f"FAILED on {host}", *wrap(found["reason"])] for host, found in outcomes.items() if found["reason"]]
     left = [finding for finding in warnings if finding.code in ("left_behind", "release_stays")]
     return _text([table(COLUMNS, rows), *([wrap(cluster)] if cluster else []), *_findings("LEFT", left), *failures])

@@ -1,0 +1,113 @@
+"""What the plan and the summary say of each host is so."""
+
+import json
+import os
+import signal
+import socket
+import sys
+from dataclasses import asdict
+from types import SimpleNamespace
+
+from ansible_collections.gpufleet.nvidia.plugins.action import _plan_fleet
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._fleet_planning import Parts
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import report, summary
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.intent import OperatorPlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.outcome import Outcome
+from support import controller_runs, planning
+from support.approving import Run, nodes
+
+from tools.example_facts import read_settings
+
+
+def test_a_host_outside_the_limit_is_not_said_to_have_someone_elses_driver():
+    plan = Run("plan", "a", nodes("ab", allocatable=8), left_out="b").plan
+    assert "b: the driver's source is unknown (not in this run)" in report.render(plan)
+    assert (plan["nodes"][1]["driver"]["source"], plan["nodes"][1]["toolkit"]["source"]) == (None, None)
+    assert plan["values"]["driver"]["enabled"] is False
+
+
+def test_the_default_runtime_is_advised_only_where_it_is_not_set(tmp_path):
+    def shown(*has_default):
+        """The real action, with a cluster's stage that only says what the chart would."""
+
+        def plan_cluster(parts, *_arguments):
+            parts.intent, parts.outcome = OperatorPlan(), Outcome(preview=preview)
+
+        lines, settings = [], read_settings(gpu_report_dir=str(tmp_path))
+        hosts = {name: asdict(read_settings(gpu_runtime_default=name in has_default)) for name in "ab"}
+        action = _plan_fleet.ActionModule.__new__(_plan_fleet.ActionModule)
+        action.variables = {"groups": {}, "ansible_play_hosts_all": [], "ansible_play_hosts": []}
+        action._task, action.show, action._plan_cluster = SimpleNamespace(check_mode=True), lines.append, plan_cluster
+        action.settings = lambda: (settings, [])
+        checked = [{"host": name, "gpu": gpu, "blockers": [], "cautions": []} for name, gpu in hosts.items()]
+        given = {"settings": checked, "survey": {"cluster": nodes("ab")}, "nodes": [], "scope": ["cluster"]}
+        action.act(given | {"will_apply": False, "rollback": False})
+        return " ".join(lines[0].split())
+
+    preview = planning.preview_of([], "v26.7.0", {}) | {"runtime_class": "nvidia"}
+    assert "runtimeClassName: nvidia, or gpu_runtime_default=true" in shown("a")
+    assert "runtimeClassName: nvidia, except where" in shown("a", "b")
+
+
+def states(stage, release_steps=(), **labels):
+    hosts = [NodePlan("a", "a"), NodePlan("b", "b"), NodePlan("unjoined")]
+    outcome = Outcome(preview={"steps": list(release_steps), "version": "v26.7.0"})
+    plan = {"cluster": {"steps": list(release_steps)}}
+    expected = Parts(None, hosts, OperatorPlan(**labels), outcome).for_roles(read_settings(), plan)["expected"]
+    return list(summary.states(expected, {}, {}, stage).values())
+
+
+def test_a_change_of_the_release_is_a_change_of_its_nodes():
+    assert states("verify", ["upgrade the release"]) == ["changed", "changed", "unchanged"]
+    assert states("verify") == ["unchanged"] * 3
+
+
+def test_new_time_slicing_is_a_change_of_the_node_that_gets_it():
+    labels = {"nodes/b": {"nvidia.com/device-plugin.config": "replicas-4"}}
+    assert states("verify", labels_after=labels) == ["unchanged", "changed", "unchanged"]
+
+
+def test_a_turn_that_could_not_be_ended_does_not_pass_for_a_node_in_service():
+    expected = {"a": {"before": "1", "after": "2", "stages": ["early"]}}
+    text = summary.render(expected, {}, {"a": {"state": "stopped", "reason": "Unauthorized"}}, "early")
+    assert "may stay cordoned" in text
+
+
+def write_play(folder, *plays):
+    common = {"hosts": "gpu_nodes", "gather_facts": False}
+    (folder / "play.json").write_text(json.dumps([common | play for play in plays]))
+    local = f"ansible_connection=local ansible_python_interpreter={sys.executable}"
+    # The program that stands for ssh fails as ssh does when it gets no connection.
+    (folder / "ssh").write_text("#!/bin/sh\nexit 255\n")
+    (folder / "ssh").chmod(0o700)
+    (folder / "hosts.ini").write_text(f"[gpu_nodes]\na {local}\ndown ansible_ssh_executable={folder}/ssh\nother\n")
+    return "play.json", "-i", "hosts.ini"
+
+
+def test_the_summary_names_the_hosts_that_were_unreachable_or_left_out_and_the_clusters_steps(tmp_path):
+    reading = [{"gpufleet.nvidia._settings": {}, "register": "__gpu_plan_settings"}, {"ping": {}}]
+    expected = {"a": {"before": "1", "after": "1", "stages": ["cluster"]}}
+    fleet = {"expected": expected, "cluster_steps": ["upgrade the release"]}
+    summing = {
+        "vars": {"__gpu_rolling_stage": "verify", "__gpu_plan_fleet": fleet},
+        "tasks": [{"gpufleet.nvidia._summary": {"stage": "verify", "expected": expected}, "run_once": True}],
+    }
+    done = controller_runs.run(tmp_path, *write_play(tmp_path, {"tasks": reading}, summing), "--limit", "a,down")
+    said = done.text.partition(" Summary ")[2]
+    assert "a 1 1 changed, verified nothing down unknown unknown unreachable, not changed" in said
+    assert "The cluster: done - upgrade the release" in said
+    assert "Not in this run: other" in said
+
+
+def test_after_ctrl_c_the_node_that_may_be_cordoned_is_named(tmp_path):
+    order = {"node": "gpu-1", "evict": "all"}
+    drain = {"gpufleet.nvidia._node_service": {"state": "out", "order": order, "run": {"id": "1"}}}
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(120)
+        cluster = {"K8S_AUTH_HOST": f"http://127.0.0.1:{server.getsockname()[1]}", "K8S_AUTH_API_KEY": "x"}
+        play = {"hosts": "a", "strategy": "host_pinned", "environment": cluster, "tasks": [drain]}
+        with controller_runs.start(tmp_path, *write_play(tmp_path, play)) as process, server.accept()[0]:
+            os.killpg(process.pid, signal.SIGINT)
+            output, _errors = process.communicate(timeout=60)
+    assert "may still be cordoned: gpu-1." in output
