@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..plugin_utils import _reports
 from ..plugin_utils._action import Action
 from ..plugin_utils._doctor import report, source
 from ..plugin_utils._doctor.hosts import Host
@@ -42,8 +43,7 @@ class ActionModule(Action):
         self.show(report.render(found))
         path = Path(settings.report_dir if settings else self._named_folder()) / "doctor.json"
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(found, indent=2) + "\n", encoding="utf-8")
+            _reports.write(path, json.dumps(found, indent=2) + "\n")
         except OSError as error:
             return {"failed": True, "msg": f"Cannot write {path}: {error.strerror}. Set gpu_report_dir."}
         self.show(f"The report is in {path}")

@@ -17,9 +17,9 @@ PATTERNS = tuple(
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"()-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)",
+        rf"(){_secrets.URL_LOGIN}",
         r"(://)[^/\s]+(?=@)",
-        # People forget to encode a password's slash.
-        r"(://)[^/\s:@]{1,128}:(?!\d+/)[^\s@]{1,256}(?=@(?!sha\d+:))",
+        r"(?i)([?&](?:key|auth|pass|pwd)=)[^\s&\"']+",
         r"(?i)(proxy\s?[=:]\s?[\"']?)[^/\s:]+:[^/\s]+(?=@)",
         r"(?i)(authorization[\"']?\s?[:=]\s?[\[\"']*(?:(?:basic|bearer|token) )?)[\w.~+/=-]{8,}",
         r"(\bBearer )(?!realm)[\w.~+/=-]{12,}",

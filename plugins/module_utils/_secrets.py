@@ -4,41 +4,72 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 HIDDEN = "********"
-SECRET_NAME = re.compile(r"(?i)(pass(word|wd|phrase)?|token|credentials?|(api|access|private|secret|license)[-_]?key)$")
-SECRET_VARIABLE = re.compile(r"(?i)PASS(WORD|WD)|TOKEN|SECRET|CREDENTIAL|_KEY$")
 # Up to the last @, and without a scheme too, as proxies are often written.
-LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)|^[^/\s:]+:[^/\s]+(?=@(?!sha\d+:))")
+PLAIN_LOGIN = r"(?<=://)[^/\s]+(?=@)|^[^/\s:]+:[^/\s]+(?=@(?!sha\d+:))"
+# People forget to encode a password's slash. It ends before the next URL, and an image's digest is no host.
+URL_LOGIN = r"(?<=://)(?=[^/\s:@]*[:@])(?:(?!://)[^\s\"])+(?=@(?!sha\d+:))"
+BARE_LOGIN = r"^[^/\s:]+:(?!//|\d+/)\S+(?=@(?!sha\d+:))"
+# In a URL's query, a command line or a configuration file. The group `name` stays.
+PARAMETER = (
+    r"(?P<name>(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|auth|sig)|token|secret|signature|credential"
+    r"|(?:api|access|private|secret|license)[-_]?key|[?&]key)=|pass(?:word|wd|phrase): +)[^\s&]+"
+)
 # The chart also takes extra objects as text.
 SECRET_AS_TEXT = re.compile(r"""kind["']?\s*:\s*["']?Secret\b""")
 SECRET_FIELDS = ("data", "stringData")
 
 
-def _holds_secret(parent: dict[str, Any], key: str) -> bool:
+class Rules(NamedTuple):
+    """Patterns for a secret's key, for the name of its environment variable, and for one inside a text."""
+
+    key: str
+    variable: str
+    inside: str
+
+
+# An approval from release 1.0 has digests of the values as these rules left them.
+RULES_1_0 = Rules(
+    r"(?i)(pass(word|wd|phrase)?|token|credentials?|(api|access|private|secret|license)[-_]?key)$",
+    r"(?i)PASS(WORD|WD)|TOKEN|SECRET|CREDENTIAL|_KEY$",
+    PLAIN_LOGIN,
+)
+RULES = Rules(
+    rf"{RULES_1_0.key}|(pwd|client[-_]?secret|authorization|^auth)$",
+    rf"{RULES_1_0.variable}|PASSPHRASE|(API|ACCESS)KEY|(^|_)(PASS|PAT|AUTH|AUTHORIZATION|CREDS)$|_PWD?$",
+    rf"(?i){URL_LOGIN}|{BARE_LOGIN}|{PLAIN_LOGIN}|{PARAMETER}",
+)
+
+
+def _holds_secret(parent: dict[str, Any], key: str, rules: Rules = RULES) -> bool:
     if parent.get("kind") == "Secret" and key in SECRET_FIELDS:
         return True
     if isinstance(parent[key], (dict, list, bool)):
         return False
     if key == "value":
-        return bool(SECRET_VARIABLE.search(str(parent.get("name", ""))))
-    return bool(SECRET_NAME.search(str(key)))
+        return bool(re.search(rules.variable, str(parent.get("name", ""))))
+    return bool(re.search(rules.key, str(key)))
+
+
+def _name(found: re.Match[str]) -> str:
+    return found.groupdict().get("name") or ""
 
 
 def _is_wholly_secret(value: Any, by_place: bool) -> bool:
     return value not in ("", None) and (by_place or bool(SECRET_AS_TEXT.search(str(value))))
 
 
-def hide(value: Any, is_secret: bool = False) -> Any:
+def hide(value: Any, is_secret: bool = False, rules: Rules = RULES) -> Any:
     """A copy without secrets."""
     if isinstance(value, dict):
-        return {key: hide(item, is_secret or _holds_secret(value, key)) for key, item in value.items()}
+        return {key: hide(item, is_secret or _holds_secret(value, key, rules), rules) for key, item in value.items()}
     if isinstance(value, list):
-        return [hide(item, is_secret) for item in value]
+        return [hide(item, is_secret, rules) for item in value]
     if _is_wholly_secret(value, is_secret):
         return HIDDEN
-    return LOGIN.sub(HIDDEN, value) if isinstance(value, str) else value
+    return re.sub(rules.inside, lambda found: _name(found) + HIDDEN, value) if isinstance(value, str) else value
 
 
 def find(value: Any, is_secret: bool = False) -> Iterator[str]:
@@ -51,7 +82,7 @@ def find(value: Any, is_secret: bool = False) -> Iterator[str]:
     elif _is_wholly_secret(value, is_secret):
         yield str(value)
     elif isinstance(value, str):
-        yield from LOGIN.findall(value)
+        yield from (found[0].removeprefix(_name(found)) for found in re.finditer(RULES.inside, value))
 
 
 def scrub(text: str, secrets: Iterable[str]) -> str:

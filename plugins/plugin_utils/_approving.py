@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ._planner import approval, findings, slices, stats, substance
+from ._planner import approval, findings, slices, stats, substance, unread
 from ._planner.facts import Cluster
 from ._planner.findings import Blocked, Finding
 from ._planner.intent import OperatorPlan
@@ -83,6 +83,11 @@ class Approving:
             found += slices.unseen_nodes(cluster, nodes, intent) + slices.contested(claim, cluster)
         return found
 
+    def _differences(self, now: dict[str, Any], values: dict[str, Any]) -> list[Finding]:
+        if not self.approved or not (found := approval.differences(self.approved, now)):
+            return []
+        return found if approval.differences(self.approved, substance.as_of_1_0(now, values)) else []
+
     def seal(
         self,
         plan: dict[str, Any],
@@ -99,10 +104,13 @@ class Approving:
             now = substance.of(plan, settings, hosts, cluster, intent, fleet_size, self.purpose.startswith("rollback"))
             if cluster and self.applies and self.job.may_be_slice:
                 blockers += self._as_slice(plan, cluster, nodes, intent, settings.batch_size(fleet_size))
-            blockers += approval.differences(self.approved, now) if self.approved else []
+            blockers += self._differences(now, intent.values(settings) if intent else {})
         now = None if blockers else now
         warnings = findings.from_data(plan["warnings"])
+        # After the substance is taken: that keeps the guesses, which tell a slice to keep the operator's pods off.
+        entries = unread.without_guesses(plan["nodes"], nodes + (intent.bystanders if intent else []))
         return plan | {
+            "nodes": entries,
             "blockers": plan["blockers"] + findings.as_data(findings.merged(blockers)),
             "warnings": findings.as_data(slices.reworded(warnings) if self._is_blind else warnings),
             "fingerprint": now and substance.digest(now),

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from ...module_utils import _secrets
 from .chart_values import lookup
 from .facts import Cluster
 from .intent import OperatorPlan, helm_release
@@ -70,13 +71,24 @@ def of(
             **{f"gpu_okd_{name}": value for name, value in asdict(settings.okd).items() if name != "timeout"},
             **{f"gpu_olm_{name}": value for name, value in asdict(settings.olm).items()},
         },
-        # A value can be a whole ConfigMap.
-        "chart_values": {path: digest(value)[-32:] for path, value in _leaves(plan["values"])},
+        "chart_values": _digests(plan["values"]),
         "images": {image["ref"]: image["digest"] for image in plan["images"]},
         "steps": steps + (plan["okd"] or {}).get("steps", []),
         "release_steps": [step for step in about.get("steps", []) if step not in intent.steps],
         "nodes": _grouped({node["name"]: _node(node, hosts, intent) for node in plan["nodes"]}),
     }
+
+
+def as_of_1_0(substance: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    """As release 1.0, which hid less, would have made it. `values` have their secrets, so this is never stored."""
+    now, then = (_digests(_secrets.hide(values, rules=rules)) for rules in (_secrets.RULES, _secrets.RULES_1_0))
+    differing = {path: found for path, found in then.items() if found != now[path]}
+    return substance | {"chart_values": substance["chart_values"] | differing}
+
+
+def _digests(values: dict[str, Any]) -> dict[str, str]:
+    """A value can be a whole ConfigMap."""
+    return {path: digest(value)[-32:] for path, value in _leaves(values)}
 
 
 def by_name(substance: dict[str, Any]) -> dict[str, dict[str, Any]]:
