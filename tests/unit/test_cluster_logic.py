@@ -52,7 +52,9 @@ def test_the_real_crd_schema():
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        ("http://me:p@ss@proxy/a@b", "http://********@proxy/a@b"),
+        ("http://me:p@ss@proxy/a", "http://********@proxy/a"),
+        # A path with an @ cannot be told from a password with a slash.
+        ("http://me:p@ss@proxy/a@b", "http://********@b"),
         ("me:pass@proxy:3128", "********@proxy:3128"),
         ("apiVersion: v1\nkind: Secret\nstringData: {a: b}", "********"),
         ("v1.2:tag@sha256:abc", "v1.2:tag@sha256:abc"),
