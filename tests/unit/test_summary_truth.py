@@ -74,6 +74,12 @@ def test_a_turn_that_could_not_be_ended_does_not_pass_for_a_node_in_service():
     assert "may stay cordoned" in text
 
 
+def test_a_check_that_failed_once_for_all_nodes_blames_none_of_them():
+    expected = {host: {"before": "1", "after": "1", "stages": []} for host in "ab"}
+    failures = {host: {"state": "stopped", "reason": "", "is_shared": True} for host in "ab"}
+    assert "a, b 1 1 not verified correct" in " ".join(summary.render(expected, {}, failures, "verify").split())
+
+
 def write_play(folder, *plays):
     common = {"hosts": "gpu_nodes", "gather_facts": False}
     (folder / "play.json").write_text(json.dumps([common | play for play in plays]))

@@ -76,6 +76,9 @@ def _row(expected: dict[str, Any], done: list[str], failure: dict[str, Any] | No
         has_old_driver, result, left = FAILURES[failure["state"]]
         if failure["state"] == "stopped" and stage in ("early", "late", "talos"):
             left = CUT_SHORT
+        # One task ran for all hosts, and its failure may be any one node's.
+        if failure.get("is_shared") and failure["state"] == "stopped":
+            result = "not verified" if stage == "verify" else "not finished"
         is_known = has_old_driver or stage in ("cluster", "verify") or before == after
         now = after if has_moved and stage != stages[0] else before if is_known else "unknown"
         return before, now, result, left
