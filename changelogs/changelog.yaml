@@ -1,6 +1,18 @@
 ---
 ancestor:
 releases:
+  1.1.0:
+    changes:
+      bugfixes:
+        - Several files in KUBECONFIG are merged as kubectl does, and Helm no longer gets a proxy that NO_PROXY exempts.
+        - Refused credentials end any wait at once.
+        - More secrets in chart values are hidden, and plan.json and doctor.json are readable by their owner alone.
+        - A saved Node outside the inventory gets the variables of the group gpu_nodes, not those of its first host.
+        - The output of kubectl cluster-info dump is read as saved Nodes, and by the doctor.
+        - The summary counts the cluster's changes, and names hosts that were unreachable or outside --limit.
+          An unreachable host makes gpufleet_summary.ok false.
+        - The driver's source of a host that was not read is unknown (null in plan.json), not preinstalled.
+        - The playbooks refuse --tags, which ran nothing. A run that ends with a node out of service names it.
   0.1.0:
     release_date: "2026-12-25"
     changes:

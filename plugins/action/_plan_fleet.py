@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils import _approving
+from ..plugin_utils import _approving, _reports
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster_planning import ClusterPlanning
 from ..plugin_utils._fleet_planning import Parts
@@ -45,7 +45,7 @@ class ActionModule(Action):
         plan = approving.seal(plan, settings, hosts, cluster, nodes, intent, count)
 
         if scope != ["verify"] or plan["blockers"]:
-            self.show(report.render(plan))
+            self.show(report.render(plan, all(host and host["runtime_default"] for host in hosts.values())))
         # A role on its own plans only its part, which must not pass for the whole plan.
         files = okd.files | ({"plan.json": json.dumps(plan, indent=2) + "\n"} if is_whole else {})
         if problem := self._write(files, settings):
@@ -89,8 +89,7 @@ class ActionModule(Action):
         for name, text in files.items():
             path = self._report_dir(settings.report_dir if settings else None) / name
             try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text, encoding="utf-8")
+                _reports.write(path, text)
             except OSError as error:
                 return f"Cannot write {path}: {error.strerror}. Set gpu_report_dir."
             self.show(f"The plan is in {path}" if name == "plan.json" else f"Wrote {path}")

@@ -7,6 +7,7 @@ import time
 from . import nodes, tenants
 from .api import Api
 from .errors import ClusterError
+from .outage import Outage
 
 POLL_SECONDS = 2
 
@@ -20,10 +21,11 @@ def require_idle(api: Api, name: str) -> None:
 
 def wait_until_ready(api: Api, name: str, timeout: int, old_boot_id: str | None, boot_id: str | None) -> None:
     """A Node stays Ready for a while after its kubelet has gone, so a reboot must also show in its boot id."""
-    deadline = time.monotonic() + timeout
+    deadline, outage = time.monotonic() + timeout, Outage(api)
     while True:
         try:
             found = api.call("GET", f"/api/v1/nodes/{name}")
+            outage.end()
             node = nodes.project_node(found)
             if node["boot_id"] and (node["boot_id"] == old_boot_id or boot_id not in (None, node["boot_id"])):
                 said = "its kubelet has not reported since the reboot"
@@ -34,6 +36,8 @@ def wait_until_ready(api: Api, name: str, timeout: int, old_boot_id: str | None,
                 said = "; ".join(entry.get("message", "") for entry in conditions if entry["type"] == "Ready")
         except ClusterError as error:
             # The node may carry the API server itself.
+            if not outage.explains(error, time.monotonic()):
+                raise
             said = error.message
         if time.monotonic() > deadline:
             message = f"{name} was not Ready within {timeout} seconds: {said.rstrip('.')}."

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .api import Api
+from .api import READINESS, Api
 from .errors import ClusterError
+from .outage import STARTING_SECONDS, Outage
 
 PASSING = (429, 500, 502, 503, 504)
 QUIET_SECONDS = 60
-STARTING_SECONDS = 30
 
 
 class Wait:
@@ -45,7 +45,9 @@ class PatientApi(Api):
         self.outages = 0
 
     def text(self, method: str, path: str, body: Any = None, content_type: str | None = None, **query: Any) -> str:
-        wait, is_refusal_final = None, False
+        if path == READINESS:
+            return super().text(method, path)
+        wait, is_refusal_final, outage = None, False, Outage(self)
         while True:
             try:
                 return super().text(method, path, body, content_type, **query)
@@ -53,13 +55,15 @@ class PatientApi(Api):
                 is_away = error.code == "cluster_unreachable"
                 # For an eviction these are answers. A server that is starting refuses until it has read its roles.
                 is_busy = error.status in PASSING and not path.endswith("/eviction")
-                if not (is_away or is_busy or (wait and error.status == 403)):
+                if not (is_away or is_busy or (wait and error.status in (401, 403))):
                     if error.status != 403 or is_refusal_final:
                         raise
                     # It takes connections before it serves them, so a restart may show in nothing but this refusal.
                     self._let_it_start()
                     is_refusal_final = True
                     continue
+                if not outage.explains(error, time.monotonic()):
+                    raise
                 wait = wait or Wait(self.say, self.patience)
                 self.outages += 1
                 if not wait.goes_on(f"waiting for the API server at {self.server}"):
@@ -68,13 +72,5 @@ class PatientApi(Api):
     def _let_it_start(self) -> None:
         """Briefly, as a cluster may hide its readiness for good."""
         wait = Wait(self.say, min(self.patience, STARTING_SECONDS))
-        while not self._is_ready() and wait.goes_on(f"waiting for the API server at {self.server}"):
+        while not self.is_ready() and wait.goes_on(f"waiting for the API server at {self.server}"):
             pass
-
-    def _is_ready(self) -> bool:
-        try:
-            super().text("GET", "/readyz")
-        except ClusterError as error:
-            # A proxy need not pass that path on.
-            return error.status == 404
-        return True
