@@ -16,7 +16,11 @@ RUNTIME_CLASS = "/apis/node.k8s.io/v1/runtimeclasses/nvidia"
 APPLIED = {}
 NFD = "feature.node.kubernetes.io/"
 OS_LABELS = (f"{NFD}system-os_release.ID", f"{NFD}system-os_release.VERSION_ID")
+PCI_LABELS = tuple(f"{NFD}pci-{kind}10de.present" for kind in ("", "0300_", "0302_"))
+PRESENT, DEPLOY = "nvidia.com/gpu.present", "nvidia.com/gpu.deploy."
+PATCHES_UNGUARDED_SINCE = (25, 10, 1)
 NEEDS_OS_LABELS_SINCE = (26, 3)
+LABELS_EVERY_NODE_SINCE = (26, 7)
 # ClusterPolicy section: DaemonSet name, deploy label
 OPERANDS = {
     "driver": ("nvidia-driver-daemonset", "driver"),
@@ -34,15 +38,31 @@ IMAGE_VARIABLES = {
 }
 
 
-def label_gpu_nodes(api):
-    nodes = [node["metadata"] for node in api.items(f"/api/v1/nodes?labelSelector={NFD}pci-10de.present")]
-    wanted = ["nvidia.com/gpu.present", *(f"nvidia.com/gpu.deploy.{label}" for _, label in OPERANDS.values())]
+def relabelled(labels, release):
+    """A Node's labels after one pass (controllers/state_manager.go; from v26.7.0 nodelabeling_controller.go)."""
+    deploy = [f"{DEPLOY}{label}" for _, label in OPERANDS.values()]
+    cleared = {name: value for name, value in labels.items() if name not in deploy}
+    is_recent = release >= LABELS_EVERY_NODE_SINCE
+    if any(labels.get(name) == "true" for name in PCI_LABELS):
+        if labels.get(f"{DEPLOY}operands") == "false":
+            return cleared | {PRESENT: "true"}
+        missing = [name for name in deploy if name not in labels or (is_recent and not labels[name])]
+        return labels | dict.fromkeys([PRESENT, *missing], "true")
+    if labels.get(PRESENT) == "true":
+        return cleared | {PRESENT: "false"}
+    return cleared if is_recent else labels
+
+
+def label_gpu_nodes(api, release):
+    nodes = [node["metadata"] for node in api.items("/api/v1/nodes")]
     for node in nodes:
-        if missing := {label: "true" for label in wanted if label not in node["labels"]}:
-            # Not over a label that has been set since the list was read.
-            metadata = {"labels": missing, "resourceVersion": node["resourceVersion"]}
-            api.patch(f"/api/v1/nodes/{node['name']}", {"metadata": metadata})
-    return nodes
+        before = node.get("labels", {})
+        node["labels"] = after = relabelled(before, release)
+        if changes := {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}:
+            # Later releases patch what they have read earlier, and so can undo a label that was set in between.
+            guard = {} if release >= PATCHES_UNGUARDED_SINCE else {"resourceVersion": node["resourceVersion"]}
+            api.patch(f"/api/v1/nodes/{node['name']}", {"metadata": {"labels": changes, **guard}})
+    return [node for node in nodes if node["labels"].get(PRESENT) == "true"]
 
 
 def image_of(component):
@@ -149,13 +169,14 @@ def reconcile(api):
     policy, namespace = policies[0], deployments[0]["metadata"]["namespace"]
     runtime_class = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}}
     keep(api, RUNTIME_CLASS, runtime_class | {"handler": "nvidia"}, api.get(RUNTIME_CLASS))
-    nodes = label_gpu_nodes(api)
     with_default_images(policy["spec"], deployments[0])
     labels = deployments[0]["metadata"]["labels"]
     version = labels.get("app.kubernetes.io/version") or labels["olm.owner"]
+    release = tuple(map(int, re.findall(r"\d+", version)[:3]))
+    nodes = label_gpu_nodes(api, release)
     # The real one reads whichever GPU node its cache lists first, so any of them can be the one.
     absent = [label for label in OS_LABELS for node in nodes if label not in node["labels"]]
-    if absent and tuple(map(int, re.findall(r"\d+", version)[:2])) >= NEEDS_OS_LABELS_SINCE:
+    if absent and release >= NEEDS_OS_LABELS_SINCE:
         what = "name" if absent[0] == OS_LABELS[0] else "version"
         error = f"failed to retrieve GPU node OS info: unable to retrieve OS {what} from label {absent[0]}"
         report(api, policy, namespace, "ReconcileFailed", error)
