@@ -61,8 +61,8 @@ def _calls(plan: dict[str, Any], settings: Settings) -> Iterator[Call]:
     asked = settings.operator_values if plan["component"] == OPERATOR else settings.device_plugin_values
     values, helm = chart_values.merge(plan["computed_values"], asked), {"binary_path": settings.helm_binary}
     # Before the chart, so that the operator never starts a driver pod on a node that has its own.
-    if plan["labels"]:
-        yield "_cluster_labels", {"labels": plan["labels"]}
+    if plan["labels"] or plan["pins"]:
+        yield "_cluster_labels", {"labels": plan["labels"], "pins": plan["pins"]}
     if plan["plugin_state"]:
         plugin = {"name": settings.device_plugin_release, "namespace": settings.device_plugin_namespace}
         yield "_device_plugin", {"state": plan["plugin_state"], **plugin, **helm}
@@ -77,6 +77,9 @@ def _calls(plan: dict[str, Any], settings: Settings) -> Iterator[Call]:
             "helm_release",
             {**chart, **pulls, **helm, "values": values, "pull_secret_images": [settings.verify_image]},
         )
+    # The operator patches labels from its cache, and so can undo one that was set a moment before.
+    if plan["opt_outs"] and (plan["labels"] or plan["pins"] or plan["release_differs"]):
+        yield "_cluster_labels", {"opt_outs": plan["opt_outs"]}
     # After the chart: the device plugin does not start on a node whose label names a config that is not there.
     if plan["labels_after"]:
         yield "_cluster_labels", {"labels": plan["labels_after"]}

@@ -67,7 +67,7 @@ from typing import Any
 from ..module_utils._cluster import cuda_sample, device_plugin, history, live_images, olm, readiness
 from ..module_utils._cluster.api import Api
 from ..module_utils._cluster.module import ClusterModule
-from ..module_utils._cluster.nodes import GPU
+from ..module_utils._cluster.nodes import GPU, project_node
 from ..module_utils._cluster.operands import POLICIES
 from ..module_utils._cluster.patient_api import PatientApi
 
@@ -105,7 +105,9 @@ def what_pods_need(api: Api, options: dict[str, Any]) -> tuple[str | None, list[
         return device_plugin.HANDLER, [secret["name"] for secret in secrets]
     policy = api.items(POLICIES)[0]
     version = installed.chart_version if installed else olm.installed_version(api, options["namespace"])
-    return cuda_sample.runtime_class(policy, version), policy["spec"].get("validator", {}).get("imagePullSecrets") or []
+    gpu_nodes = api.items("/api/v1/nodes", labelSelector="nvidia.com/gpu.present=true")
+    class_name = cuda_sample.runtime_class(policy, version, [project_node(node)["runtime"] for node in gpu_nodes])
+    return class_name, policy["spec"].get("validator", {}).get("imagePullSecrets") or []
 
 
 def amount(offered: dict[str, int]) -> str:

@@ -88,7 +88,7 @@ def test_values_that_defeat_the_plan(values):
 
 
 @pytest.mark.parametrize(
-    ("release", "phrase"), [("gpu-operator-1712", "gpu_operator_release=gpu-operator-1712"), (None, "Remove")]
+    ("release", "phrase"), [("gpu-operator-1712", "gpu_operator_release=gpu-operator-1712"), (None, "remove")]
 )
 def test_another_installation_of_the_operator(release, phrase):
     (blocker,) = plan(cluster(cluster_node("a"), policy=LIVE | {"release": release})).blockers
@@ -134,7 +134,7 @@ def test_plan_json_has_the_public_keys_and_the_table_groups_like_nodes():
     assert [(blocker["code"], blocker["nodes"]) for blocker in data["blockers"]] == [("secure_boot", names)]
     text = report.render(data)
     assert "n0, n1, n2 and 37 more" in text
-    assert len(text.splitlines()) < 35
+    assert len(text.splitlines()) < 40
 
 
 def test_the_example_fleet(capsys):

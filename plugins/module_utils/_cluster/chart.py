@@ -140,6 +140,16 @@ def default_values(chart: Chart) -> dict[str, Any]:
         raise ClusterError("chart_unavailable", message, FETCH_FIX) from error
 
 
+def sources(chart: Chart) -> str:
+    """The templates and dependency lists of the package and its subcharts: whatever can read a value."""
+    return _sources(_unpack(chart.package.read_bytes()))
+
+
+def _sources(files: dict[str, bytes]) -> str:
+    own = [text for path, text in files.items() if path.startswith(("templates/", "Chart.yaml", "requirements.yaml"))]
+    return "\n".join([*(text.decode(errors="replace") for text in own), *map(_sources, _subcharts(files))])
+
+
 def _unpack(package: bytes) -> dict[str, bytes]:
     with tarfile.open(fileobj=io.BytesIO(package)) as archive:
         files = ((entry.name, archive.extractfile(entry)) for entry in archive if entry.isfile())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Sequence
 
 from . import pod_trouble
 from .api import Api, Object
@@ -15,12 +16,21 @@ PASSED = "passed"
 BUSY = "skipped, as all its GPUs are in use"
 # Before this release a pod reaches the GPU only through the nvidia handler, whatever cdi.enabled says.
 NATIVE_CDI_SINCE = (25, 10)
+CRIO, CONTAINERD = "cri-o", "containerd"
 
 
-def runtime_class(policy: Object, operator_version: str) -> str | None:
+def is_crio(runtimes: Sequence[str]) -> bool:
+    """Whether the operator takes the cluster for one with CRI-O, given its GPU nodes' runtimes."""
+    kinds = {runtime.partition(":")[0] for runtime in runtimes}
+    return CRIO in kinds and CONTAINERD not in kinds
+
+
+def runtime_class(policy: Object, operator_version: str, runtimes: Sequence[str] = ()) -> str | None:
     version = tuple(int(number) for number in re.findall(r"\d+", operator_version)[:2])
-    native_cdi = policy["spec"].get("cdi", {}).get("enabled") and version >= NATIVE_CDI_SINCE
-    return None if native_cdi else "nvidia"
+    has_cdi = policy["spec"].get("cdi", {}).get("enabled")
+    # Without CDI, the operator's toolkit gives CRI-O a hook and no handler, and a host's must be the default.
+    is_classless = version >= NATIVE_CDI_SINCE if has_cdi else is_crio(runtimes)
+    return None if is_classless else policy["spec"].get("operator", {}).get("runtimeClass") or "nvidia"
 
 
 def pod_for(node: str, image: str, class_name: str | None, pull_secrets: list[str], resource: str = GPU) -> Object:

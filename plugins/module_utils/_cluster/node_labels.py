@@ -30,14 +30,14 @@ def leaving(labels: dict[str, str], has_operator: bool) -> dict[str, str | None]
     return {name: value for name, value in wanted.items() if labels.get(name) != value}
 
 
-def _listed_by_nfd(annotations: dict[str, str], kind: str) -> list[str]:
+def listed_by_nfd(annotations: dict[str, str], kind: str) -> list[str]:
     """NFD lists what it has set, without the prefix where that is its own."""
     names = filter(None, annotations.get(NFD + kind, "").split(","))
     return [name if "/" in name else NFD_FEATURES + name for name in names]
 
 
-def cleaning(node: Object, earlier: dict[str, str], with_nfd: bool) -> dict[str, Any]:
-    """The patch of the metadata that takes it all off, and puts the `earlier` labels back."""
+def cleaning(node: Object, earlier: dict[str, str | None], with_nfd: bool) -> dict[str, Any]:
+    """The patch of the metadata that takes it all off, and puts the `earlier` labels back, or deletes them."""
     found = {kind: node["metadata"].get(kind) or {} for kind in ("labels", "annotations")}
     wanted: dict[str, dict[str, str | None]] = {
         kind: dict.fromkeys(name for name in names if name.startswith((OURS, *OPERATORS)))
@@ -45,8 +45,8 @@ def cleaning(node: Object, earlier: dict[str, str], with_nfd: bool) -> dict[str,
     }
     if with_nfd:
         notes = found["annotations"]
-        wanted["labels"] |= dict.fromkeys(_listed_by_nfd(notes, "feature-labels"))
-        wanted["annotations"] |= dict.fromkeys(_listed_by_nfd(notes, "feature-annotations"))
+        wanted["labels"] |= dict.fromkeys(listed_by_nfd(notes, "feature-labels"))
+        wanted["annotations"] |= dict.fromkeys(listed_by_nfd(notes, "feature-annotations"))
         wanted["annotations"] |= dict.fromkeys(name for name in notes if name.startswith(NFD))
     wanted["labels"] |= earlier
     patch = {

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from .. import _secrets
-from . import cuda_sample, drift, rights
+from . import chart as charts
+from . import cuda_sample, drift, helm_obstacles, rights, value_review
 from .api import Object
 from .libraries import jmespath
 from .release import Release
@@ -19,19 +21,15 @@ DRIVER_SECTIONS = {
 }
 
 
-def lost_values(old: dict[str, Any], new: Any, prefix: str = "") -> Iterator[str]:
-    for key, value in old.items():
-        is_kept = isinstance(new, dict) and key in new
-        if isinstance(value, dict):
-            yield from lost_values(value, new[key] if is_kept else None, f"{prefix}{key}.")
-        elif not is_kept:
-            yield f"{prefix}{key}"
-
-
 def driver_version(manifests: list[Object]) -> Any:
     """With pools, the chart's version goes to its default NVIDIADriver."""
     in_pool = "[?kind == 'NVIDIADriver' && metadata.name == 'default'].spec.version | [0]"
     return jmespath.search(f"({in_pool}) || ([?kind == 'ClusterPolicy'].spec.driver.version | [0])", manifests)
+
+
+def _unknown_values(rendering: Rendering, manifests: list[Object]) -> list[list[str]]:
+    text = charts.sources(rendering.chart) + json.dumps(manifests).replace("\\n", " ")
+    return value_review.unknown(rendering.given, charts.default_values(rendering.chart), text)
 
 
 def without_cluster(rendering: Rendering) -> dict[str, Any]:
@@ -51,6 +49,7 @@ def without_cluster(rendering: Rendering) -> dict[str, Any]:
         "needs": [],
         "driver_changes": [],
         "lost_values": [],
+        "unknown_values": _unknown_values(rendering, manifests),
         "has_policy": policy is not None,
         "driver_version": driver_version(manifests),
         "runtime_class": policy and cuda_sample.runtime_class(policy, chart.app_version),
@@ -63,13 +62,15 @@ def preview(release: Release) -> dict[str, Any]:
     is_wholesale = not installed or installed.chart_version != release.chart.version
     crds = [f"apply the chart's CRDs ({len(changes.crds)})"] if changes.crds else []
     objects = [] if is_wholesale else [found.summary() for found in changes.objects]
-    is_by_hand = installed and not installed.is_ours
+    by_hand = installed.values if installed and not installed.is_ours else {}
     return without_cluster(release.rendering) | {
         "steps": crds + changes.secret + changes.release + objects,
         "driver_changes": list(driver_changes(changes.objects)),
         "needs": rights.of_release(release, changes),
         "unserved": sorted(set(_unserved(release))),
-        "lost_values": list(lost_values(installed.values, release.values)) if installed and is_by_hand else [],
+        "lost_values": list(value_review.lost(by_hand, release.values)),
+        "changed_values": value_review.changed(by_hand, release.values),
+        "obstacles": [found.finding() for found in helm_obstacles.find(release)] if changes.summary() else [],
     }
 
 

@@ -61,13 +61,13 @@ class Release:
         logins = pull_secret.logins(options["registries"], self.rendering.pull_secret_hosts)
         self._secret = pull_secret.PullSecret(api, self.name, self.namespace, options.get("pull_secret"), logins)
 
-    def _is_custom(self, manifest: Object) -> bool:
+    def is_custom(self, manifest: Object) -> bool:
         kinds = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in self.rendered.crds}
         return "spec" in manifest and (manifest["apiVersion"].split("/")[0], manifest["kind"]) in kinds
 
     def _differences(self, manifests: list[Object]) -> list[drift.Difference]:
         crds = self.rendered.crds
-        found = (drift.compare(self.api, each, self.namespace, self._is_custom(each), crds) for each in manifests)
+        found = (drift.compare(self.api, each, self.namespace, self.is_custom(each), crds) for each in manifests)
         return [difference for difference in found if difference]
 
     def changes(self) -> Changes:
@@ -111,7 +111,7 @@ class Release:
             kubeconfig = credentials.as_kubeconfig(self.api.configuration)
             self.rendering.helm.upgrade(self.name, self.namespace, self.chart.package, self.values, kubeconfig)
             origin.mark_release(self.api, self.name, self.namespace)
-        for manifest in filter(self._is_custom, self.rendered.objects):
+        for manifest in filter(self.is_custom, self.rendered.objects):
             self._restore(manifest)
             read_back.require(self.api, manifest, self.namespace, self.rendered.crds)
         self._secret.delete(changes.secret_work.obsolete)

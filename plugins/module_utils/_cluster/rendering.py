@@ -27,7 +27,8 @@ class Rendering:
         )
         chart.require_checksum(self.chart, options["chart"], options.get("chart_checksum"))
         defaults = chart.default_values(self.chart) if prefixes or secret else {}
-        self.values: dict[str, Any] = options["values"]
+        self.given: dict[str, Any] = options["values"]
+        self.values = self.given
         if prefixes:
             self.values = image_values.with_mirrors(defaults, self.values, prefixes)
         self.pull_secret_hosts: list[str] = []

@@ -16,18 +16,32 @@ REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 def of_release(release: Release, changes: Changes) -> list[Right]:
     needs = []
     if changes.release or changes.objects:
-        # Helm's record of the release.
-        needs += [[verb, "", "secrets", release.namespace] for verb in ("create", "update")]
+        # Helm's record of the release, which we mark.
+        needs += [[verb, "", "secrets", release.namespace] for verb in ("create", "update", "patch")]
+        events = ("pre-upgrade", "post-upgrade") if release.installed else ("pre-install", "post-install")
+        for hook in release.rendered.hooks:
+            if any(event in hook["metadata"]["annotations"]["helm.sh/hook"] for event in events):
+                needs += _to_write(release, hook, ("create", "delete"))
     if changes.secret_work.write:
         needs += [[verb, "", "secrets", release.namespace] for verb in ("create", "patch")]
+    if changes.secret_work.obsolete:
+        needs.append(["delete", "", "secrets", release.namespace])
     manifests = {drift.name_of(found): found for found in release.rendered.crds + release.rendered.objects}
     for difference in changes.crds + changes.objects:
         if difference.wanted:
-            needs += _to_write(release, manifests[difference.name], is_new=difference.live is None)
+            manifest = manifests[difference.name]
+            needs += _to_write(release, manifest, _verbs(release, manifest, is_new=difference.live is None))
     return [list(right) for right in dict.fromkeys(map(tuple, needs))]
 
 
-def _to_write(release: Release, manifest: Object, is_new: bool) -> Iterator[Right]:
+def _verbs(release: Release, manifest: Object, is_new: bool) -> tuple[str, ...]:
+    if is_new:
+        # The chart's CRDs are made by a server-side apply, which is a patch.
+        return ("create", "patch") if manifest in release.rendered.crds else ("create",)
+    return ("patch", "update") if release.is_custom(manifest) else ("patch",)
+
+
+def _to_write(release: Release, manifest: Object, verbs: tuple[str, ...]) -> Iterator[Right]:
     group = manifest["apiVersion"].rpartition("/")[0]
     # The chart's own kinds may not be served yet.
     known = [
@@ -41,7 +55,7 @@ def _to_write(release: Release, manifest: Object, is_new: bool) -> Iterator[Righ
     ]
     for resource, is_namespaced in known[:1]:
         namespace = (manifest["metadata"].get("namespace") or release.namespace) if is_namespaced else ""
-        yield ["create" if is_new else "patch", group, resource, namespace]
+        yield from ([verb, group, resource, namespace] for verb in verbs)
         if group == RBAC and "roleRef" in manifest:
             yield ["bind", group, f"{manifest['roleRef']['kind'].lower()}s", namespace]
         elif group == RBAC:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from . import chart, credentials, device_plugin, history, inventory, node_labels, origin, survey
+from . import chart, credentials, device_plugin, history, inventory, node_labels, opt_outs, origin, survey
 from .api import Api, Object
 from .errors import ClusterError
 from .helm import MANAGED_LABEL, Helm
@@ -46,9 +46,11 @@ def _gpu_pods(api: Api) -> list[str]:
 def take_out(api: Api, name: str, plugin: tuple[str, str], timeout: int) -> bool:
     """Returns once the operands have left the node: the toolkit's pod restores the runtime as it ends."""
     path, has_operator = f"/api/v1/nodes/{name}", bool(api.items(POLICIES))
-    labels = api.call("GET", path)["metadata"].get("labels", {})
-    if changes := node_labels.leaving(labels, has_operator):
-        api.patch(path, {"metadata": {"labels": changes, "annotations": origin.of_leaving_node(labels)}})
+    metadata = api.call("GET", path)["metadata"]
+    labels = metadata.get("labels", {})
+    if changes := node_labels.leaving(labels, has_operator) | opt_outs.unpinning(metadata):
+        annotations = {**origin.of_leaving_node(labels), opt_outs.PINNED: None}
+        api.patch(path, {"metadata": {"labels": changes, "annotations": annotations}})
     has_plugin = device_plugin.survey(api, *plugin)["is_ours"]
 
     def operands() -> list[str]:
@@ -228,7 +230,8 @@ class Teardown:
         cluster = survey.survey(self.api, *self.releases[0], *self.releases[1])
         with_nfd = not any("nfd" in node["rivals"] for node in cluster["nodes"].values())
         for node in sorted(self.api.items("/api/v1/nodes"), key=_is_marked):
-            if changes := node_labels.cleaning(node, origin.read(node).get("labels", {}), with_nfd):
+            earlier = origin.read(node).get("labels", {}) | opt_outs.unpinning(node["metadata"])
+            if changes := node_labels.cleaning(node, earlier, with_nfd):
                 self.api.patch(f"/api/v1/nodes/{node['metadata']['name']}", {"metadata": changes})
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils._cluster import leases
 from .facts import Cluster
 from .findings import Finding, Verdict
-from .intent import OPERATOR, OperatorPlan
+from .intent import OPERATOR, OperatorPlan, helm_release
 from .node import NodePlan
 from .outcome import Outcome
 from .settings import Settings
@@ -18,6 +18,7 @@ from .work import PlatformWork
 Right = list[str]
 PATCH_NODES = ["patch", "", "nodes", ""]
 HOLD_LEASES = [[verb, "coordination.k8s.io", "leases", leases.NAMESPACE] for verb in ("create", "patch")]
+SAMPLE_VERBS = ("create", "delete")
 # Whoever holds every right that a role grants needs neither.
 MAY_BE_NEEDLESS = ("escalate", "bind")
 FIX = "Use other credentials, or grant that: the collection's awx/rbac/provision.yml has the rules."
@@ -48,9 +49,13 @@ def needs(
     found = [*_of_nodes(nodes, cluster), *_of_platform(okd)]
     if intent:
         found += _of_labels(intent, cluster)
+        found += [PATCH_NODES] if intent.pins else []
         found += HOLD_LEASES if intent.plugin_state == "absent" else []
     if outcome and outcome.preview and outcome.preview["steps"]:
         found += HOLD_LEASES + (_of_olm(settings.operator_namespace) if outcome.olm else outcome.preview["needs"])
+    # A run that reads the hosts ends with the CUDA sample, and runs it before each node goes back into service.
+    if found and intent and any(node.node and node.system for node in nodes):
+        found += [[verb, "", "pods", helm_release(settings, intent.component)["namespace"]] for verb in SAMPLE_VERBS]
     return [list(right) for right in dict.fromkeys(map(tuple, found))]
 
 

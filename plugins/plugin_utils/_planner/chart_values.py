@@ -29,7 +29,7 @@ def lookup(values: dict[str, Any], path: str, absent: Any = None) -> Any:
     return found
 
 
-def conflicts(asked: dict[str, Any], computed: dict[str, Any]) -> list[Finding]:
+def conflicts(asked: dict[str, Any], computed: dict[str, Any], has_host_toolkit: bool) -> list[Finding]:
     """The user's values that would defeat the plan."""
     reasons = {
         "driver.enabled": "Choose who supplies the driver with gpu_driver_source.",
@@ -46,7 +46,7 @@ def conflicts(asked: dict[str, Any], computed: dict[str, Any]) -> list[Finding]:
         rules += [
             (path, lookup(computed, path), why) for path in ("devicePlugin.config.create", "devicePlugin.config.name")
         ]
-    if not computed["toolkit"]["enabled"]:
+    if has_host_toolkit:
         rules.append(("operator.runtimeClass", "nvidia", "That is the hosts' handler."))
     return [
         Finding("values_conflict", f"gpu_operator_values sets {path} to {found!r}, not {value!r}.", f"Remove it. {why}")

@@ -25,6 +25,10 @@ class OperatorPlan(Verdict):
     labels: dict[str, dict[str, str | None]] = field(default_factory=dict)
     # Set after the chart, which makes what they name.
     labels_after: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    # For each Node, the deploy labels that must still be off after the chart.
+    opt_outs: dict[str, list[str]] = field(default_factory=dict)
+    # For each Node, the labels that we set in NFD's place. They only protect its opt-outs, so need no approval.
+    pins: dict[str, dict[str, str]] = field(default_factory=dict)
     steps: list[str] = field(default_factory=list)
     bystanders: list[NodePlan] = field(default_factory=list)
     # For each Node that has a GPU, or may have: what NFD will say of its system.

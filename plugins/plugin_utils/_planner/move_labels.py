@@ -22,6 +22,7 @@ def hold_back(intent: OperatorPlan, cluster: Cluster, in_run: list[NodePlan]) ->
     if not held:
         return
     for name, parts in held.items():
+        intent.opt_outs.pop(name, None)
         labels = intent.labels.setdefault(f"nodes/{name}", {})
         for part in parts:
             labels.pop(DEPLOY_LABELS[part], None)

@@ -13,6 +13,11 @@ from .okd.mirror_routes import is_openshift
 from .settings import Settings
 
 NFD_SWITCHES = ("nfd.enabled", "node-feature-discovery.worker.enable", "node-feature-discovery.master.enable")
+# A run that does not read the cluster drains nothing, and may still reboot.
+HOSTS_ALONE = (
+    "To keep it and change only the hosts, drain each node yourself first, and run on those alone: "
+    "--limit with gpu_cluster_enabled=false, which drains nothing."
+)
 
 
 def decide(
@@ -22,7 +27,7 @@ def decide(
     for node in fleet:
         if plugin := cluster["nodes"][node.name]["rivals"].get("device-plugin"):
             message = f"The DaemonSet {plugin} is an NVIDIA device plugin, and would fight the operator's for the GPUs."
-            fix = "Remove it first; running pods keep their GPUs. To keep it, set gpu_cluster_enabled=false."
+            fix = f"Remove it first; running pods keep their GPUs. {HOSTS_ALONE}"
             verdict.blockers.append(Finding("device_plugin_conflict", message, fix, [node.name]))
 
     nodes = cluster["nodes"].values()
@@ -34,7 +39,10 @@ def decide(
     is_off = any(lookup(settings.operator_values, path) is False for path in NFD_SWITCHES)
     if other_nfd and not is_off and has_ours:
         message = f"Both the release and {other_nfd} run Node Feature Discovery, and can undo each other's labels."
-        fix = "Remove the other one, or set nfd.enabled to false in gpu_operator_values."
+        fix = (
+            "Remove the other one, or set nfd.enabled to false in gpu_operator_values. Drain the nodes with the "
+            "operator's driver first: it takes that driver off a node that loses NFD's labels, even for a moment."
+        )
         verdict.warnings.append(Finding("nfd_duplicate", message, fix))
         return {}, verdict
     if other_nfd or is_off:

@@ -7,7 +7,18 @@ from __future__ import annotations
 
 from collections import Counter
 
-from . import cdi, chart_values, device_plugin, features, findings, immutable, neighbours, operator_driver, unread
+from . import (
+    cdi,
+    chart_values,
+    device_plugin,
+    features,
+    ignored,
+    immutable,
+    neighbours,
+    operator_driver,
+    opt_outs,
+    unread,
+)
 from .facts import Cluster
 from .findings import Finding, Verdict
 from .intent import PINNED_VERSION, OperatorPlan, chart_version
@@ -42,6 +53,7 @@ def plan(settings: Settings, cluster: Cluster, in_run: list[NodePlan], left_out:
         result.warnings += contradictions
         device_plugin.plan_removal(result, settings, cluster)
         _plan_operator(result, settings, cluster, joined, for_all)
+    result.warnings += ignored.of_other_chart(settings, result.component)
     rejoin.plan(result, cluster, joined)
     return result
 
@@ -56,7 +68,8 @@ def _plan_operator(
     # Before the first install nothing marks a Node as having a GPU, and the play's own word is all there is.
     expected = [NodePlan("", driver=vars(for_all))] if for_all and for_all.source == "operator" else []
     enabled = {
-        part: bool(expected) or any(_source(node, part) == "operator" for node in fleet) for part in DEPLOY_LABELS
+        part: bool(expected) or any(opt_outs.source(node, part) == "operator" for node in fleet)
+        for part in DEPLOY_LABELS
     }
     result.compute({part: {"enabled": is_on} for part, is_on in enabled.items()})
     # helm_release applies the CRDs itself, and the chart's hook would only add an image pull that can fail.
@@ -71,17 +84,16 @@ def _plan_operator(
     result.compute({"cdi": {"enabled": False}} if must_be_off else {}, Verdict(blockers))
     if features.lacking_version(result.features):
         result.compute({"extraObjects": [features.VERSION_RULE]})
-    _plan_labels(result, settings, cluster, joined, enabled)
+    result.admit_privileged_pods(settings.operator_namespace, cluster["namespace_labels"])
+    opt_outs.plan(result, settings, cluster, joined, enabled)
     slicing.plan(result, settings, cluster, joined)
-    result.blockers += chart_values.conflicts(settings.operator_values, result.computed_values)
+    has_host_toolkit = not enabled["toolkit"] or any(node.toolkit["source"] not in (None, "operator") for node in fleet)
+    result.blockers += chart_values.conflicts(settings.operator_values, result.computed_values, has_host_toolkit)
+    result.warnings += ignored.of_operator(settings, result, fleet)
     if joined and (strangers := [node.name for node in result.bystanders if node.driver["source"] is None]):
         supply = "get the operator's driver" if enabled["driver"] else "get no driver"
         message = f"These GPU nodes are not in gpu_nodes and offer no GPU. They will {supply}."
         result.warnings.append(Finding("unmanaged_nodes", message, "Add them to gpu_nodes.", strangers))
-
-
-def _source(node: NodePlan, part: str) -> str | None:
-    return (node.driver if part == "driver" else node.toolkit)["source"]
 
 
 def _rival_release(settings: Settings, cluster: Cluster) -> list[Finding]:
@@ -97,7 +109,11 @@ def _rival_release(settings: Settings, cluster: Cluster) -> list[Finding]:
     namespace, release = policy["namespace"], policy["release"]
     if not release:
         message = f"The ClusterPolicy {policy['name']} was not installed by Helm."
-        return [Finding("operator_conflict", message, "Remove that operator, or set gpu_cluster_enabled=false.")]
+        fix = (
+            "Drain the GPU nodes and then remove that operator, as its drivers and toolkits go with it. "
+            f"{neighbours.HOSTS_ALONE}"
+        )
+        return [Finding("operator_conflict", message, fix)]
     message = f"The GPU Operator is already installed as {namespace}/{release}."
     fix = f"To take it over, set gpu_operator_namespace={namespace} and gpu_operator_release={release}."
     return [Finding("operator_conflict", message, fix)]
@@ -109,20 +125,3 @@ def _shared_nodes(joined: list[NodePlan]) -> list[Finding]:
         for name, count in Counter(node.name for node in joined).items()
         if count > 1
     ]
-
-
-def _plan_labels(
-    result: OperatorPlan, settings: Settings, cluster: Cluster, joined: list[NodePlan], enabled: dict[str, bool]
-) -> None:
-    result.admit_privileged_pods(settings.operator_namespace, cluster["namespace_labels"])
-    for part, label in DEPLOY_LABELS.items():
-        changes: dict[str, list[str]] = {}
-        # Nodes outside the run are touched only when the operator would otherwise put its pod on them.
-        for node in joined + (result.bystanders if enabled[part] else []):
-            source, opted_out = _source(node, part), unread.is_opted_out(cluster["nodes"][node.name], part)
-            if source and (source == "operator") == opted_out:
-                changes.setdefault("true" if opted_out else "false", []).append(node.name)
-        for value, names in changes.items():
-            result.steps.append(f"set {label}={value} on {findings.some(names)}")
-            for name in names:
-                result.labels.setdefault(f"nodes/{name}", {})[label] = value

@@ -10,9 +10,9 @@ from .._images import releases, workloads
 from .._images.cluster import Cluster as Objects
 from .._images.prediction import predict
 from .._images.uses import Use
-from . import chart_review, image_findings, images, immutable, operator_driver, taints
+from . import chart_review, ignored, image_findings, images, immutable, operand_runtime, operator_driver, taints
 from .facts import Cluster, Preview
-from .findings import Blocked, Finding, Verdict
+from .findings import Blocked, Finding, Verdict, from_data
 from .intent import DEVICE_PLUGIN, OperatorPlan
 from .mirror.review import Review
 from .network import driver_pods, offline
@@ -76,6 +76,12 @@ def foresee(
     outcome.warnings += chart_review.rules_warning(release)
     outcome.blockers += chart_review.lacks_policy(preview)
     outcome.add(chart_review.judge(preview, cluster))
+    outcome.warnings += ignored.of_release(preview, settings.operator_values)
+    # Another installation explains them all.
+    if not any(found.code == "operator_conflict" for found in intent.blockers):
+        outcome.blockers += from_data(preview.get("obstacles", []))
+    outcome.add(operand_runtime.judge(settings, cluster, joined + intent.bystanders, preview, release))
+    preview["runtime_class"] = operand_runtime.class_for_pods(cluster, joined + intent.bystanders, preview)
     outcome.blockers += immutable.too_old_for_talos(release, joined, intent.features)
     outcome.blockers += operator_driver.misfits(preview["driver_version"], joined)
     outcome.add(sharing.judge(settings, cluster, joined, preview, release))
@@ -105,6 +111,8 @@ def _with_plugin(
     outcome = Outcome(preview=preview)
     preview["runtime_class"] = HANDLER
     outcome.add(chart_review.judge(preview, cluster))
+    outcome.warnings += ignored.of_release(preview, settings.device_plugin_values)
+    outcome.blockers += from_data(preview.get("obstacles", []))
     outcome.add(taints.judge(preview["objects"], cluster, joined))
     outcome.add(sharing.judge(settings, cluster, joined, preview, None))
     names = tuple(node.name for node in joined or intent.bystanders)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...module_utils._node import paths
 from ...module_utils._node.package_names import upstream_version
-from . import package_lock, package_sets, packages, permissions, platforms, records
+from . import package_lock, package_sets, packages, permissions, platforms, records, runtime_kinds
 from .facts import ClusterNode, NodeFacts
 from .package_facts import Answer
 from .settings import Settings
@@ -13,12 +14,24 @@ from .work import Work
 
 
 def source(facts: NodeFacts, settings: Settings, driver_source: str, node: ClusterNode | None) -> str:
-    # When the operator's toolkit pod leaves a node, it takes the nvidia handler with it.
-    if driver_source == "operator" or (node and "toolkit" in node["operands"]) or facts["toolkit"]["from_operator"]:
+    if driver_source == "operator":
         return "operator"
-    if records.read(facts, "toolkit") or not facts["toolkit"]["runtime_binary"]:
+    # Our record outranks a pod of the operator's, which lands on any node that has lost its opt-out.
+    if records.read(facts, "toolkit"):
+        return "host"
+    is_set_up_by_us = facts["toolkit"]["runtime_binary"] and facts["files"].get(paths.RECORD.format("runtime"))
+    # When that pod leaves a node, it takes the nvidia handler with it.
+    if not is_set_up_by_us and ((node and "toolkit" in node["operands"]) or facts["toolkit"]["from_operator"]):
+        return "operator"
+    if not facts["toolkit"]["runtime_binary"]:
         return "host"
     return "preinstalled" if settings.toolkit_version in (None, installed_version(facts)) else "host"
+
+
+def will_be_default(facts: NodeFacts, settings: Settings) -> bool:
+    """gpu_runtime_default=false leaves the default handler as it is."""
+    lives = [found["live"] for found in runtime_kinds.installed(facts).values()]
+    return settings.runtime_default or any(live and "nvidia" in str(live["default"]) for live in lives)
 
 
 def installed_version(facts: NodeFacts) -> str | None:
