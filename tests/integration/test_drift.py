@@ -169,6 +169,10 @@ ROUNDS = {
                 f"set nvidia.com/gpu.deploy.container-toolkit=false on {RUNTIME.name}",
                 label(f"/api/v1/nodes/{RUNTIME.name}", "nvidia.com/gpu.deploy.container-toolkit", None),
             ),
+            (
+                f"pin */pci-0302_10de.present=true on {DRIVER.name}, *",
+                label(f"/api/v1/nodes/{DRIVER.name}", "feature.node.kubernetes.io/pci-0302_10de.present", None),
+            ),
         ],
     },
 }
