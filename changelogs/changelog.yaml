@@ -51,3 +51,14 @@ releases:
         - On OpenShift, the Driver Toolkit's ref in plan.json is the one that its pod names; pulled_from has the mirror's.
         - OpenShift without an NFD of its own is a blocker, as the chart's cannot run there.
         - driver.repoConfig or driver.certConfig on a system that the operator has no folder for is a blocker.
+  1.1.0:
+    changes:
+      bugfixes:
+        - Opt-outs from the operator's driver and toolkit hold when NFD is late or its label goes. A node that has them
+          gets one more label at the next run, with no disruption.
+        - A stray toolkit pod of the operator's no longer makes it the owner of a toolkit that the collection set up.
+        - Under CRI-O, the plan stops where the operator's pods would get no GPU, and the CUDA sample asks only for a
+          handler that exists.
+        - The plan names chart values and settings that would do nothing, and values that a take-over would change.
+        - The plan stops at an object that Helm would not adopt, a namespace that is being deleted, and missing rights
+          for the chart's hooks or the CUDA sample.

@@ -73,6 +73,8 @@ class Parts:
             "plugin_state": intent.plugin_state if intent else None,
             "labels": intent.labels if intent else {},
             "labels_after": intent.labels_after if intent else {},
+            "pins": intent.pins if intent else {},
+            "opt_outs": intent.opt_outs if intent else {},
             "computed_values": intent.computed_values if intent else {},
             "pull_secret": PULL_SECRET,
             "planned_images": outcome.allowed_nodes if outcome else None,

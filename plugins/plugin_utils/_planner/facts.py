@@ -174,7 +174,14 @@ class Cluster(LiveCluster):
     olm: dict[str, Any] | None
 
 
-class Preview(TypedDict):
+class HelmPreview(TypedDict, total=False):
+    # See value_review.py and helm_obstacles.py in module_utils/_cluster.
+    unknown_values: list[list[str]]
+    changed_values: list[dict[str, Any]]
+    obstacles: list[dict[str, Any]]
+
+
+class Preview(HelmPreview):
     version: str
     app_version: str
     # Of the chart's package. None under OLM.

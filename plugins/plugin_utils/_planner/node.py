@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils._cluster import progress
 from ...module_utils._node.pci import PASSED_THROUGH
-from . import driver, fabric, findings, nfd, ownership, platforms, records, runtime, toolkit, way_back
+from . import driver, fabric, findings, ignored_on_host, nfd, ownership, platforms, records, runtime, toolkit, way_back
 from .facts import Cluster, ClusterNode, NodeFacts
 from .findings import Blocked, Finding
 from .network import host as network
@@ -45,6 +45,8 @@ class NodePlan:
     warnings: list[Finding] = field(default_factory=list)
     # "talos" or "okd" for a node that is never logged in to.
     platform: str | None = None
+    # Whether nvidia will be the runtime's default handler. None where the host's runtime was not read.
+    nvidia_is_default: bool | None = None
     # The driver that is loaded, or installed, before the run.
     found_driver: str | None = None
     # Hooks of _gpu_rolling: around the host's steps, and in a pass after the cluster's. Each has a `kind`.
@@ -201,6 +203,9 @@ def _plan_parts(
         plan.include("driver", plan_driver)
         plan.blockers += fabric.kernel_obstacles(facts, plan.work["driver"].get("install", []))
         plan.warnings += owner.warnings + _ignored_options(settings, owner.source)
+        plan.warnings += ignored_on_host.of_driver(settings, owner.source, module)
+    if "toolkit" in scope:
+        plan.warnings += ignored_on_host.of_toolkit(settings, toolkit_source)
     if "toolkit" in scope and toolkit_source == "host":
         plan.include("toolkit", plan_toolkit)
     # The way back must not try again what may just have failed.
@@ -208,6 +213,7 @@ def _plan_parts(
     if "runtime" in scope and toolkit_source == "operator":
         plan.include("runtime", lambda: runtime.plan_for_operator(facts, settings, wanted))
     elif "runtime" in scope:
+        plan.nvidia_is_default = toolkit.will_be_default(facts, settings)
         toolkit_is_coming, driver_changes = "toolkit" in scope, bool(plan.work["driver"]["steps"])
         plan.include("runtime", lambda: runtime.plan(facts, settings, toolkit_is_coming, driver_changes, wanted))
 
