@@ -21,6 +21,9 @@ PRESENT, DEPLOY = "nvidia.com/gpu.present", "nvidia.com/gpu.deploy."
 PATCHES_UNGUARDED_SINCE = (25, 10, 1)
 NEEDS_OS_LABELS_SINCE = (26, 3)
 LABELS_EVERY_NODE_SINCE = (26, 7)
+# For a real kubelet. As the real validator does, this asks the host's nvidia-smi until it answers.
+VALIDATE = "trap exit TERM; until chroot /host nvidia-smi -L; do sleep 1; done"
+WITH_HOST = {"securityContext": {"privileged": True}, "volumeMounts": [{"name": "host-root", "mountPath": "/host"}]}
 # ClusterPolicy section: DaemonSet name, deploy label
 OPERANDS = {
     "driver": ("nvidia-driver-daemonset", "driver"),
@@ -105,10 +108,12 @@ def daemon_set(section, spec, owner, tag, name=None, selector=None):
     elif section != "toolkit":
         components.append(spec["validator"])
         pod["runtimeClassName"] = "nvidia"
-        pod["initContainers"] = [{"name": "driver-validation", "image": image_of(components[-1])}]
+        validation = {"name": "driver-validation", "image": image_of(components[-1]), "command": ["sh", "-c", VALIDATE]}
+        pod["initContainers"] = [validation | WITH_HOST]
+        pod["volumes"] = [{"name": "host-root", "hostPath": {"path": "/"}}]
     if section == "devicePlugin":
         strategy = "cdi-annotations,cdi-cri" if spec.get("cdi", {}).get("enabled") else "envvar"
-        container["env"] = [{"name": "DEVICE_LIST_STRATEGY", "value": strategy}]
+        container |= WITH_HOST | {"env": [{"name": "DEVICE_LIST_STRATEGY", "value": strategy}]}
     secrets = dict.fromkeys(secret for component in components for secret in component.get("imagePullSecrets", []))
     pod["imagePullSecrets"] = [{"name": secret} for secret in secrets]
     reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
