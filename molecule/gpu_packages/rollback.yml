@@ -3,6 +3,7 @@
   hosts: all
   gather_facts: false
   vars:
+    gpu_max_unavailable: 100%
     __gpu_plan_rollback: true
   pre_tasks:
     - name: Find the repositories' definitions

@@ -3,6 +3,7 @@
   hosts: all
   gather_facts: false
   vars:
+    gpu_max_unavailable: 100%
     gpu_driver_branch: "595"
     gpu_toolkit_version: 1.20.0
   roles:

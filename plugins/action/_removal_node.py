@@ -7,6 +7,7 @@ from typing import Any
 
 from ..plugin_utils._plain import plain
 from ..plugin_utils._planner import immutable, node, ownership, toolkit
+from ..plugin_utils._planner.drain import safety
 from ..plugin_utils._planner.facts import Cluster
 from ..plugin_utils._planner.findings import Blocked
 from ..plugin_utils._planner.remove import host
@@ -37,6 +38,10 @@ class ActionModule(_plan_node.ActionModule):
             plan.found_driver = module["version"] if module else None
             plan.toolkit["version"] = toolkit.installed_version(facts)
             plan.include("remove", lambda: host.plan(facts, state, settings))
+            plan.machine = facts["ids"]
+            if not cluster:
+                plan.warnings += safety.undrained_warnings(plan, facts)
+                plan.blockers += safety.controller_blockers(plan)
         plan.node = found["name"] if found else None
         # Its pods could not be drained.
         if cluster and not found and plan.steps:

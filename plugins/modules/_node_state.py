@@ -19,10 +19,13 @@ options:
       - What to do. The last three are for no Node, and need no O(order).
       - V(forget) deletes the Leases that no run holds. The other two are for the Lease around the cluster's step.
     type: str
-    choices: [take, out, resume, retreat, back, hold, forget, take_cluster, free_cluster]
+    choices: [take, out, confirm, resume, retreat, back, hold, forget, take_cluster, free_cluster]
     required: true
   order:
     description: What the planner has decided for the node.
+    type: dict
+  machine:
+    description: For V(confirm), the host's C(name) and its present C(boot_id).
     type: dict
   claim:
     description: What the planner has decided for V(take_cluster).
@@ -108,6 +111,8 @@ def move(module: ClusterModule) -> dict[str, Any]:
         result = service.take(given["limit"], given["fleet"], given["target"], timeouts["drain"], timeouts["others"])
     elif state == "out":
         result = service.out(timeouts["drain"], timeouts["jobs"])
+    elif state == "confirm":
+        result = service.confirm(given["machine"], timeouts["drain"], timeouts["jobs"])
     elif state == "resume":
         service.resume()
     elif state == "retreat":
@@ -122,11 +127,12 @@ def move(module: ClusterModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    states = ["take", "out", "resume", "retreat", "back", "hold", "forget", "take_cluster", "free_cluster"]
+    states = ["take", "out", "confirm", "resume", "retreat", "back", "hold", "forget", "take_cluster", "free_cluster"]
     module = ClusterModule(
         {
             "state": {"type": "str", "choices": states, "required": True},
             "order": {"type": "dict"},
+            "machine": {"type": "dict"},
             "claim": {"type": "dict"},
             "run": {"type": "dict"},
             "limit": {"type": "int", "default": 1},

@@ -38,6 +38,7 @@ class Fleet:
                 wait=False,
                 os_image="Debian GNU/Linux 12 (bookworm)",
                 kernel=self.kernel,
+                boot_id=host.ssh("cat /proc/sys/kernel/random/boot_id"),
                 runtime="containerd://2.1.9",
                 features={"system-os_release.ID": "debian", "system-os_release.VERSION_ID": "12"},
                 driver=True,

@@ -1,6 +1,7 @@
 """Slots, drains and takeovers on the real API server, whose own controllers run the budgets and DaemonSets."""
 
 import json
+import socket
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,12 @@ NODES = ["a", "b", "c", "d"]
 PLUGIN = "nvidia.com/gpu.deploy.device-plugin"
 APPS = "/apis/apps/v1/namespaces/default"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+PODS = "/api/v1/namespaces/default/pods"
+MARKS = AUTOSCALER, KARPENTER, NVSENTINEL = (
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+    "karpenter.sh/do-not-disrupt",
+    "k8saas.nvidia.com/ManagedByNVSentinel",
+)
 
 
 def client():
@@ -203,6 +210,120 @@ def test_a_killed_runs_node_is_taken_over(api):
         second.resume()
     third.back()
     assert state(api, "c") == (False, "true", None)
+
+
+def marks(api, name):
+    metadata = api.get(f"/api/v1/nodes/{name}")["metadata"]
+    return [(metadata["labels"] | metadata.get("annotations", {})).get(mark) for mark in MARKS]
+
+
+def test_other_controllers_keep_off_until_the_node_is_back_even_from_a_later_run(api):
+    before = {"annotations": {AUTOSCALER: "true"}, "labels": {NVSENTINEL: "true"}}
+    api.patch("/api/v1/nodes/c", {"metadata": before})
+    first = service("c")
+    take(first)
+    first.out(20, 1)
+    assert marks(api, "c") == ["true", "true", "false"]
+    first.hold("It did not come back.")
+    assert marks(api, "c") == ["true", "true", "false"]
+    second = service("c")
+    take(second)
+    second.back()
+    assert marks(api, "c") == ["true", None, "true"]
+
+
+def test_a_record_of_the_first_release_is_finished_and_a_mark_that_was_changed_meanwhile_stays(api):
+    record = (
+        '{"cordon": true, "format": 1, "is_first": false, "operands": [], "paused": {}, "phase": "out", '
+        '"reason": "", "run": "old", "target": "driver 2"}'
+    )
+    left = {"metadata": {"annotations": {progress.ANNOTATION: record}}, "spec": {"unschedulable": True}}
+    client().patch("/api/v1/nodes/b", left)
+    one = service("b")
+    assert take(one)["is_unfinished"]
+    assert marks(api, "b") == ["true", "true", "false"]
+    api.patch("/api/v1/nodes/b", {"metadata": {"annotations": {KARPENTER: "false"}}})
+    one.back()
+    assert (marks(api, "b"), state(api, "b")) == ([None, "false", None], (False, "true", None))
+
+
+def start_pod(api, name, node, finalizers=(), **spec):
+    owner = {"apiVersion": "example.com/v1", "kind": "Trainer", "name": name, "uid": name, "controller": True}
+    pod = workload(name, nodeName=node, **spec)["spec"]["template"]
+    pod["metadata"] |= {"name": name, "ownerReferences": [owner], "finalizers": list(finalizers)}
+    api.call("POST", PODS, pod)
+    wait_for("the pod", lambda: running(api, name))
+
+
+def test_a_pod_that_a_finalizer_holds_is_named_by_the_plan_and_by_the_drain(api):
+    start_pod(api, "held", "b", ["example.com/keep"])
+    api.call("DELETE", f"{PODS}/held")
+    try:
+        (warning,) = plan("b", "reboot").warnings
+        assert "default/held (finalizer example.com/keep)" in warning.message
+        one = service("b", "reboot")
+        take(one)
+        with pytest.raises(ClusterError, match=r"Still there: default/held \(finalizer example.com/keep\)"):
+            one.out(1, 1)
+    finally:
+        api.patch(f"{PODS}/held", {"metadata": {"finalizers": None}})
+
+
+def test_a_controller_in_a_pod_does_not_plan_the_reboot_of_its_own_node(api, monkeypatch):
+    start_pod(api, "automation-job-7", "b")
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setattr(socket, "gethostname", lambda: "automation-job-7")
+    try:
+        for found_driver in ("580.126.20", None):
+            blockers = plan("b", "reboot", found_driver=found_driver).blockers
+            assert [found.code for found in blockers] == ["controller_on_node"]
+        assert plan("b").blockers == plan("c", "reboot").blockers == []
+        one = service("b", "reboot")
+        take(one)
+        with pytest.raises(ClusterError, match=r"This playbook runs on b.* the node was given back"):
+            one.out(5, 1)
+    finally:
+        api.call("DELETE", f"{PODS}/automation-job-7?gracePeriodSeconds=0")
+
+
+def test_a_node_is_drained_again_if_it_was_uncordoned_or_got_a_pod(api):
+    one, host = service("b", "reboot"), {"name": "b", "boot_id": "first-boot"}
+    take(one)
+    one.out(20, 1)
+    start_pod(api, "everywhere", "b", tolerations=[{"operator": "Exists"}])
+    assert one.confirm(host, 20, 1) == {"evicted": []}
+    start_pod(api, "pinned", "b")
+    assert one.confirm(host, 20, 1) == {"evicted": ["default/everywhere", "default/pinned"]}
+    cordon(api, "b", None)
+    one.confirm(host, 20, 1)
+    assert state(api, "b") == (True, "paused-for-driver-upgrade", "out")
+    one.back()
+    assert state(api, "b") == (False, "true", None)
+
+
+def test_a_kubelet_that_has_not_reported_is_waited_for_unless_it_is_down_on_the_same_machine(api):
+    one, rebooted = service("b", "reboot"), {"name": "b", "boot_id": "second-boot"}
+    one.order["machine"] = {"machine_id": "cloned"}
+    api.patch("/api/v1/nodes/b/status", {"status": {"nodeInfo": {"machineID": "cloned"}}})
+    take(one)
+    one.out(20, 1)
+    with pytest.raises(ClusterError, match="does not report the boot id of the host b"):
+        one.confirm(rebooted, 0, 0)
+    virtual_nodes.update("b", ready=False)
+    one.confirm(rebooted, 20, 0)
+    with pytest.raises(ClusterError, match="they differ in boot id and machine id"):
+        one.confirm(rebooted | {"machine_id": "another"}, 0, 0)
+    virtual_nodes.update("b", ready=True, boot_id="second-boot")
+    one.confirm(rebooted | {"machine_id": "another"}, 20, 0)
+    one.back()
+
+
+def test_a_node_that_another_machine_has_taken_since_the_plan_is_not_drained(api):
+    one = service("b")
+    api.patch("/api/v1/nodes/b/status", {"status": {"nodeInfo": {"machineID": "replacement"}}})
+    take(one)
+    with pytest.raises(ClusterError, match=r"another machine id since the plan.* given back"):
+        one.out(5, 1)
 
 
 def test_the_action_needs_no_host_and_takes_the_plays_environment(api):

@@ -5,11 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import tenants
+from . import controller_place, tenants
 from .api import Object
 from .errors import ClusterError
 from .patient_api import PatientApi, Wait
 from .tenants import Rules, Tenant, some
+
+STAYS_BECAUSE = {
+    "drain_bare_pod": "has no controller",
+    "drain_emptydir": "has emptyDir data",
+    controller_place.CODE: "runs this playbook",
+}
+FINALIZER_FIX = "See why the controller that set the finalizer does not remove it."
 
 
 @dataclass
@@ -23,6 +30,19 @@ class Drain:
     def _pods(self) -> list[tuple[Object, Tenant]]:
         self.check()
         return list(tenants.describe(self.api, tenants.on_node(self.api, self.name)))
+
+    def arrivals(self) -> list[str]:
+        """The pods that keep a drained node from counting as empty."""
+        return [
+            pod["name"]
+            for found, pod in self._pods()
+            if tenants.must_go(pod, self.rules)
+            and not tenants.may_stay(pod, self.rules)
+            # One that a broken driver keeps from ending must not keep that driver from being replaced.
+            and not tenants.is_probe(found)
+            # It would come back after every eviction.
+            and (pod["uses_gpu"] or not tenants.tolerates_cordon(found))
+        ]
 
     def refuse_obstacles(self) -> None:
         """A long run outlives its plan."""
@@ -60,7 +80,8 @@ class Drain:
                     continue
                 if not refusal:
                     evicted[uid] = pod["name"]
-                left.append(refusal or f"{pod['name']} (ending)")
+                ending = tenants.with_finalizers(pod) if pod["finalizers"] else f"{pod['name']} (ending)"
+                left.append(refusal or ending)
                 is_needed = is_needed or not may_stay
             if left and wait.goes_on(f"evicting {some(left)}"):
                 continue
@@ -68,12 +89,15 @@ class Drain:
                 return sorted(set(evicted.values()))
             message = f"{self.name} was not drained within {timeout} seconds. Still there: {some(left)}."
             fix = "See to it that the budgets can spare these pods and that they end, or raise gpu_drain_timeout."
-            raise ClusterError("drain_timeout", message, fix)
+            is_held = any(pod["finalizers"] for _found, pod in pods)
+            raise ClusterError("drain_timeout", message, f"{FINALIZER_FIX} {fix}" if is_held else fix)
 
     def _evict(self, found: Object, pod: Tenant) -> str | None:
         """Why it stays for now. A budget can look hopeless while an evicted pod's successor is yet to be made."""
-        if unwaived := [code for code in pod["obstacles"] if "budget" not in code and code not in self.rules["waived"]]:
-            return f"{pod['name']} ({'has no controller' if unwaived[0] == 'drain_bare_pod' else 'has emptyDir data'})"
+        if unwaived := [
+            code for code in pod["obstacles"] if code in STAYS_BECAUSE and code not in self.rules["waived"]
+        ]:
+            return f"{pod['name']} ({STAYS_BECAUSE[unwaived[0]]})"
         metadata = {key: found["metadata"][key] for key in ("name", "namespace")}
         body = {
             "apiVersion": "policy/v1",

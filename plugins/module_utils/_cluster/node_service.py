@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
 
-from . import leases, node_gate, nodes, operands, progress, tenants
+from . import controller_place, keep_off, leases, machine, node_gate, nodes, operands, progress, tenants
 from .admission import Admission
 from .api import Object
 from .errors import ClusterError
@@ -15,9 +15,12 @@ from .eviction import Drain
 from .patient_api import PatientApi, Wait
 from .progress import Progress
 
-# Changes the record in place, and returns what is to be patched with it: "labels", "cordon", or "is_done".
+# Changes the record in place, and returns what is to be patched with it: labels, annotations, cordon or is_done.
 Edit = Callable[[Object, Progress], "dict[str, Any] | None"]
+NODES = "/api/v1/nodes"
 REASON_LENGTH = 600
+# A kubelet reports as it starts, and a Node without one is not Ready after a minute.
+REPORT_SECONDS = 180
 
 
 @dataclass
@@ -31,7 +34,7 @@ class NodeService:
 
     def __post_init__(self) -> None:
         self.name: str = self.order["node"]
-        self.path, self.lease = f"/api/v1/nodes/{self.name}", leases.name_for(self.name)
+        self.path, self.lease = f"{NODES}/{self.name}", leases.name_for(self.name)
 
     def take(self, limit: int, fleet: list[str], target: str, timeout: int, others_timeout: int) -> dict[str, Any]:
         admission = Admission(
@@ -40,28 +43,20 @@ class NodeService:
         notes = admission.take(timeout, others_timeout, self.keep_alive)
         found = {"is_stale": notes["is_stale"], "is_unfinished": False}
 
-        def adopt(_node: Object, record: Progress) -> None:
+        def adopt(node: Object, record: Progress) -> dict[str, Any]:
             found["is_unfinished"] |= record.run != self.run or record.phase != "taken"
             record.run, record.target = self.run, target or record.target
+            return keep_off.to_set(node, record.kept_off)
 
         node = self._edit(adopt, is_taking=True)
         return found | {"boot_id": nodes.project_node(node)["boot_id"]}
 
     def out(self, timeout: int, wait_timeout: int) -> dict[str, Any]:
         self._require_claim()
-        evicted = []
         try:
-            if self.order["must_be_idle"]:
-                node_gate.require_idle(self.api, self.name)
-            if self.order["evict"] != "none":
-                drain = Drain(self.api, self.name, cast(tenants.Rules, self.order), self._require_claim)
-                drain.refuse_obstacles()
-                self._edit(_cordon)
-                drain.await_jobs(wait_timeout)
-                evicted = drain.evict(timeout)
-            if lingering := self._pause(timeout):
-                message = f"On {self.name}, {tenants.some(lingering)} did not end within {timeout} seconds."
-                raise ClusterError("drain_timeout", message, "See why, or raise gpu_drain_timeout.")
+            self._require_as_planned()
+            # The drain may have waited for hours.
+            evicted = self._drain(timeout, wait_timeout) + self._keep_drained(timeout, wait_timeout)
         except ClusterError as error:
             if error.code in ("claim_lost", "cluster_unreachable"):
                 raise
@@ -69,6 +64,84 @@ class NodeService:
         self._edit(_phase("out"))
         self.changed |= bool(evicted)
         return {"evicted": evicted}
+
+    def confirm(self, host: dict[str, Any], timeout: int, wait_timeout: int) -> dict[str, Any]:
+        """Just before the host is disturbed. `host` has its `name`, and its `boot_id` as it is now."""
+        self._await_proof(self.order["machine"] | host, min(timeout, REPORT_SECONDS))
+        evicted = self._keep_drained(timeout, wait_timeout)
+        self.changed |= bool(evicted)
+        return {"evicted": evicted}
+
+    def _require_as_planned(self) -> None:
+        # The plan is blocked by this, but a host that is planned again may need a reboot after all.
+        if self.order["ends_controller"]:
+            message = f"This playbook runs on {self.name}, and the change would end it halfway."
+            raise ClusterError(controller_place.CODE, message, controller_place.FIX)
+        if ids := machine.differing_ids(self.order["seen"], nodes.project_node(self.api.call("GET", self.path))):
+            message = f"The Node {self.name} has had another {' and '.join(ids)} since the plan."
+            raise ClusterError("wrong_node", message, "Run again.")
+
+    def _await_proof(self, host: dict[str, Any], timeout: int) -> None:
+        wait = Wait(self.api.say, timeout)
+        while problem := self._doubt(host):
+            if not wait.goes_on("waiting for its kubelet to report"):
+                raise problem
+
+    def _doubt(self, host: dict[str, Any]) -> ClusterError | None:
+        self._require_claim()
+        found = self.api.get(self.path)
+        if not found:
+            fix = f"Restart the kubelet on {host['name']}, so that it registers, and run again."
+            return ClusterError("not_in_cluster", f"The Node {self.name} has been deleted.", fix)
+        node = nodes.project_node(found)
+        if machine.is_proven(host, node):
+            return None
+        if problem := machine.mismatch(host["name"], host, node, map(nodes.project_node, self.api.items(NODES))):
+            return problem
+        # Our change may be what keeps the kubelet from starting, and only more of it can repair that.
+        is_silent = not node["ready"] and progress.of(found) and machine.looks_alike(host, node)
+        return None if is_silent else machine.unproven(host["name"], self.name)
+
+    def _evictions(self) -> Drain:
+        return Drain(self.api, self.name, cast(tenants.Rules, self.order), self._require_claim)
+
+    def _drain(self, timeout: int, wait_timeout: int) -> list[str]:
+        evicted = []
+        if self.order["evict"] != "none":
+            drain = self._evictions()
+            drain.refuse_obstacles()
+            self._edit(_cordon)
+            drain.await_jobs(wait_timeout)
+            evicted = drain.evict(timeout)
+        if lingering := self._pause(timeout):
+            message = f"On {self.name}, {tenants.some(lingering)} did not end within {timeout} seconds."
+            raise ClusterError("drain_timeout", message, "See why, or raise gpu_drain_timeout.")
+        return evicted
+
+    def _keep_drained(self, timeout: int, wait_timeout: int) -> list[str]:
+        """To stop here would leave the host half changed, so a node that is back in use is drained once more."""
+        if self.order["must_be_idle"]:
+            node_gate.require_idle(self.api, self.name)
+        if not (lapse := self._lapse()):
+            return []
+        self.api.say(f"[0:00] draining again, as {lapse}")
+        self._edit(_cordon)
+        evicted = self._drain(timeout, wait_timeout)
+        if lapse := self._lapse():
+            message = f"{self.name} does not stay drained: {lapse}."
+            raise ClusterError("node_busy", message, "Stop whatever uncordons it or puts pods there, and run again.")
+        return evicted
+
+    def _lapse(self) -> str | None:
+        if self.order["evict"] == "none":
+            return None
+        node = self.api.call("GET", self.path)
+        if not progress.of(node):
+            return "its Node has registered again"
+        if not node["spec"].get("unschedulable"):
+            return "its cordon was lifted"
+        arrivals = self._evictions().arrivals()
+        return f"{tenants.some(arrivals)} came after the drain" if arrivals else None
 
     def _give_up(self) -> str:
         record = progress.of(self.api.call("GET", self.path))
@@ -125,10 +198,9 @@ class NodeService:
 
     def back(self) -> dict[str, Any]:
         def edit(node: Object, record: Progress) -> dict[str, Any]:
-            labels = operands.to_restore(node["metadata"].get("labels", {}), record.paused)
-            return {"labels": labels, "is_done": True} | (
-                {"cordon": None} if progress.owns_cordon(node, record) else {}
-            )
+            changes: dict[str, Any] = keep_off.to_restore(node, record.kept_off)
+            changes["labels"] |= operands.to_restore(node["metadata"].get("labels", {}), record.paused)
+            return changes | {"is_done": True} | ({"cordon": None} if progress.owns_cordon(node, record) else {})
 
         node = self.api.call("GET", self.path)
         if progress.of(node):
@@ -159,6 +231,17 @@ class NodeService:
         message = f"This run has no claim on {self.name}{now}, so it does no more there."
         return ClusterError("claim_lost", message, "Run again: that finishes whatever is left.")
 
+    def _take_again(self) -> None:
+        """A Node that registers again has lost our record and cordon, but its Lease is still ours."""
+
+        def edit(node: Object, record: Progress) -> dict[str, Any]:
+            # How far the host had come is lost too, so it counts as changed.
+            record.phase = "out"
+            cordon = _cordon(node, record) if self.order["evict"] != "none" else {}
+            return keep_off.to_set(node, record.kept_off) | cordon
+
+        self._edit(edit, is_taking=True)
+
     def _edit(self, edit: Edit, is_taking: bool = False) -> Object:
         """The record and what it describes change in one patch, and only if the Node is as it was read."""
         is_done = False
@@ -168,8 +251,11 @@ class NodeService:
             record = progress.of(node)
             if not record and is_done:
                 return node
-            if not is_taking and not (record and record.run == self.run):
-                raise self._lost(record.run if record else None)
+            if not is_taking and not record:
+                self._take_again()
+                continue
+            if not is_taking and record and record.run != self.run:
+                raise self._lost(record.run)
             before, record = record and record.text(), record or Progress(self.run, is_first=self.order["is_lenient"])
             changes = edit(node, record) or {}
             if record.text() == before and not any(changes.values()):
@@ -177,7 +263,8 @@ class NodeService:
             self.changed, is_done = True, bool(changes.get("is_done"))
             metadata = {
                 "resourceVersion": node["metadata"]["resourceVersion"],
-                "annotations": {progress.ANNOTATION: None if is_done else record.text()},
+                "annotations": changes.get("annotations", {})
+                | {progress.ANNOTATION: None if is_done else record.text()},
                 "labels": changes.get("labels", {}),
             }
             spec = {"unschedulable": changes["cordon"]} if "cordon" in changes else {}

@@ -30,6 +30,8 @@ class Progress:
     paused: dict[str, str] = field(default_factory=dict)
     # What the paused pods supplied, as the survey names it.
     operands: list[str] = field(default_factory=list)
+    # The earlier value of each mark that keeps other controllers off.
+    kept_off: dict[str, str | None] = field(default_factory=dict)
 
     def text(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, sort_keys=True)
@@ -52,8 +54,13 @@ def read(name: str, annotations: dict[str, str]) -> Progress | None:
     if ANNOTATION not in annotations:
         return None
     subject = f"The annotation {ANNOTATION} of {name}"
-    remedy = f"Check the Node's cordon and its paused labels, then run: kubectl annotate node {name} {ANNOTATION}-"
+    remedy = (
+        "Check the Node's cordon, its paused labels and its marks for other controllers (docs/upgrade.md), "
+        f"then run: kubectl annotate node {name} {ANNOTATION}-"
+    )
     data, blank = decode(annotations[ANNOTATION], subject, remedy), Progress("")
+    # Release 1.0 did not write it.
+    data.setdefault("kept_off", {})
     names = [found.name for found in fields(Progress)]
     if not all(isinstance(data.get(key), type(getattr(blank, key))) for key in names):
         raise ClusterError("record_unreadable", f"{subject} is damaged.", remedy)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
-from . import label_selectors, operands
+from . import controller_place, label_selectors, operands
 from .api import Api, Object
 from .errors import ClusterError
 from .nodes import GPU
@@ -16,8 +16,10 @@ SAMPLE_LABEL = "gpufleet.nvidia/verify"
 MIRROR = "kubernetes.io/config.mirror"
 DRA_DRIVER = "gpu.nvidia.com"
 DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")
+CORDON_TAINT = "node.kubernetes.io/unschedulable"
 # Each obstacle's code: what it is, and the next step.
 OBSTACLES = {
+    controller_place.CODE: ("This playbook runs in a pod that the drain would evict", controller_place.FIX),
     "drain_bare_pod": (
         "No controller would replace these pods",
         "Wait for them with gpu_drain_wait_for, delete them, or set gpu_drain_delete_bare_pods=true.",
@@ -47,6 +49,8 @@ class Tenant(TypedDict):
     budgets: list[str]
     # Its budget has no disruption to spare just now.
     must_wait: bool
+    # Those that hold it, if it is being deleted.
+    finalizers: list[str]
     labels: dict[str, str]
 
 
@@ -78,6 +82,19 @@ def is_fixed(pod: Object) -> bool:
 def _controller(pod: Object) -> str | None:
     owners = pod["metadata"].get("ownerReferences", [])
     return next((owner["kind"] for owner in owners if owner.get("controller")), None)
+
+
+def tolerates_cordon(pod: Object) -> bool:
+    return any(
+        found.get("effect", "") in ("", "NoSchedule")
+        and (found.get("key") == CORDON_TAINT or (not found.get("key") and found.get("operator") == "Exists"))
+        for found in pod["spec"].get("tolerations", [])
+    )
+
+
+def is_probe(pod: Object) -> bool:
+    """Our CUDA sample, or a test pod of the operator's validator."""
+    return SAMPLE_LABEL in pod["metadata"].get("labels", {}) or _controller(pod) == "ClusterPolicy"
 
 
 def if_allowed(api: Api, path: str) -> list[Object] | None:
@@ -134,6 +151,9 @@ def tenant(pod: Object, namespace_budgets: list[Object], holds_claim: bool) -> T
         "drain_two_budgets": len(budgets) > 1,
         "drain_budget_never": refusal == "never",
     }
+    if controller_place.is_own_pod(pod):
+        # The advice for the others would be to let it be evicted.
+        found = {controller_place.CODE: True}
     return {
         "name": pod_name(pod),
         "uses_gpu": uses_gpu(pod) or holds_claim or spec.get("runtimeClassName", "").startswith("nvidia"),
@@ -141,6 +161,7 @@ def tenant(pod: Object, namespace_budgets: list[Object], holds_claim: bool) -> T
         "obstacles": [code for code, applies in found.items() if applies and not is_leaving],
         "budgets": [budget["metadata"]["name"] for budget in budgets],
         "must_wait": refusal == "now",
+        "finalizers": pod["metadata"].get("finalizers", []) if is_leaving else [],
         "labels": labels,
     }
 
@@ -196,6 +217,10 @@ def obstacles(pods: Iterable[Tenant], rules: Rules) -> list[tuple[str, str, str]
 
 def with_budgets(pod: Tenant) -> str:
     return pod["name"] + (f" (budget {' and '.join(pod['budgets'])})" if pod["budgets"] else "")
+
+
+def with_finalizers(pod: Tenant) -> str:
+    return f"{pod['name']} (finalizer {' and '.join(pod['finalizers'])})"
 
 
 def some(names: list[str], most: int = 6) -> str:

@@ -8,6 +8,11 @@ from typing import Any, Dict, Optional
 from .shell import last_lines, read, read_word, run
 
 OS_RELEASE_KEYS = ("ID", "ID_LIKE", "VERSION_ID", "VARIANT_ID", "OSTREE_VERSION", "PRETTY_NAME")
+ID_FILES = {
+    "boot_id": "/proc/sys/kernel/random/boot_id",
+    "machine_id": "/etc/machine-id",
+    "system_uuid": "/sys/class/dmi/id/product_uuid",
+}
 
 
 def parse_assignments(text: str) -> Dict[str, str]:
@@ -28,11 +33,24 @@ def facts() -> Dict[str, Any]:
     environment = _environment()
     return {
         "hostname": socket.gethostname(),
+        "ids": _ids(),
         "machine": os.uname().machine,
         "os": {key.lower(): release.get(key, "") for key in OS_RELEASE_KEYS},
         "environment": environment,
         "systemd": environment != "chroot" and os.path.isdir("/run/systemd/system"),
     }
+
+
+def _ids() -> Dict[str, str]:
+    """From the files that the kubelet reads, through cAdvisor, for its Node's status."""
+    ids = {}
+    for name, path in ID_FILES.items():
+        try:
+            ids[name] = read_word(path)
+        except OSError:
+            # Some firmware has no UUID to give, and only root may ask.
+            ids[name] = ""
+    return ids
 
 
 def _environment() -> str:

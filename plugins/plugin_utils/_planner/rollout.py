@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils._cluster.device_plugin import NODE_LABEL
 from . import features
-from .drain import service, talos
+from .drain import safety, service, talos
 from .facts import Cluster, ClusterNode
 from .findings import Verdict
 from .node import HOST_PARTS, NodePlan
@@ -44,6 +44,8 @@ class Rollout(Verdict):
     late: Roll = field(default_factory=Roll)
     # The Nodes that count against gpu_max_unavailable.
     fleet: list[str] = field(default_factory=list)
+    # For gpu_driver on its own: the batch of each host that it disturbs.
+    batch_of: dict[str, int] = field(default_factory=dict)
 
 
 def _worst(*disruptions: str) -> str:
@@ -69,9 +71,19 @@ def plan(nodes: list[NodePlan], cluster: Cluster | None, limit: int) -> Rollout:
         if changing:
             room, verdict = service.room(limit, cluster, result.fleet, changing)
             result.add(verdict)
+    in_turns = result.early.turns | result.late.turns
+    for node in nodes:
+        takes_turn = node.host in in_turns or "order" in node.work["talos"]
+        node.blockers = node.blockers + safety.identity_blockers(node, cluster, takes_turn)
     _order(result.early, members["early"], max(room, 1), cluster)
     _order(result.late, members["late"], max(room, 1), cluster)
     return result
+
+
+def plan_role_alone(nodes: list[NodePlan], limit: int) -> Rollout:
+    """Without the cluster there are no turns, but the limit holds within the run."""
+    disturbed = [node.host for node in nodes if node.disruption != "none"]
+    return Rollout(batch_of={host: place // limit for place, host in enumerate(disturbed)})
 
 
 def _plan_early(result: Rollout, members: list[NodePlan], node: NodePlan, cluster: Cluster | None) -> None:

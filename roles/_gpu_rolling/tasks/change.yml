@@ -10,7 +10,7 @@
 
 - name: Change the node
   vars:
-    __gpu_plan_is_drained: "{{ __gpu_rolling_order.pause | default(false) }}"
+    __gpu_plan_turn: {order: "{{ __gpu_rolling_order }}", run: "{{ __gpu_plan_fleet.run }}"}
   block:
     - name: Carry out the hook's steps
       ansible.builtin.include_tasks: "{{ __gpu_rolling_hook.kind }}.yml"

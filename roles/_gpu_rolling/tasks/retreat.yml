@@ -28,6 +28,12 @@
         timeout: 30
       when: __gpu_plan_node.plan.platform is none
 
+    - name: Check the Node before the hook is undone
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia.gpu_plan
+        tasks_from: _confirm
+      when: __gpu_rolling_way == 'hook'
+
     - name: Undo the hook's steps
       ansible.builtin.include_tasks: "{{ __gpu_rolling_hook.kind }}_undo.yml"
       when: __gpu_rolling_way == 'hook'

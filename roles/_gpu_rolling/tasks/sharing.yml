@@ -24,10 +24,20 @@
 - name: Finish the change of MIG mode by a reboot
   when: __gpu_rolling_mig.needs_reboot
   block:
+    - name: Check the Node before the reboot
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia.gpu_plan
+        tasks_from: _confirm
+
     - name: Reboot, as the GPUs could not be reset
       gpufleet.nvidia._reboot:
         reboot_timeout: "{{ __gpu_plan_settings.gpu.reboot_timeout }}"
       become: true
+
+    - name: Let the MIG manager run, should the node have been drained again
+      ansible.builtin.import_tasks: service.yml
+      vars:
+        __gpu_rolling_state: resume
 
     - name: Apply the MIG profile after the reboot
       gpufleet.nvidia._node_mig: *request

@@ -7,6 +7,11 @@
 - name: Start from a host without them
   when: not ansible_check_mode
   block:
+    - name: Check the Node before the reboot
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia.gpu_plan
+        tasks_from: _confirm
+
     # A driver pod that cannot unload its modules leaves them, and its root file system, behind.
     - name: Reboot
       gpufleet.nvidia._reboot:

@@ -13,5 +13,8 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
   when:
     - __gpu_plan_node.plan.node is not none and not ansible_check_mode
-    # After a drain the device plugin is paused, so no pod can have come.
-    - __gpu_plan_gate != 'idle' or not __gpu_plan_is_drained | default(false) | bool
+    - __gpu_plan_gate != 'idle' or __gpu_plan_turn is not defined
+
+- name: In a turn, check more than that
+  ansible.builtin.import_tasks: _confirm.yml
+  when: __gpu_plan_gate == 'idle'

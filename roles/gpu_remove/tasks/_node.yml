@@ -42,6 +42,7 @@
           ansible.builtin.include_tasks: _host.yml
           vars:
             __gpu_remove_work: "{{ __gpu_remove_node.plan.work.remove }}"
+            __gpu_plan_turn: {order: "{{ __gpu_remove_turn.order or {} }}", run: "{{ __gpu_remove_plan.run }}"}
           when: __gpu_remove_node.plan.work.remove.steps | default([]) != []
       rescue:
         - name: Note the failure

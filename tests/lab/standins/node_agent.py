@@ -75,6 +75,7 @@ class Agent:
             "nodeInfo": {
                 "architecture": ARCHITECTURE,
                 "bootID": Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+                "machineID": Path("/etc/machine-id").read_text().strip(),
                 "operatingSystem": "linux",
                 "kernelVersion": output("uname", "-r"),
                 "osImage": os_release()["PRETTY_NAME"],

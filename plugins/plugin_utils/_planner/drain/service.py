@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any, cast
 
-from ....module_utils._cluster import leases, nodes, operands, progress, tenants
+from ....module_utils._cluster import controller_place, eviction, leases, machine, nodes, operands, progress, tenants
 from ....module_utils._cluster.errors import ClusterError
 from ..facts import Cluster, ClusterNode
 from ..findings import Finding, Verdict, some
 from ..node import NodePlan
 from ..work import Work
+from . import safety
 
 OPT_INS = {"drain_bare_pod": "delete_bare_pods", "drain_emptydir": "delete_emptydir_data"}
 
@@ -41,13 +42,22 @@ def plan(node: NodePlan, disruption: str, ends_all_pods: bool, cluster: Cluster 
         "pause": drains,
         "operands": found["operands"],
         "is_operators": node.driver["source"] == "operator",
-        "seen": {"boot_id": found["boot_id"], "turn": found["turn"], "failure": cluster.get("failure")},
+        "machine": node.machine,
+        "ends_controller": evicts_all and found["runs_controller"],
+        "seen": {key: dict(found)[key] for key in ("boot_id", "turn", *machine.LASTING_IDS)}
+        | {"failure": cluster.get("failure")},
     }
     if drains:
         _plan_drain(work, found, rules)
     elif harms_pods and found["gpu_pods"] and all(blocker.code != "node_busy" for blocker in node.blockers):
         message = f"The change would end pods that use GPUs: {some(found['gpu_pods'])}."
         work.blockers.append(Finding("node_busy", message, "Wait for them, or set gpu_drain_enabled=true."))
+    if evicts_all and not drains:
+        harm = "the node will be rebooted under its pods" if disruption == "reboot" else "the node's pods will be ended"
+        message = f"gpu_drain_enabled is false, so {harm}."
+        work.warnings.append(Finding("not_drained", message, "Drain it first, or set gpu_drain_enabled=true."))
+    if work.actions["ends_controller"] and all(found.code != controller_place.CODE for found in work.blockers):
+        work.blockers.append(safety.ON_CONTROLLER)
     return work
 
 
@@ -94,6 +104,10 @@ def _plan_drain(work: Work, node: ClusterNode, rules: tenants.Rules) -> None:
         message = f"A disruption budget cannot spare these pods just now: {some(waiting)}."
         fix = "The drain waits up to gpu_drain_timeout. See why the budget's other pods are not Ready."
         work.warnings.append(Finding("drain_budget_waits", message, fix))
+    if held := [tenants.with_finalizers(pod) for pod in going if pod["finalizers"]]:
+        message = f"These pods are being deleted already, and a finalizer holds them: {some(held)}."
+        fix = f"The drain waits up to gpu_drain_timeout. {eviction.FINALIZER_FIX}"
+        work.warnings.append(Finding("drain_finalizer", message, fix))
     if fixed := [pod["name"] for pod in node["tenants"] if pod["is_fixed"] and pod["uses_gpu"]]:
         message = f"These DaemonSet or static pods use GPUs, and no drain moves them: {some(fixed)}."
         fix = f"Stop them, or label the node {operands.DEPLOY}client=true and put that in the DaemonSet's nodeSelector."

@@ -8,7 +8,7 @@ from typing import Any
 from ....module_utils._cluster import node_labels
 from ....module_utils._cluster.device_plugin import NODE_LABEL
 from .. import features
-from ..drain import service
+from ..drain import safety, service
 from ..facts import Cluster, ClusterNode
 from ..findings import Finding, Verdict, some
 from ..node import NodePlan
@@ -57,6 +57,7 @@ def plan(nodes: list[NodePlan], cluster: Cluster | None, found: Teardown | None,
     for node in sorted(nodes, key=lambda node: not _is_unfinished(node, cluster)):
         node.warnings += [BY_HAND[node.platform]] if node.platform else []
         turn = _turn(node, cluster, is_ours) if cluster and node.node else {"order": None, "leaves": False}
+        node.blockers += safety.identity_blockers(node, cluster, bool(turn["order"]))
         if node.steps:
             result.turns[node.host] = turn
     if cluster:
