@@ -104,7 +104,7 @@ def _plan_drain(work: Work, node: ClusterNode, rules: tenants.Rules) -> None:
         message = f"A disruption budget cannot spare these pods just now: {some(waiting)}."
         fix = "The drain waits up to gpu_drain_timeout. See why the budget's other pods are not Ready."
         work.warnings.append(Finding("drain_budget_waits", message, fix))
-    if held := [tenants.with_finalizers(pod) for pod in going if pod["finalizers"]]:
+    if held := [tenants.with_finalizers(pod) for pod in going if pod.get("finalizers")]:
         message = f"These pods are being deleted already, and a finalizer holds them: {some(held)}."
         fix = f"The drain waits up to gpu_drain_timeout. {eviction.FINALIZER_FIX}"
         work.warnings.append(Finding("drain_finalizer", message, fix))
