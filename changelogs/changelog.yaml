@@ -62,3 +62,8 @@ releases:
         - The plan names chart values and settings that would do nothing, and values that a take-over would change.
         - The plan stops at an object that Helm would not adopt, a namespace that is being deleted, and missing rights
           for the chart's hooks or the CUDA sample.
+        - A host is disturbed only if its boot id proves that it is the drained Node. A Node that is back in use is drained again.
+        - The plan warns before a host that has joined a cluster is rebooted undrained, and of pods that a finalizer holds.
+        - gpu_driver on its own changes hosts in batches of gpu_max_unavailable, and starts none after a failure.
+        - A run does not reboot the node that it runs on, or evict its own pod.
+        - cluster-autoscaler, Karpenter and NVSentinel are told to leave a node alone while it is out of service.

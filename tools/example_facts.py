@@ -25,6 +25,7 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
     system_id, version = system.split()
     facts = {
         "hostname": name,
+        "ids": {"boot_id": "first", "machine_id": "", "system_uuid": ""},
         "machine": "x86_64",
         "os": {"id": system_id, "version_id": version, "pretty_name": system.title()},
         "environment": "machine",

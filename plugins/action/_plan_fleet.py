@@ -33,6 +33,8 @@ class ActionModule(Action):
         count = approving.fleet_size(len(self.variables["groups"].get("gpu_nodes") or nodes))
         if settings and (is_whole or arguments["rollback"]) and not settings.plan_nodes_file:
             parts.order = rollout.plan(nodes, cluster, settings.batch_size(count))
+        elif settings and scope == ["driver"]:
+            parts.order = rollout.plan_role_alone(nodes, settings.batch_size(count))
         if settings and cluster and approving.applies and not self._task.check_mode:
             needs = access.needs(settings, cluster, nodes, intent, outcome, okd)
             rights = ClusterPlanning(self, settings, verdict).rights(needs)

@@ -26,6 +26,7 @@ def plan_host(host: str, address: str, settings: Settings, node: ClusterNode | N
         facts = discovery.read(talosctl)
         node_plan.require_usable(facts, node, talosctl.node)
         node_plan.describe(plan, settings, facts)
+        plan.machine = {"boot_id": facts.boot_id}
     except TalosError as error:
         node_plan.unread(plan, settings, node, _finding(error))
         return plan

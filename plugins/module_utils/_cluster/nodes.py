@@ -59,6 +59,8 @@ def project_node(node: dict[str, Any]) -> dict[str, Any]:
         "pod_ranges": _pod_ranges(node.get("spec", {})),
         "ready": conditions.get("Ready") == "True",
         "boot_id": about.get("bootID"),
+        "machine_id": about.get("machineID"),
+        "system_uuid": about.get("systemUUID"),
         "architecture": about.get("architecture") or labels.get("kubernetes.io/arch", ""),
         "os_image": about.get("osImage", ""),
         "kernel": about.get("kernelVersion", ""),
@@ -72,6 +74,7 @@ def project_node(node: dict[str, Any]) -> dict[str, Any]:
         "gpu_pods": [],
         "tenants": [],
         "turn": None,
+        "runs_controller": False,
     }
 
 

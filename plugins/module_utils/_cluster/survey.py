@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _secrets
 from . import (
+    controller_place,
     device_plugin,
     history,
     identity,
@@ -94,7 +95,8 @@ def _note_tenants(api: Api, nodes: dict[str, Object], pods: list[Object]) -> Non
     for pod, tenant in tenants.describe(api, [pod for pod in pods if pod["spec"].get("nodeName") in wanted]):
         name = pod["spec"]["nodeName"]
         can_finish = pod["spec"].get("restartPolicy", "Always") != "Always"
-        is_notable = not tenant["is_fixed"] and (tenant["obstacles"] or tenant["must_wait"] or can_finish)
+        hinders = tenant["obstacles"] or tenant["must_wait"] or tenant["finalizers"]
+        is_notable = not tenant["is_fixed"] and (hinders or can_finish)
         if tenant["uses_gpu"] or (is_notable and (name in with_gpus or len(nodes[name]["tenants"]) < MOST_TENANTS)):
             nodes[name]["tenants"].append(tenant)
 
@@ -140,6 +142,7 @@ def survey(
             node["turn"] = leases.AT_WORK if lease.holder else lease.notes.get("turn")
     pods = api.items("/api/v1/pods", fieldSelector=UNFINISHED_PODS)
     _note_tenants(api, nodes, pods)
+    controller_place.note(nodes, pods)
     for pod in pods:
         if host := nodes.get(pod["spec"].get("nodeName")):
             _note_pod(api, host, pod, ours)

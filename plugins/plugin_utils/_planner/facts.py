@@ -72,6 +72,8 @@ class Fabric(TypedDict):
 
 class NodeFacts(PackageFacts, RuntimeFacts):
     hostname: str
+    # boot_id, machine_id and system_uuid; empty where there is none.
+    ids: dict[str, str]
     machine: str
     os: dict[str, str]
     environment: str
@@ -95,6 +97,10 @@ class ClusterNode(TypedDict):
     pod_ranges: list[str]
     ready: bool
     boot_id: str | None
+    machine_id: str | None
+    system_uuid: str | None
+    # Whether this playbook runs there.
+    runs_controller: bool
     architecture: str
     os_image: str
     kernel: str

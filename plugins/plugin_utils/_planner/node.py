@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils._cluster import progress
 from ...module_utils._node.pci import PASSED_THROUGH
 from . import driver, fabric, findings, ignored_on_host, nfd, ownership, platforms, records, runtime, toolkit, way_back
+from .drain import safety
 from .facts import Cluster, ClusterNode, NodeFacts
 from .findings import Blocked, Finding
 from .network import host as network
@@ -56,6 +57,8 @@ class NodePlan:
     drain: dict[str, Any] = field(default_factory=dict)
     sharing: dict[str, Any] = field(default_factory=dict)
     allow_reboot: bool = False
+    # The host's boot id, machine id and system UUID, to prove that it is that Node.
+    machine: dict[str, str] = field(default_factory=dict)
     # These two go into plan.json as they are.
     talos: dict[str, Any] | None = None
     images: list[dict[str, Any]] = field(default_factory=list)
@@ -127,7 +130,7 @@ def plan_host(
     `going_back` is "rollback" for the previous driver, or "retreat" to undo only a change that is not settled.
     """
     node = find_node(cluster, settings, [facts["hostname"], host, address]) if cluster else None
-    plan = NodePlan(host, node["name"] if node else None)
+    plan = NodePlan(host, node["name"] if node else None, machine=facts["ids"])
     plan.system = f"{facts['os']['id']} {facts['os']['version_id']}".strip()
     plan.gpus = [gpu["device_id"] for gpu in facts["gpus"] if gpu["bound_to"] not in PASSED_THROUGH]
     plan.allocatable = settings.verify_allocatable or len(plan.gpus)
@@ -140,6 +143,10 @@ def plan_host(
     if facts["driver"]["loaded"] and _reload_cuts_gpus(plan, facts, cluster):
         plan.disruption = max(plan.disruption, "drain", key=DISRUPTIONS.index)
     plan.needs_idle = plan.disruption in ("drain", "reboot")
+    # A cluster that could not be read blocks the run anyway.
+    if not cluster and not (settings.cluster_enabled and {"cluster", "verify"} & set(scope)):
+        plan.warnings += safety.undrained_warnings(plan, facts)
+        plan.blockers += safety.controller_blockers(plan)
     os_release = {"ID": facts["os"]["id"], "VERSION_ID": facts["os"]["version_id"]}
     plan.features = nfd.from_host(os_release, facts["kernel"]["running"])
     return plan

@@ -8,7 +8,11 @@
   when: __gpu_plan_is_current is not defined
 
 - name: Carry out the driver's steps
-  ansible.builtin.include_tasks: _apply.yml
+  ansible.builtin.include_tasks: _batch.yml
+  # Ansible runs the hosts that have the same item together, and one item after the other.
+  loop: ["{{ __gpu_plan_fleet.rollout.batch_of.get(inventory_hostname, 0) }}"]
+  loop_control:
+    loop_var: __gpu_driver_batch
   vars:
     __gpu_driver_work: "{{ __gpu_plan_node.plan.work.driver }}"
   when: __gpu_plan_node.plan.work.driver.steps != []
