@@ -15,8 +15,7 @@ from ._planner.talos import choice, etcd, modules, verify
 POLL_SECONDS = 3
 # From here on an upgrade always keeps the data. In 1.14 the flag turns the check of etcd off.
 ALWAYS_PRESERVES = (1, 8)
-# From here on talosctl cordons the Node, and only its success undoes that.
-CLIENT_DRAINS = (1, 13)
+ROLLBACK = "`talosctl rollback` returns to the old image; it reboots with no drain, so drain the Node first"
 # The node's pull and the drain take their own time, so they may use up the reboot's.
 LEAST_WAIT_SECONDS = 120
 # talosctl's words for an upgrade that ended before the node began to go down.
@@ -72,12 +71,15 @@ class Change:
 
     def _upgrade(self, before: TalosFacts) -> None:
         image = self.work["installer"]
+        client_drains = before.release >= discovery.CLIENT_DRAINS and self.talosctl.has_drain_flag()
+        # A node with an order has had our cordon and drain, which Talos may not have heard of yet.
+        keep_cordon = client_drains and ("order" in self.work or before.has_cordon_at_risk)
         deadline = time.monotonic() + self.reboot_timeout
-        complaint = self.talosctl.upgrade(image, before.release < ALWAYS_PRESERVES, self.reboot_timeout)
+        complaint = self.talosctl.upgrade(image, before.release < ALWAYS_PRESERVES, self.reboot_timeout, keep_cordon)
         failed = f"The upgrade to {image} failed" + (f": {complaint}" if complaint else ".")
         if complaint and REFUSED.search(complaint):
             raise Failed(f"{failed} The node runs its old image.{self._take_back(before)} Correct that and run again.")
-        if complaint and before.release >= CLIENT_DRAINS:
+        if complaint and client_drains and not keep_cordon:
             name = before.nodename or self.plan.name
             self.caution = f"talosctl did not finish, and may have left the Node cordoned: `kubectl uncordon {name}`."
         deadline = max(deadline, time.monotonic() + min(LEAST_WAIT_SECONDS, self.reboot_timeout))
@@ -94,7 +96,7 @@ class Change:
         # talosctl reports success for any boot, also one of the old image.
         if wrong := self._image_problem(after):
             is_old = (after.schematic_id, after.extensions) == (before.schematic_id, before.extensions)
-            fix = "Talos has gone back to the old image" if is_old else "`talosctl rollback` returns to the old image"
+            fix = "Talos has gone back to the old image" if is_old else ROLLBACK
             raise Failed(f"{failed} {wrong} {fix}.{self._take_back(after)} The node's console shows why.")
 
     def _await_reboot(self, before: TalosFacts, deadline: float, gave_up: bool) -> TalosFacts | None:
@@ -126,7 +128,7 @@ class Change:
         deadline = time.monotonic() + self.verify_timeout
         while problem := self._health_problem() or self._relapse():
             if time.monotonic() > deadline:
-                way_back = " `talosctl rollback` returns to the old image." if "installer" in self.work else ""
+                way_back = f" {ROLLBACK}." if "installer" in self.work else ""
                 raise Failed(problem + way_back)
             time.sleep(POLL_SECONDS)
 

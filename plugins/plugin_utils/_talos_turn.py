@@ -29,10 +29,7 @@ def run(change: Change, move: Move, await_ready: Callable[[], str | None]) -> No
     elif change.problem:
         move(state="back", failed=True, reason=change.problem)
     else:
-        given_back = move(state="back")
-        change.problem, change.changed = _problem(given_back), True
-        if not given_back.get("is_cordoned", True):
-            change.caution = ""
+        change.problem, change.changed = _problem(move(state="back")), True
 
 
 def _problem(result: dict[str, Any]) -> str | None:

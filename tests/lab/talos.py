@@ -88,9 +88,9 @@ class Fleet:
         return [config["machine"]["token"], *filter(None, map(config.get("cluster", {}).get, ("secret", "token")))]
 
     def calls(self, verb):
-        """Those that were not dry runs."""
+        """Those that were not dry runs, or calls for help."""
         made = map(json.loads, (self.folder / "calls").read_text().splitlines())
-        return [call for call in made if call["words"][0] == verb and "dry-run" not in call["flags"]]
+        return [call for call in made if call["words"][0] == verb and not call["flags"].keys() & {"dry-run", "help"}]
 
     def move_to(self, name, version):
         """As its owner would upgrade it, with the schematic that it has."""

@@ -65,7 +65,7 @@ def test_a_lost_connection_is_no_failure_if_the_node_comes_up_right(site):
 def test_a_node_that_talosctl_may_have_left_cordoned_is_named(site, version, is_said):
     site.add(version=version, faults=["drain"])
     assert ("kubectl uncordon node" in site.apply(site.plan()).problem) == is_said
-    site["node"].save(faults=["uncordon"])
+    site["node"].save(faults=["uncordon"], cordoned=False)
     change = site.apply(site.plan())
     assert (change.problem, "kubectl uncordon node" in change.caution) == (None, is_said)
 

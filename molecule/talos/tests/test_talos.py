@@ -7,6 +7,7 @@ from lab import cluster, talos
 from lab.busy_fleet import is_cordoned
 from lab.paths import RUN
 from lab.processes import wait_for
+from lab.watcher import Watcher
 from support.ansible_runs import site
 
 fleet = talos.Fleet()
@@ -66,7 +67,11 @@ def test_an_upgrade_that_talos_rolls_back_stops_the_rest():
     wait_for("the Nodes", lambda: {node["status"]["nodeInfo"]["osImage"] for node in nodes()} == {"Talos (v1.13.9)"})
     fleet["talos-t4"].save(faults=["rollback"])
     boots = {name: fleet[name].boots for name in NAMES}
-    run = site(NAMES, gpu_talos_channel="production", **VARIABLES)
+    with Watcher() as watcher:
+        run = site(NAMES, gpu_talos_channel="production", **VARIABLES)
+    # Once out, it was never let back in, not even by talosctl for a moment.
+    is_out = ["talos-t4" in out for out in watcher.out_of_service]
+    assert is_out == sorted(is_out)
     run.failed("talos-t4: The upgrade to", "Talos has gone back to the old image", "because talos-t4 failed")
     assert {name: fleet[name].boots for name in NAMES} == boots | {"talos-t4": boots["talos-t4"] + 1}
     assert list(filter(is_cordoned, NAMES)) == ["talos-t4"]

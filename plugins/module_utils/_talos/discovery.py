@@ -15,6 +15,8 @@ from .talosctl import Talosctl, TalosError
 
 OLDEST = (1, 6)
 WITH_PCI_DEVICES = (1, 8)
+# From here on `talosctl upgrade` drains with force, and then lifts any cordon. Older Talos lifts only its own.
+CLIENT_DRAINS = (1, 13)
 PCI_FOLDER = "/sys/bus/pci/devices"
 VGA_CLASS = "0x0300"
 AT_ONCE = 4
@@ -56,6 +58,8 @@ class TalosFacts:
     # Whether each is up.
     services: dict[str, bool] = field(default_factory=dict)
     hardens_bpf: bool = False
+    # Whether its Node has a cordon that talosctl's drain would lift.
+    has_cordon_at_risk: bool = False
 
     @property
     def release(self) -> tuple[int, int]:
@@ -92,6 +96,9 @@ def read(talosctl: Talosctl) -> TalosFacts:
             # KernelModuleSpecs are what the machine config asks for, in whichever of its forms.
             kinds = ("extensions", "kernelmodulespecs", "machinestatus", "machinetype", "nodename", "securitystate")
             resources = {kind: pool.submit(talosctl.get, kind) for kind in (*kinds, "services")}
+            if minor(version) >= CLIENT_DRAINS:
+                # Talos watches its own Node, so this needs no kubeconfig.
+                resources["nodestatuses"] = pool.submit(talosctl.get, "nodestatuses")
             paths = ("modules", "sys/kernel/osrelease", "sys/kernel/random/boot_id")
             files = pool.map(talosctl.read, [f"/proc/{path}" for path in paths])
             gpus, fabric = _devices(talosctl, minor(version), pool)
@@ -123,6 +130,7 @@ def read(talosctl: Talosctl) -> TalosFacts:
             driver_version=talosctl.read("/sys/module/nvidia/version").strip() if "nvidia" in loaded else None,
             services={name: _is_up(spec) for name, spec in got["services"].items()},
             hardens_bpf=_optional(talosctl, "/proc/sys/net/core/bpf_jit_harden").strip() == "2",
+            has_cordon_at_risk=any(spec["unschedulable"] for spec in got.get("nodestatuses", {}).values()),
         )
 
 

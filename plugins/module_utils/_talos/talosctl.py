@@ -1,4 +1,4 @@
-"""Run talosctl against one node. Every argument list here suits every client from 1.6 on."""
+"""Run talosctl against one node. Apart from --drain, every argument list here suits every client from 1.6 on."""
 
 from __future__ import annotations
 
@@ -50,6 +50,10 @@ class Talosctl:
             raise TalosError("talosctl_missing", f"{self.binary} is not talosctl.", "Name it in gpu_talos_binary.")
         return found[0]
 
+    def has_drain_flag(self) -> bool:
+        """It came with v1.13.0-rc.0. An unknown flag is refused before the help is shown."""
+        return self._run(["upgrade", "--drain=false", "--help"]).returncode == 0
+
     def text(self, *arguments: str) -> str:
         done = self._run(self._addressed(*arguments))
         if done.returncode:
@@ -97,13 +101,12 @@ class Talosctl:
             )
             raise TalosError("talos_patch_refused", message, fix)
 
-    def upgrade(self, image: str, preserve: bool, timeout: int) -> str | None:
+    def upgrade(self, image: str, preserve: bool, timeout: int, skip_drain: bool) -> str | None:
         """Waits for the node to come back. Returns talosctl's complaint, if it has one."""
         arguments = ["upgrade", f"--image={image}", "--wait", f"--timeout={timeout}s"]
+        arguments += ["--preserve"] * preserve + ["--drain=false"] * skip_drain
         try:
-            done = self._run(
-                self._addressed(*arguments, *(["--preserve"] if preserve else [])), timeout + GRACE_SECONDS
-            )
+            done = self._run(self._addressed(*arguments), timeout + GRACE_SECONDS)
         except TalosError as error:
             return error.message
         return _last_words(done.stderr) if done.returncode else None

@@ -14,6 +14,10 @@ DEFAULTS = {
     "stage": "running",
     "boots": 1,
     "data_wiped": False,
+    # Its Node's, where it is not in the lab's cluster.
+    "cordoned": False,
+    # Those by Talos or talosctl, which are only counted. A real one also evicts what our own drain would refuse.
+    "drains": 0,
     # By address: the vendor and device, the class, and any driver other than NVIDIA's that holds it.
     "pci": {"0000:3b:00.0": ["10DE:1EB8", "30200", None]},
     # The canonical text, or None for an image that no factory built.
@@ -29,11 +33,19 @@ DEFAULTS = {
     "faults": [],
 }
 SINCE = {"pcidevices": (1, 8)}
+# From here on an upgrade only installs, and the client drains and reboots.
+WITH_LIFECYCLE_API = (1, 13)
 REBOOT_SECONDS = 0.1
 
 
 class Refusal(Exception):
     pass
+
+
+def _api():
+    from .. import cluster
+
+    return cluster.api()
 
 
 class Node:
@@ -73,6 +85,23 @@ class Node:
             "driver": "nvidia" in self.loaded,
             "handler": self._has("nvidia-container-toolkit"),
         }
+
+    @property
+    def is_cordoned(self):
+        if not self.in_cluster:
+            return self.cordoned
+        return bool(_api().get(f"/api/v1/nodes/{self.name}")["spec"].get("unschedulable"))
+
+    def _cordon(self, wanted):
+        if self.in_cluster:
+            _api().patch(f"/api/v1/nodes/{self.name}", {"spec": {"unschedulable": wanted}})
+        self.save(cordoned=wanted)
+
+    def _drain(self):
+        self._cordon(True)
+        if "drain" in self.faults:
+            raise Refusal("error draining node: context deadline exceeded")
+        self.save(drains=self.drains + 1)
 
     @property
     def release(self):
@@ -130,6 +159,7 @@ class Node:
             "machinestatus": lambda: {"machine": {"stage": "booting" if is_held_up else self.stage}},
             "machinetype": lambda: {"machine-type": "controlplane" if self.control_plane else "worker"},
             "nodename": lambda: {"nodename": {"nodename": self.name}},
+            "nodestatuses": lambda: {self.name: {"nodename": self.name, "unschedulable": self.is_cordoned}},
             "securitystate": lambda: {"securitystate": {"secureBoot": self.secure_boot}},
             "services": self._services,
             "pcidevices": lambda: {at: {"vendor_id": f"0x{row[0][:4].lower()}"} for at, row in self.pci.items()},
@@ -182,13 +212,25 @@ class Node:
             return {}
         return {"schematic": text, "extensions": installed(text, tag), "version": tag}
 
-    def upgrade(self, image, preserve):
+    def upgrade(self, image, preserve, client_drain):
+        """`client_drain` is talosctl's --drain, or None from a client that knows only the older API.
+
+        talosctl (cmd/talosctl/cmd/talos/upgrade.go) uncordons whatever it has drained, also after a reboot that failed.
+        Under the older API Talos drains, and takes back only a cordon of its own (controllers/k8s/node_apply.go).
+        """
+        is_legacy = client_drain is None or self.release < WITH_LIFECYCLE_API
+        uncordons = not self.is_cordoned if is_legacy else client_drain
         new = self._pull(image)
         wipes = self.release < (1, 8) and not preserve
         if self.control_plane and wipes and len(Node.control_planes(self.file.parent)) == 1:
             raise Refusal("error validating etcd for upgrade: only 1 etcd member found")
-        if "drain" in self.faults:
-            raise Refusal("error draining node: context deadline exceeded")
+        try:
+            if is_legacy or client_drain:
+                self._drain()
+        except Refusal:
+            if is_legacy and uncordons:
+                self._cordon(False)
+            raise
         time.sleep(REBOOT_SECONDS)
         if "hang" in self.faults:
             self.save(faults=[*self.faults, "unreachable"])
@@ -196,8 +238,10 @@ class Node:
         # Without the modules the toolkit's service holds up the boot, and Talos falls back to the old image.
         is_held_up = "nvidia" not in self.modules and any("toolkit" in name for name in new.get("extensions", ()))
         self.save(boots=self.boots + 1, data_wiped=wipes, **({} if is_held_up or "rollback" in self.faults else new))
-        if "uncordon" in self.faults:
+        if uncordons and not is_legacy and "uncordon" in self.faults:
             raise Refusal("error creating Kubernetes client for uncordon: connection refused")
+        if uncordons:
+            self._cordon(False)
         if "lost-connection" in self.faults:
             raise Refusal("rpc error: code = Unavailable desc = error reading from server: EOF")
         return ""

@@ -5,14 +5,17 @@ Where a real talosctl is given, it parses every argument list first, and applies
 
 import json
 import os
+import re
 import sys
 import time
 
 from .talos_node import Node, Refusal
 
 CLIENT = "v1.13.9"
+# `upgrade --drain` came with v1.13.0-rc.0.
+WITHOUT_DRAIN = re.compile(r"v1\.(\d|1[0-2])\.|v1\.13\.0-(alpha|beta)")
 VALUE_FLAGS = ("nodes", "talosconfig", "context", "endpoints", "output", "image", "timeout", "patch", "mode")
-SWITCHES = ("client", "short", "json", "wait", "preserve", "dry-run")
+SWITCHES = ("client", "short", "json", "wait", "preserve", "dry-run", "help")
 
 
 def _real(folder, *argv):
@@ -25,12 +28,15 @@ def _parse_really(folder, argv):
     """With an empty talosconfig the real one stops after it has checked its arguments, and before it dials."""
     import zlib
 
+    # The real one is a 1.12.
+    argv = [word for word in argv if word.partition("=")[0] != "--drain"]
     # It takes a tenth of a second, so each form is tried once.
     form = " ".join(word.partition("=")[0] if word.startswith(("--nodes=", "--patch=")) else word for word in argv)
     mark = folder / "parsed" / str(zlib.crc32(form.encode()))
     if not mark.exists():
         done = _real(folder, *argv, f"--talosconfig={folder}/empty")
-        if "failed to open config file" not in done.stderr and not ("--client" in argv and done.returncode == 0):
+        is_local = {"--client", "--help"} & set(argv) and done.returncode == 0
+        if "failed to open config file" not in done.stderr and not is_local:
             raise Refusal(done.stderr or done.stdout)
         mark.write_text(form)
 
@@ -82,6 +88,8 @@ def _members(folder, node):
 def _answer(folder, words, flags):
     if words == ["version"] and "client" in flags:
         return f"Client:\nTalos {CLIENT}\n"
+    if "help" in flags:
+        return "Usage:\n"
     if not os.path.exists(flags.get("talosconfig", "")):  # noqa: PTH110
         raise Refusal("error constructing client: failed to determine endpoints")
     node = Node.at(folder, flags["nodes"])
@@ -101,7 +109,8 @@ def _answer(folder, words, flags):
         case ["patch", "machineconfig"]:
             return _patch(folder, node, flags["patch"].removeprefix("@"), "dry-run" in flags)
         case ["upgrade"]:
-            return node.upgrade(flags["image"], "preserve" in flags)
+            drains = None if WITHOUT_DRAIN.match(CLIENT) else flags.get("drain") != "false"
+            return node.upgrade(flags["image"], "preserve" in flags, drains)
     raise Refusal(f"The stand-in does not know: {words}")
 
 
@@ -113,7 +122,8 @@ def respond(folder, argv):
     try:
         if (folder / "real").exists():
             _parse_really(folder, argv)
-        if unknown := flags.keys() - {*VALUE_FLAGS, *SWITCHES}:
+        newer = ["drain"] if words == ["upgrade"] and not WITHOUT_DRAIN.match(CLIENT) else []
+        if unknown := flags.keys() - {*VALUE_FLAGS, *SWITCHES, *newer}:
             raise Refusal(f"unknown flag: --{unknown.pop()}")
         said = _answer(folder, words, flags)
         return (0, "", said) if words[0] == "patch" else (0, said, "")

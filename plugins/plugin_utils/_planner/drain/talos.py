@@ -14,7 +14,8 @@ def plan(nodes: list[NodePlan], cluster: Cluster) -> list[str]:
         talos, found = node.work["talos"], cluster["nodes"].get(node.node or "")
         if not found or "talosctl" not in talos or (node.disruption == "none" and not service.is_unfinished(found)):
             continue
-        # That blocker is for gpu_talos on its own, which does not drain.
+        # These two are for gpu_talos on its own, which does not drain.
+        node.warnings = [warning for warning in node.warnings if warning.code != "talos_not_drained"]
         node.blockers = [blocker for blocker in node.blockers if blocker.code != "node_busy"]
         if found["is_cordon_ours"]:
             node.warnings = [warning for warning in node.warnings if warning.code != "talos_cordoned"]

@@ -113,6 +113,8 @@ def work(plan: NodePlan, settings: Settings, facts: TalosFacts, target: Target |
         result.disruption = "reboot"
         result.blockers += target.blockers
         result.warnings += target.warnings
+        if facts.has_cordon_at_risk:
+            result.warnings.append(_not_drained(facts.nodename or plan.name))
         _set_driver(plan, target.driver)
         plan.toolkit["version"] = None
         plan.talos = (plan.talos or {}) | {"schematic": target.schematic_id, "installer": target.ref}
@@ -151,6 +153,14 @@ def client_skew(client: str, facts: TalosFacts) -> list[Finding]:
         return []
     message = f"talosctl is {client}, and the node runs Talos {facts.version}."
     return [Finding("talosctl_older", message, "Name a talosctl of the node's version in gpu_talos_binary.")]
+
+
+def _not_drained(name: str) -> Finding:
+    message = (
+        "The Node is cordoned, and talosctl's drain would lift that cordon, so the drain is left out. "
+        "The reboot stops any pod that is still there."
+    )
+    return Finding("talos_not_drained", message, f"Use site.yml with the cluster, or first run: kubectl drain {name}")
 
 
 def finish(plan: NodePlan, settings: Settings, node: ClusterNode | None, reboots: bool) -> None:

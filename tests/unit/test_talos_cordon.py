@@ -1,0 +1,80 @@
+"""Who drains a Talos node, and whose cordon survives. talosctl 1.13 uncordons whatever it has drained."""
+
+import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _talos_rollout, _talos_turn
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import talos as drain
+from lab.standins import talosctl
+from support.talos_fleet import codes, site  # noqa: F401
+
+from tools.example_facts import cluster, cluster_node
+
+# ruff: noqa: F811
+CLIENTS = ["v1.12.6", "v1.13.0-beta.1", "v1.13.0-rc.0", "v1.13.9", "v1.14.0-alpha.0"]
+
+
+def take_turn(site):
+    """As in site.yml. Returns the change, and whether the Node was still cordoned when each state was asked for."""
+    plan, found = site.plan(), {}
+    plan.work["talos"]["order"] = {"evict": "all"}
+
+    def move(state, **_more):
+        found[state] = site["node"].is_cordoned
+        site["node"].save(cordoned=state in ("out", "hold"))
+        return {"is_unfinished": False}
+
+    change = _talos_rollout.Change(plan, reboot_timeout=0, verify_timeout=0)
+    _talos_turn.run(change, move, lambda: None)
+    return change, found
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("version", ["v1.12.6", "v1.13.9"])
+def test_a_node_in_its_turn_stays_cordoned_until_it_is_verified(site, monkeypatch, version, client):
+    monkeypatch.setattr(talosctl, "CLIENT", client)
+    site.add(version=version)
+    change, was_cordoned = take_turn(site)
+    assert (change.problem, site["node"].boots, was_cordoned["back"]) == (None, 2, True)
+
+
+def test_our_drain_is_not_followed_by_a_forced_one(site):
+    site.add(version="v1.13.9")
+    take_turn(site)
+    assert site["node"].drains == 0
+
+
+@pytest.mark.parametrize("fault", ["rollback", "hang"])
+def test_a_node_that_failed_is_never_let_in_and_nobody_is_told_to_uncordon_it(site, fault):
+    site.add(version="v1.13.9", faults=[fault])
+    change, was_cordoned = take_turn(site)
+    assert (was_cordoned["hold"], "uncordon" in change.problem) == (True, False)
+
+
+@pytest.mark.parametrize("version", ["v1.12.6", "v1.13.9"])
+def test_the_role_alone_keeps_an_administrators_cordon_even_without_a_kubeconfig(site, version):
+    site.add(version=version, cordoned=True)
+    site.converge()
+    assert (site["node"].boots, site["node"].is_cordoned) == (2, True)
+
+
+@pytest.mark.parametrize(("version", "is_warned"), [("v1.12.6", False), ("v1.13.9", True)])
+def test_the_plan_says_that_nobody_drains_a_cordoned_node(site, version, is_warned):
+    site.add(version=version, cordoned=True)
+    plan = site.plan(node=cluster_node("node", is_cordoned=True))
+    assert ("talos_not_drained" in codes(plan.warnings)) == is_warned
+    site.apply(plan)
+    assert site["node"].drains == (not is_warned)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_role_alone_never_reboots_a_node_in_service_undrained(site, monkeypatch, client):
+    monkeypatch.setattr(talosctl, "CLIENT", client)
+    site.add(version="v1.13.9")
+    assert "talos_not_drained" not in codes(site.converge().warnings)
+    assert (site["node"].drains, site["node"].is_cordoned) == (1, False)
+
+
+def test_site_yml_drains_a_cordoned_node_itself_and_so_does_not_warn(site):
+    site.add(version="v1.13.9", cordoned=True)
+    node = cluster_node("node", is_cordoned=True)
+    plan = site.plan(node=node)
+    assert (drain.plan([plan], cluster(node)), "talos_not_drained" in codes(plan.warnings)) == (["node"], False)
