@@ -224,3 +224,14 @@ def test_a_toolkit_is_downloaded_beforehand_when_it_changes():
     assert "download" not in actions(bare_host("a"))
     older = {paths.RECORD.format("toolkit"): records.Record("1.19.1", {}).text()}
     assert "libnvidia-container1=1.20.0-1" in actions(bare_host("a", files=older))["download"]["packages"]
+
+
+@pytest.mark.parametrize("earlier", [(), (OLD,)], ids=["installation", "upgrade"])
+def test_a_run_that_only_verifies_again_changes_no_file(earlier):
+    node = Node(*earlier)
+    node.run(node.plan(gpu_driver_version=NEW), until="reboot")
+    before, work = dict(node.files), node.plan(gpu_driver_version=NEW)
+    node.run(work, until="reboot")
+    assert (len(work.steps), node.files) == (1, before)
+    node.run(work)
+    assert node.is_settled_on(NEW)

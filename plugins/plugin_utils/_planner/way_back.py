@@ -22,7 +22,8 @@ NOTHING_EARLIER = Finding("no_previous_driver", "No earlier driver of this colle
 def announce(work: Work, progress: Progress, record: Record, options: str | None, is_returning: bool = False) -> None:
     """The change is unsettled before anything else is written."""
     steps = {key: work.actions.get(key, []) for key in ("install", "stored", "uninstall")}
-    text = progress.during(record, options, steps if steps["stored"] else None, is_returning)
+    # A run with no packages to install leaves the transaction that an earlier one recorded.
+    text = progress.during(record, options, steps if steps["stored"] else progress.transaction, is_returning)
     work.actions["files"] = [{"path": paths.PROGRESS, "content": text}, *work.actions.get("files", [])]
     work.actions["settles"] = True
 
