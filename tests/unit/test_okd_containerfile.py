@@ -1,3 +1,4 @@
+import hashlib
 import re
 import subprocess
 
@@ -100,3 +101,18 @@ def test_a_site_without_the_internet_can_name_every_source():
         text = containerfile.for_user(chosen, system, "base", "extensions")
         assert set(re.findall(r"https?://([\w.]+)", text)) == {"m.example"}
         assert re.findall(r"FROM (\S+)", text) == ["$BASE", "m.example/gcc:9", "$BASE"]
+
+
+@pytest.mark.parametrize("major", [8, 9])
+def test_your_build_for_rhcos_installs_nothing_that_needs_a_subscription(major):
+    text = containerfile.for_user(recipe_of(), System("rhcos", major, None), "base", "extensions")
+    assert "elfutils-libelf-devel" not in text
+    # Linux 4.18 builds no module unless -lelf links.
+    assert text.index("/usr/lib64/libelf.so") < text.index("make -C")
+
+
+@pytest.mark.parametrize(("kind", "digest"), [("scos", "416aceeb938bba81"), ("rhcos", "22e57fb3c965993c")])
+def test_the_clusters_text_is_still_that_of_1_0(kind, digest):
+    """Any other text makes the cluster build a new image, and reboot every node of the pool into it."""
+    chosen = recipe_of(gpu_driver_version="580.178.04", gpu_toolkit_version="1.20.0")
+    assert hashlib.sha256(containerfile.for_cluster(chosen, System(kind, 9, None)).encode()).hexdigest()[:16] == digest

@@ -19,6 +19,8 @@ from .systems import System
 # The limit in the MachineOSConfig's CRD.
 MOST_CHARACTERS = 4096
 TOOLS = "cpio diffutils dnf-plugins-core elfutils-libelf-devel findutils gcc gcc-c++ gnupg2 make"
+# UBI 8 has no elfutils-libelf-devel (NVIDIA/gpu-operator#338). The kernel's Makefile only tries whether -lelf links.
+UBI_TOOLS = TOOLS.replace("libelf-devel", "libelf") + "; ln -sf libelf.so.1 /usr/lib64/libelf.so"
 KOJI = 'curl -fsSL -o headers.rpm {}/kernel/"${{K%%-*}}/${{R%.*}}/$A/kernel-devel-$K.rpm"'
 CRIO_DROP_IN = "/etc/crio/crio.conf.d/99-gpufleet-nvidia.conf"
 
@@ -76,12 +78,12 @@ def _choose_repository(recipe: Recipe) -> str:
     return f"case $K in {' '.join(rows)} esac"
 
 
-def _build(recipe: Recipe, headers: str, dnf_options: str) -> str:
+def _build(recipe: Recipe, headers: str, install: str) -> str:
     fabric = package_sets.fabric("dnf", recipe.branch, False)[:1] if recipe.fabric_manager else []
     driver = ["libnvidia-*", "nvidia-driver-*", "nvidia-kmod-common", "nvidia-modprobe", "nvidia-persistenced", *fabric]
     toolkit_key = recipe.toolkit_key_fingerprint or platforms.TOOLKIT_FINGERPRINT
     return _run(
-        f"dnf -y {dnf_options}install {TOOLS}",
+        install,
         "mkdir -p /build/out/lib /build/out/etc /build/src; cd /build; export HOME=/build",
         "K=$(cat /kernel-release); R=${K#*-}; A=${K##*.}",
         'trust() { curl -fsSL "$2" | gpg --import; gpg --export -a "$3" >"$1.key"; test -s "$1.key"; }',
@@ -128,18 +130,21 @@ def _finish(recipe: Recipe) -> str:
     )
 
 
-def _text(recipe: Recipe, system: System, base: str, builder: str, headers: str, before: list[str]) -> str:
+def _text(
+    recipe: Recipe, system: System, base: str, builder: str, headers: str, before: list[str], tools: str = TOOLS
+) -> str:
     if recipe.headers_repository:
         headers = f'curl -fsSL -o headers.rpm {_url(recipe.headers_repository)}"/kernel-devel-$K.rpm"'
     # SCOS ships CentOS Stream's repositories switched off.
     enable = "--setopt=baseos.enabled=1 --setopt=appstream.enabled=1 " if system.kind == "scos" else ""
+    install = f"dnf -y {'' if recipe.builder_image else enable}install {tools}"
     lines = [
         f"FROM {base} AS os",
         'RUN basename "$(dirname /usr/lib/modules/*/vmlinuz)" >/kernel-release',
         f"FROM {recipe.builder_image or builder} AS build",
         "COPY --from=os /kernel-release /",
         *before,
-        _build(recipe, headers, "" if recipe.builder_image else enable),
+        _build(recipe, headers, install),
         f"FROM {base} AS final",
         "COPY --from=build /build/out/usr/ /usr/",
         "COPY --from=build /build/out/etc/ /etc/",
@@ -169,4 +174,5 @@ def for_user(recipe: Recipe, system: System, base_image: str | None, extensions_
         before = ["COPY --from=extensions /usr/share/rpm-ostree/extensions/kernel-devel-*.rpm /headers/"]
         headers = 'cp "/headers/kernel-devel-$K.rpm" headers.rpm'
     builder = sources.builder.format(system.major or DEFAULT_MAJOR)
-    return "\n".join([*head, _text(recipe, system, "$BASE", builder, headers, before)])
+    tools = UBI_TOOLS if system.kind == "rhcos" else TOOLS
+    return "\n".join([*head, _text(recipe, system, "$BASE", builder, headers, before, tools)])
