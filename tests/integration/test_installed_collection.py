@@ -1,5 +1,7 @@
-"""The collection as users install it: away from the checkout, without its ansible.cfg."""
+"""The collection as users install it: by the commands of docs/usage.md, run inside the clone, for use away from it."""
 
+import os
+import re
 import shutil
 import tarfile
 
@@ -9,48 +11,42 @@ from lab.paths import CHART, PROJECT, RUN
 from lab.processes import run
 from support.ansible_runs import playbook
 
+MANUAL = (PROJECT / "docs/usage.md").read_text()
+COMMANDS = {
+    "package" if "collection build" in block else "git": block
+    for block in re.findall(r"(?s)```sh\n(.*?)```", MANUAL)
+    if "ansible-galaxy" in block
+}
+
 
 @pytest.fixture(scope="module")
-def source():
+def clone():
     copy = RUN / "source"
     # The other lane's files come and go in the last two.
     left_out = shutil.ignore_patterns(".git", ".venv*", ".*_cache", ".ansible", "__pycache__", "gpu-reports")
     shutil.copytree(PROJECT, copy, symlinks=True, ignore=left_out)
+    for command in ("init -q", "add -A", "-c user.name=lab -c user.email=lab@example.com commit -qm copy"):
+        run("git", *command.split(), cwd=copy)
     return copy
 
 
-def from_package(source):
-    run("ansible-galaxy", "collection", "build", "--output-path", RUN / "built", cwd=source, input="")
-    (package,) = (RUN / "built").iterdir()
-    with tarfile.open(package) as archive:
-        assert not [name for name in archive.getnames() if name.startswith(("tests", "collections", "molecule", "."))]
-    return package
-
-
-def from_git(source):
-    for command in ("init -q", "add -A", "-c user.name=lab -c user.email=lab@example.com commit -qm copy"):
-        run("git", *command.split(), cwd=source)
-    return f"git+file://{source}"
-
-
-@pytest.mark.parametrize("obtain", [from_package, from_git])
-def test_the_installed_playbook_provisions_a_host(api, lab_hosts, source, obtain):
-    home = RUN / f"a user's {obtain.__name__}"
+@pytest.mark.parametrize("way", ["git", "package"])
+def test_the_manuals_commands_leave_the_clone_alone_and_install_a_playbook_that_works(api, lab_hosts, clone, way):
+    home = RUN / f"a user's {way}"
     home.mkdir()
-    env = {"ANSIBLE_COLLECTIONS_PATH": str(home / "installed"), "ANSIBLE_PYTHON_INTERPRETER": "auto_silent"}
-    run(
-        "ansible-galaxy",
-        "collection",
-        "install",
-        "--offline",
-        "-p",
-        home / "installed",
-        obtain(source),
-        cwd=home,
-        input="",
-    )
+    env = {"HOME": str(home), "ANSIBLE_PYTHON_INTERPRETER": "auto_silent"}
+    commands = [line for line in COMMANDS[way].splitlines() if line.startswith("ansible-galaxy")]
+    script = "\n".join(commands).replace("/path/to/the/clone", str(clone))
+    run("bash", "-ec", script, cwd=clone, env=os.environ | env, input="")
+    assert run("git", "status", "--porcelain", cwd=clone) == ""
+    for package in clone.glob("*.tar.gz"):
+        with tarfile.open(package) as archive:
+            assert not [
+                name for name in archive.getnames() if name.startswith(("tests", "collections", "molecule", "."))
+            ]
+
     shutil.copy(CHART, home / "chart.tgz")
-    (host,) = lab_hosts(Host(obtain.__name__.replace("_", "-"), containerd="1.7", user="ops"), join=True)
+    (host,) = lab_hosts(Host(f"from-{way}", containerd="1.7", user="ops"), join=True)
     variables = {"gpu_operator_chart": "chart.tgz", "gpu_report_dir": ""}
     result = playbook(
         "gpufleet.nvidia.site", {host.name: {"ansible_become": True}}, cwd=home, env=env, **variables
