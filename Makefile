@@ -16,7 +16,7 @@ export LC_ALL := C.UTF-8
 endif
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo lab-demo bench test test-faults test-vm test-versions sanity docs check lint unit sandbox integration molecule lab tools lab-tools
+.PHONY: demo lab-demo bench test test-compat test-faults test-images test-vm test-versions sanity docs check lint unit sandbox integration molecule lab tools lab-tools
 .NOTPARALLEL:
 
 demo:
@@ -53,11 +53,17 @@ integration: lab-tools
 molecule: lab-tools
 	$(MOLECULE) $(SCENARIO)
 
+test-compat: lab-tools
+	$(LAB) pytest tests/compat $(ARGS)
+
 test-faults: lab-tools
 	$(LAB) pytest tests/faults $(ARGS)
 
 test-vm: lab-tools
 	tools/test-vm.sh "$(VENV)"
+
+test-images: lab-tools
+	tools/test-images.sh "$(VENV)" $(ARGS)
 
 test-versions: lab-tools
 	PYTHONPATH=tests $(VENV)/bin/python -m versions $(ARGS)

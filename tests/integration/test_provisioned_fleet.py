@@ -6,6 +6,7 @@ from lab.hosts import Host
 from lab.paths import CHART, REGISTRY
 from lab.processes import run, wait_for
 from support.ansible_runs import playbook, roles, site
+from support.module_runs import expect_module_runs
 
 ONE, TWO = Host("one", gpus=("2330", "2330"), containerd="1.7"), Host("two", "ubuntu 24.04", containerd="1.7")
 NAMES = [ONE.name, TWO.name]
@@ -42,7 +43,8 @@ def test_a_repeat_changes_restarts_and_reloads_nothing(api):
         )
 
     before = state()
-    assert site(NAMES).passed().changed == {"one": 0, "two": 0}
+    with expect_module_runs(ONE, 1):
+        assert site(NAMES).passed().changed == {"one": 0, "two": 0}
     assert state() == before
     ONE.ssh("systemctl daemon-reload")
     assert state() != before, "the test must be able to see a reload"
