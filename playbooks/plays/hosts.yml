@@ -1,6 +1,7 @@
 ---
 - name: Change the nodes that stay in service, and download for the others
-  hosts: "{{ __gpu_site_plan.with_host_steps | default([]) or 'all:!all' }}"
+  hosts: >-
+    {{ __gpu_site_plan.with_host_steps | default([]) + __gpu_site_plan.gpu_records.hosts | default([]) or 'all:!all' }}
   gather_facts: false
   vars_files: vars/planned.yml
   vars:
@@ -8,11 +9,16 @@
   tasks:
     - name: Do what disturbs nothing
       block:
+        - name: Record the GPUs, before a reboot can lose one
+          ansible.builtin.import_role:
+            name: gpufleet.nvidia.gpu_verify
+            tasks_from: _record
+
         - name: Download the new packages, and keep the way back
           ansible.builtin.include_role:
             name: gpufleet.nvidia.gpu_driver
             tasks_from: _prepare
-          when: inventory_hostname not in __gpu_plan_fleet.rollout.at_once
+          when: inventory_hostname in __gpu_plan_fleet.rollout.early.hosts
 
         - name: Carry out the host's steps
           ansible.builtin.include_role:

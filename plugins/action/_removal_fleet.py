@@ -6,8 +6,9 @@ import time
 import uuid
 from typing import Any
 
+from ..module_utils._cluster import gpu_record
 from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import findings
+from ..plugin_utils._planner import findings, kernel_change
 from ..plugin_utils._planner.findings import Finding, Verdict
 from ..plugin_utils._planner.node import NodePlan
 from ..plugin_utils._planner.remove import fleet, report
@@ -40,6 +41,7 @@ class ActionModule(_plan_fleet.ActionModule):
             verdict.blockers += (
                 [fleet.UNCONFIRMED.on(*unconfirmed)] if unconfirmed and not self._task.check_mode else []
             )
+        verdict.warnings += kernel_change.warnings(nodes)
         warnings = verdict.warnings + [found.on(node.name) for node in nodes for found in node.warnings]
         blockers = [found.on(node.name) for node in nodes for found in node.blockers] + verdict.blockers
         self.show(report.render(nodes, removal.cluster_steps, warnings, blockers))
@@ -50,6 +52,11 @@ class ActionModule(_plan_fleet.ActionModule):
             **{key: getattr(removal, key) for key in ("turns", "room", "fleet", "cluster_steps")},
             "hosts": list(removal.turns),
             "forgets_runs": bool(cluster and is_whole),
+            "gpu_records": {
+                node.node: None
+                for node in nodes
+                if node.node and gpu_record.ANNOTATION in cluster["nodes"][node.node]["annotations"]
+            },
             "limit": limit,
             "releases": releases,
             "run": {"id": uuid.uuid4().hex, "started": time.time()},

@@ -9,7 +9,7 @@ from ..plugin_utils import _talos_planning
 from ..plugin_utils._action import Action
 from ..plugin_utils._lost_host import KeepingHost
 from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import fabric, host_checks
+from ..plugin_utils._planner import fabric, gpu_count, host_checks
 from ..plugin_utils._planner.node import NodePlan
 
 POLL_SECONDS = 3
@@ -21,19 +21,24 @@ class ActionModule(KeepingHost, Action):
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         plan = NodePlan.from_data(arguments["plan"])
         settings = self.settings()[0]
+        if plan.platform == "talos":
+            return _result(plan, _talos_planning.problems(plan, settings))
         # An OKD node shows what it has only through the cluster.
         if plan.platform:
-            return _result(plan, _talos_planning.problems(plan, settings) if plan.platform == "talos" else [])
+            return _result(plan, gpu_count.problems(plan))
         deadline = time.monotonic() + settings.verify_timeout
         while True:
             result = self.module("node_facts")
             if result.get("failed"):
                 return result
             facts = plain(result["ansible_facts"]["gpufleet"])
+            if arguments.get("only_count"):
+                return _result(plan, gpu_count.problems(plan, gpu_count.on_bus(facts["gpus"])))
             if not fabric.is_training(facts["fabric"]) or time.monotonic() > deadline:
                 break
             time.sleep(POLL_SECONDS)
-        return _result(plan, host_checks.problems(facts, plan, settings, bool(arguments.get("runtime"))))
+        problems = host_checks.problems(facts, plan, settings, bool(arguments.get("runtime")))
+        return _result(plan, problems) | {"kernel": facts["kernel"]["running"]}
 
 
 def _result(plan: NodePlan, problems: list[str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..module_utils._registry import reference
 from . import _image_checking
 from ._images.uses import Use
-from ._planner import features
+from ._planner import features, gpu_count
 from ._planner.facts import Cluster, ClusterNode
 from ._planner.findings import Blocked, Finding
 from ._planner.node import NodePlan
@@ -46,6 +46,8 @@ def plan_host(host: str, settings: Settings, node: ClusterNode, cluster: Cluster
         plan.driver.update(
             version=settings.driver_version, kernel_module=settings.driver_kernel_module, branch=settings.driver_branch
         )
+    if settings.mirror.action != "export":
+        plan.gpu_count = gpu_count.plan_by_labels(settings.verify_count, node)
     plan.work["okd"] = {"steps": [], "wish": recipe.wish_of(settings)}
     return plan
 

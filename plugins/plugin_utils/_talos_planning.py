@@ -9,6 +9,7 @@ from ..module_utils._talos import discovery
 from ..module_utils._talos.discovery import TalosFacts
 from ..module_utils._talos.talosctl import Talosctl, TalosError
 from . import _talos_image
+from ._planner import gpu_count
 from ._planner.facts import ClusterNode
 from ._planner.findings import Blocked, Finding
 from ._planner.node import NodePlan
@@ -26,8 +27,12 @@ def plan_host(host: str, address: str, settings: Settings, node: ClusterNode | N
         facts = discovery.read(talosctl)
         node_plan.require_usable(facts, node, talosctl.node)
         node_plan.describe(plan, settings, facts)
+        if settings.mirror.action != "export":
+            plan.gpu_count = gpu_count.plan(gpu_count.on_bus(map(asdict, facts.gpus)), settings.verify_count, node)
     except TalosError as error:
         node_plan.unread(plan, settings, node, _finding(error))
+        if node and not plan.blockers:
+            plan.gpu_count = gpu_count.plan_by_labels(settings.verify_count, node)
         return plan
     except Blocked as error:
         plan.blockers += error.findings
@@ -85,7 +90,7 @@ def _plan_work(plan: NodePlan, settings: Settings, talosctl: Talosctl, facts: Ta
 def problems(plan: NodePlan, settings: Settings) -> list[str]:
     work = plan.work["talos"]
     if "talosctl" not in work:
-        return []
+        return gpu_count.problems(plan)
     try:
         facts = discovery.read(Talosctl(**work["talosctl"]))
     except TalosError as error:
@@ -93,4 +98,7 @@ def problems(plan: NodePlan, settings: Settings) -> list[str]:
     is_ours = plan.driver["source"] == "talos"
     if is_ours and (wrong := verify.image_problem(facts, choice.Asked.by(settings), (plan.talos or {})["schematic"])):
         return [f"{wrong} Run site.yml again."]
-    return list(verify.running_problems(facts, is_ours))
+    return [
+        *gpu_count.problems(plan, gpu_count.on_bus(map(asdict, facts.gpus))),
+        *verify.running_problems(facts, is_ours),
+    ]

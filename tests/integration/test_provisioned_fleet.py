@@ -48,6 +48,21 @@ def test_a_repeat_changes_restarts_and_reloads_nothing(api):
     assert state() != before, "the test must be able to see a reload"
 
 
+def test_a_node_without_a_record_gets_one_undisturbed_and_fails_once_it_loses_a_gpu(api):
+    node, record = "/api/v1/nodes/one", "gpufleet.nvidia/gpus"
+    ONE.ssh("rm -f /var/lib/gpufleet/gpus.json")
+    api.call("PATCH", node, {"metadata": {"annotations": {record: None}}}, "application/merge-patch+json")
+    assert site(NAMES).passed().steps("one") == []
+    gpu, aside = ONE.folder / "sys/bus/pci/devices/0000:3c:00.0", ONE.folder / "lost-gpu"
+    gpu.rename(aside)
+    try:
+        verify(["one"]).failed("The node has 1 of its 2 GPUs. Missing from the PCI bus: 0000:3c:00.0.")
+    finally:
+        aside.rename(gpu)
+    assert '"count": 2' in api.get(node)["metadata"]["annotations"][record]
+    wait_for("the GPU to return", lambda: api.get(node)["status"]["allocatable"]["nvidia.com/gpu"] == "2")
+
+
 def test_an_absent_operand_image_fails_the_run_and_is_named():
     values = {"dcgmExporter": {"repository": f"{REGISTRY}/nvidia/k8s", "version": "absent"}}
     blocked = site(NAMES, gpu_operator_values=values).failed("The nearest tags are 4.6.0", "dcgmExporter.version")

@@ -55,6 +55,8 @@ class Examination:
         self.namespaces = [*namespaces, *USUAL_NAMESPACES]
         # What could not be read, and why.
         self.gaps: dict[str, str] = {}
+        # Those of them for which the credentials lack a right.
+        self.denied: set[str] = set()
         self.secrets: set[str] = set()
 
     def attempt(self, what: str, read: Callable[[], T]) -> T | None:
@@ -63,8 +65,13 @@ class Examination:
         except ClusterError as error:
             if error.status in (None, 401):
                 raise
-            self.gaps[what] = error.message
+            self._note(what, error)
             return None
+
+    def _note(self, what: str, error: ClusterError) -> None:
+        self.gaps.setdefault(what, error.message)
+        if error.status == 403:
+            self.denied.add(what)
 
     def nodes(self) -> list[Object]:
         found = self.attempt("nodes", lambda: self.api.items("/api/v1/nodes")) or []
@@ -80,6 +87,8 @@ class Examination:
         self.namespaces += filter(None, (policy.get("status", {}).get("namespace") for policy in policies))
         every_pod = self._in_all_namespaces("pods", fieldSelector="status.phase!=Succeeded")
         if not nodes and not every_pod and "nodes" in self.gaps:
+            if "nodes" not in self.denied:
+                raise ClusterError("cluster_error", self.gaps["nodes"], "Run again when the API server works.")
             fix = "Use credentials that may list nodes, pods and events (gpu_kubeconfig, gpu_kube_context)."
             raise ClusterError("cluster_denied", self.gaps["nodes"], fix)
         pods = [pod for pod in every_pod if _is_of_interest(pod)]
@@ -94,7 +103,8 @@ class Examination:
             *self._toolkit_tags(nodes),
         ]
         crds = self.attempt("CRDs", lambda: self._crds(policies[0])) if policies else None
-        return {"objects": objects, "logs": self._logs(pods, nodes), "crds": crds or [], "gaps": self.gaps}
+        seen = {"objects": objects, "logs": self._logs(pods, nodes), "crds": crds or []}
+        return seen | {"gaps": self.gaps, "denied": sorted(self.denied)}
 
     def _in_all_namespaces(self, resource: str, **query: str) -> list[Object]:
         everywhere = self.attempt(resource, lambda: self.api.items(f"/api/v1/{resource}", **query))
@@ -212,7 +222,7 @@ class Examination:
             text = self.api.text("GET", path, **query)
         except ClusterError as error:
             if error.status != 404:
-                self.gaps.setdefault("logs" if error.status == 403 else "some logs", error.message)
+                self._note("logs" if error.status == 403 else "some logs", error)
             return None
         key = "{namespace}/{name}/".format(**pod["metadata"]) + status["name"]
         return key, redact(f"{earlier or ''}\n{text}", self.secrets).strip()

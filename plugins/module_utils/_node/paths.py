@@ -5,6 +5,7 @@ RECORD_FORMAT = 1
 RECORD = STATE_DIR + "/{}.json"
 PROGRESS_FORMAT = 1
 PROGRESS = STATE_DIR + "/driver-progress.json"
+GPUS = STATE_DIR + "/gpus.json"
 # With a folder of package files for each component.
 STORE = STATE_DIR + "/packages"
 ORIGINAL_CONTAINERD_CONFIG = STATE_DIR + "/containerd-original.toml"
@@ -16,6 +17,6 @@ OPTIONS_PENDING = "/run/gpufleet/module-options-pending"
 DRACUT_ITEMS = "/etc/dracut.conf.d/gpufleet.conf"
 MODULES_AT_BOOT = "/etc/modules-load.d/gpufleet-nvidia.conf"
 
-MANAGED_FILES = [NOUVEAU_BLOCK, DRACUT_ITEMS, MODULE_OPTIONS, OPTIONS_PENDING, MODULES_AT_BOOT, PROGRESS] + [
+MANAGED_FILES = [NOUVEAU_BLOCK, DRACUT_ITEMS, MODULE_OPTIONS, OPTIONS_PENDING, MODULES_AT_BOOT, PROGRESS, GPUS] + [
     RECORD.format(component) for component in ("driver", "toolkit", "runtime")
 ]

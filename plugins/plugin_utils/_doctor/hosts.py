@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, TypedDict, cast
 
+from ...module_utils._node import paths
 from ...module_utils._node.pci import PASSED_THROUGH
 from ...module_utils._node.runtime_change import shortfall
 from .._planner import fabric, runtime, verify
@@ -28,7 +29,7 @@ FIXES = {
 
 
 class Host(TypedDict):
-    # Only NEEDED_FACTS.
+    # Only NEEDED_FACTS, and of the files the record of the GPUs.
     facts: NodeFacts
     stale_specs: list[str]
     runtime_down: str | None
@@ -45,6 +46,7 @@ def digest(facts: NodeFacts, settings: Settings) -> Host:
     except Blocked as error:
         down = next((found.message for found in error.findings if found.code == "runtime_down"), None)
     kept = cast(NodeFacts, {key: cast(dict[str, Any], facts)[key] for key in NEEDED_FACTS})
+    kept["files"] = {paths.GPUS: facts["files"].get(paths.GPUS)}
     return Host(facts=kept, stale_specs=facts["devices"]["stale"], runtime_down=down, handler_fault=fault)
 
 

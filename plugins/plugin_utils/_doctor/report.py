@@ -8,7 +8,7 @@ from ...module_utils._redaction import redact
 from .._planner import findings
 from .._planner.findings import Finding, some
 from .._planner.report import wrap
-from . import hosts, operator, pods, supply, systems
+from . import hosts, lost_gpus, operator, pods, supply, systems
 from .causes import Cause, fold
 from .scene import Scene
 
@@ -16,12 +16,14 @@ FORMAT = 1
 LONGEST_LINE = 600
 LINES_SHOWN = 5
 RIGHTS = "To see it, use credentials that may get and list it (gpu_kubeconfig, gpu_kube_context)."
+AGAIN = "Run the doctor again once that is mended, or read it with kubectl."
 
 
 def examine(scene: Scene, read_hosts: dict[str, hosts.Host]) -> list[Cause]:
     """`read_hosts` go by their Node's name, where they have one."""
     on_bus = {name: hosts.gpus(host) for name, host in read_hosts.items() if host["facts"]["gpus"]}
     found = [*operator.causes(scene), *systems.causes(scene), *pods.causes(scene), *supply.causes(scene, on_bus)]
+    found += lost_gpus.causes(scene, read_hosts)
     for name, host in read_hosts.items():
         found += hosts.causes(scene, name, host)
     return fold(found)
@@ -30,13 +32,20 @@ def examine(scene: Scene, read_hosts: dict[str, hosts.Host]) -> list[Cause]:
 def blind_spots(scene: Scene) -> list[Finding]:
     if scene.is_live:
         return [
-            Finding("not_read", f"Could not read {what}. {why}", RIGHTS if "refused" in why else "")
+            Finding("not_read", f"Could not read {what}. {why}", RIGHTS if what in scene.denied else AGAIN)
             for what, why in scene.gaps.items()
         ]
     absent = [f"{kind}s" for kind in ("Node", "Pod") if not scene.by_kind[kind]]
     absent += ["ClusterPolicy"] * (scene.has_operator and not scene.policies)
     message = f"The file has no {' and no '.join([*absent, 'logs'])}, so what only those show is not found."
-    return [Finding("not_read", message, "For that, run the doctor against the cluster.")]
+    notes = [Finding("not_read", message, "For that, run the doctor against the cluster.")]
+    if scene.namespaces and not scene.sees_pods:
+        message = (
+            f"The file has only the pods of the namespace {some(sorted(scene.namespaces))}, so it does not show "
+            "whether the GPU Operator or a device plugin is installed."
+        )
+        notes.append(Finding("not_read", message, "Save it again with: kubectl get nodes,pods,events -A -o yaml"))
+    return notes
 
 
 def assemble(

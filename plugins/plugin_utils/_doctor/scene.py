@@ -86,6 +86,7 @@ class Scene:
         self.logs: dict[str, str] = live["logs"] if live else {}
         self.crds: list[Object] = live["crds"] if live else []
         self.gaps: dict[str, str] = live["gaps"] if live else {}
+        self.denied: list[str] = live["denied"] if live else []
         self.node_objects = {found["metadata"]["name"]: found for found in self.by_kind["Node"]}
         for found in self.node_objects.values():
             found["spec"]["unschedulable"] = found["spec"].get("unschedulable") in ("true", True)
@@ -100,8 +101,10 @@ class Scene:
             self._on_node[pod.node].append(pod)
             self._of_component[pod.component].append(pod)
         self.policies = [found for found in self.by_kind["ClusterPolicy"] if found["status"].get("state") != "ignored"]
-        # Only then does the lack of a pod mean anything.
-        self.sees_pods = "pods" not in self.gaps if live else bool(self.by_kind["Pod"])
+        self.namespaces = {found["metadata"].get("namespace", "default") for found in self.by_kind["Pod"]}
+        # Only then does the lack of a pod mean anything. A file that was saved without -A has one namespace.
+        has_the_stack = bool(self.of("operator", "driver", "toolkit", "validator", "device-plugin"))
+        self.sees_pods = "pods" not in self.gaps if live else len(self.namespaces) > 1 or has_the_stack
         self.sees_stack = self.sees_pods or bool(self.of("operator", "device-plugin", "validator"))
 
     def _pods(self) -> list[Pod]:

@@ -17,7 +17,7 @@ from .scene import Scene
 
 def of_cluster(seen: dict[str, Any]) -> Scene:
     objects = [slim(found, found["kind"], found["kind"], FORM) for found in seen["objects"]]
-    return Scene(objects, {"logs": {}, "crds": [], "gaps": {}} | seen)
+    return Scene(objects, {"logs": {}, "crds": [], "gaps": {}, "denied": []} | seen)
 
 
 def read(action: Action, settings: Settings, nodes_only: bool = False) -> tuple[Scene, str | None]:

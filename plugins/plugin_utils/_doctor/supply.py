@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ...module_utils._cluster import mig, nodes, progress, stack_pods
+from ...module_utils._cluster.gpu_record import COUNT
 from .._images import labels
 from .._planner import features, taints
 from .._planner.facts import ClusterNode
@@ -14,7 +15,7 @@ from .reading import Reading, recognise
 from .scene import Pod, Scene
 
 # GPU Feature Discovery's.
-COUNT, REPLICAS = "nvidia.com/gpu.count", "nvidia.com/gpu.replicas"
+REPLICAS = "nvidia.com/gpu.replicas"
 PLUGIN = f"{labels.DEPLOY}device-plugin"
 
 
@@ -50,7 +51,7 @@ def _no_gpu_node(scene: Scene) -> Cause:
         fix = "Install Node Feature Discovery, or turn the chart's on with nfd.enabled."
         return Cause("nfd_missing", message, fix, Layer.NO_PLUGIN, evidence=evidence)
     fix = "See whether `lspci -d 10de:` lists one on the node, and whether the node has joined."
-    if not has_nfd:
+    if not has_nfd and scene.sees_stack:
         fix += " If so, nothing has set it up yet: run site.yml."
     return Cause("no_gpu", "No Node shows an NVIDIA GPU.", fix, Layer.NO_PLUGIN, evidence=evidence)
 
@@ -164,6 +165,9 @@ def _shortage(scene: Scene, node: ClusterNode, on_bus: int | None) -> Iterator[C
         fix = "See the Xid lines in dmesg. Then restart the plugin's pod, which never takes a GPU back by itself."
         if is_partitioned or replicas > 1:
             fix += " After a change of MIG or sharing, wait five minutes first: the old capacity stays for that long."
+    elif not plugins and not scene.sees_stack:
+        why = "The GPU stack's pods were not read, so the cause is unknown."
+        fix = "Run the doctor with the pods of all namespaces."
     else:
         why = "The device plugin has not found the others."
         fix = "Compare `nvidia-smi -L` with `lspci -d 10de:` on the node, and read the plugin's log."

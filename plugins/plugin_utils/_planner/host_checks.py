@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from . import fabric, runtime_verify, verify
+from . import fabric, gpu_count, runtime_verify, verify
 from .facts import NodeFacts
 from .node import NodePlan
 from .settings import Settings
 
 
 def problems(facts: NodeFacts, plan: NodePlan, settings: Settings, with_runtime: bool) -> list[str]:
-    found = list(verify.driver_problems(facts, plan))
+    found = [*gpu_count.problems(plan, gpu_count.on_bus(facts["gpus"])), *verify.driver_problems(facts, plan)]
     return found + list(runtime_verify.problems(facts, plan, settings) if with_runtime else ())
 
 

@@ -7,6 +7,12 @@
     __gpu_plan_scope: [driver]
   when: __gpu_plan_is_current is not defined
 
+- name: Record the GPUs of a host whose driver is ours, when the role runs on its own
+  ansible.builtin.include_role:
+    name: gpufleet.nvidia.gpu_verify
+    tasks_from: _record
+  when: __gpu_plan_is_current is not defined and __gpu_plan_node.plan.driver.source == 'host'
+
 - name: Carry out the driver's steps
   ansible.builtin.include_tasks: _apply.yml
   vars:

@@ -16,6 +16,11 @@ argument_specs:
           How many GPUs the node must offer. By default
           L(what its GPUs and their sharing come to,docs/sharing.md#verification), by MIG profile and time-slicing.
         type: int
+      gpu_verify_count:
+        description: >-
+          How many GPUs the host has. Set it to L(confirm that a GPU is gone,docs/doctor.md#a-lost-gpu).
+          By default, as many as were recorded.
+        type: int
     examples: |
       - name: Run a CUDA sample on each node
         hosts: gpu_nodes

@@ -35,6 +35,19 @@
           {{ ansible_play_batch | map('extract', hostvars) | selectattr('__gpu_verify_host', 'succeeded')
              | map(attribute='__gpu_plan_node.plan') | selectattr('node') | list }}
 
+    - name: Count the GPUs of the nodes that show them only through the cluster
+      gpufleet.nvidia._cluster_gpus:
+        kubeconfig: "{{ __gpu_plan_settings.gpu.kubeconfig or omit }}"
+        context: "{{ __gpu_plan_settings.gpu.kube_context or omit }}"
+        recount: "{{ __gpu_plan_fleet.gpu_records.recount }}"
+      # verify.yml writes nothing, and in check mode a confirmed count has not been recorded.
+      when: __gpu_plan_is_current is defined and not ansible_check_mode and __gpu_plan_fleet.gpu_records.recount != []
+      run_once: true  # noqa: run-once[task]
+      delegate_to: localhost
+      vars:
+        ansible_become: false
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
     - name: Show the result
       gpufleet.nvidia._show:
         lines: "{{ __gpu_verify_cluster.lines }}"

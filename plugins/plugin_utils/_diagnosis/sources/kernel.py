@@ -247,7 +247,9 @@ SIGNATURES = (
         "Check lspci -d 10de: and the NVRM lines in dmesg. For an older GPU, set gpu_driver_branch to its "
         "legacy branch.",
         (
-            r"no nvidia (gpus?|graphics adapter|devices?) (found|probed)",
+            r"no nvidia (gpus?|graphics adapter) (found|probed)",
+            # With "found" it is the toolkit's, and about /proc/devices.
+            r"no nvidia devices? probed",
             r"no nvidia pci devices found",
         ),
         Depth.EFFECT,

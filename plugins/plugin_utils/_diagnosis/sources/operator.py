@@ -73,7 +73,11 @@ SIGNATURES = (
         "The validator cannot create the /dev/char links for NVIDIA's devices.",
         "Update the operator (gpu_operator_version), and check that all NVIDIA modules load. "
         "DISABLE_DEV_CHAR_SYMLINK_CREATION skips the step, but containers may then lose GPUs at a systemd reload.",
-        (r"error creating symlink(s| creator)", r"failed to create symlinks under /dev/char"),
+        (
+            r"error creating symlink(s| creator)",
+            r"failed to create symlinks under /dev/char",
+            r"(device majors|devices info): no nvidia devices found",
+        ),
         Depth.EFFECT,
         explained_by=("modeset_unloadable",),
     ),

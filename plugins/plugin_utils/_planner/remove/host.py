@@ -55,6 +55,8 @@ def plan(
 
     forgotten = [part for part in parts if fates.get(part) != "stays"]
     work.actions["records"] = [path for path in map(paths.RECORD.format, forgotten) if facts["files"][path] is not None]
+    if set(parts) == set(PARTS) and not keeps_nouveau_out and facts["files"].get(paths.GPUS) is not None:
+        work.actions["records"].append(paths.GPUS)
     if state["has_state"] and len(forgotten) == len(PARTS) and not keeps_nouveau_out:
         work.add(f"delete {paths.STATE_DIR}, with the records and stored packages")
         work.actions["records"].append(paths.STATE_DIR)
