@@ -22,8 +22,9 @@ def _is_geforce(spelling: str) -> bool:
     return device_id in MAXWELL_TO_ADA and not is_professional
 
 
-def _branch(version: str | None) -> int | None:
-    number = (version or "").partition(".")[0]
+def _branch(version: object) -> int | None:
+    """A chart's YAML gives a bare branch as a number."""
+    number = str(version).partition(".")[0]
     return int(number) if number.isdecimal() else None
 
 
