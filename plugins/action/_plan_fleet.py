@@ -10,7 +10,7 @@ from ..plugin_utils import _approving, _reports
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster_planning import ClusterPlanning
 from ..plugin_utils._fleet_planning import Parts
-from ..plugin_utils._planner import access, findings, fleet, report, rollout
+from ..plugin_utils._planner import access, findings, fleet, gpu_count, kernel_change, report, rollout
 from ..plugin_utils._planner.findings import Blocked, Finding, Verdict
 from ..plugin_utils._planner.intent import helm_release
 from ..plugin_utils._planner.mirror import export
@@ -67,6 +67,8 @@ class ActionModule(Action):
             | parts.for_roles(settings, plan)
             | {
                 "is_rollback": arguments["rollback"],
+                "gpu_records": gpu_count.records(nodes),
+                "kernels": kernel_change.rebooted(nodes),
                 "batch_size": settings.batch_size(count),
                 "approved_nodes": approving.bounds(plan),
                 "cluster_claim": approving.claim(plan, cluster),

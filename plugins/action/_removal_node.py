@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import immutable, node, ownership, toolkit
+from ..plugin_utils._planner import immutable, kernel_change, node, ownership, toolkit
 from ..plugin_utils._planner.drain import safety
 from ..plugin_utils._planner.facts import Cluster
 from ..plugin_utils._planner.findings import Blocked
@@ -34,6 +34,7 @@ class ActionModule(_plan_node.ActionModule):
             facts = plain(self._read("node_facts")["ansible_facts"]["gpufleet"])
             state = plain(self._read("_removal_facts")["state"])
             found = node.find_node(cluster, settings, [facts["hostname"], *names]) if cluster else None
+            plan.kernels = kernel_change.kernels(facts)
             module = ownership.module_on_host(facts)
             plan.found_driver = module["version"] if module else None
             plan.toolkit["version"] = toolkit.installed_version(facts)

@@ -7,7 +7,7 @@ from typing import Any
 from ..plugin_utils import _unplanned
 from ..plugin_utils._action import Action
 from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import stats, summary
+from ..plugin_utils._planner import kernel_change, stats, summary
 from ..plugin_utils._planner.slices import Job
 
 
@@ -27,7 +27,16 @@ class ActionModule(Action):
             expected, shown = summary.with_unreachable(expected, failures, unreachable)
             steps = plain(self.variables["__gpu_plan_fleet"].get("cluster_steps", []))
             self.show(summary.render(expected, done, shown, stage, steps, left_out))
+            self._show_kernels()
             states = summary.states(expected, done, shown, stage)
             result = stats.publish(Job.of(self.variables), "summary", stats.of_summary(states))
         # A host that is lost cannot stop the run by itself.
         return result | {"to_fail": [host for host in in_play if host in failures] or in_play[: bool(failures)]}
+
+    def _show_kernels(self) -> None:
+        planned = plain(self.variables["__gpu_plan_fleet"].get("kernels", {}))
+        own = {host: self.variables["hostvars"][host] for host in planned}
+        begun = [host for host in planned if "__gpu_rolling_begun" in own[host]]
+        seen = {host: own[host].get("__gpu_verify_host", {}).get("kernel") for host in planned}
+        for line in kernel_change.summary(planned, begun, seen):
+            self.show(line)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from ..module_utils._talos import discovery
 from ..module_utils._talos.discovery import TalosFacts
 from ..module_utils._talos.talosctl import Talosctl, TalosError
+from ._planner import gpu_count
 from ._planner.node import NodePlan
 from ._planner.talos import choice, etcd, modules, verify
 
@@ -63,6 +64,8 @@ class Change:
             self.changed = True
             self._upgrade(before)
         self._await_health()
+        for problem in gpu_count.problems(self.plan, gpu_count.on_bus(map(asdict, discovery.read(self.talosctl).gpus))):
+            raise Failed(problem)
 
     def _image_problem(self, facts: TalosFacts) -> str | None:
         if facts.version != self.about["version"]:

@@ -8,7 +8,21 @@ from typing import Any
 
 from ...module_utils._cluster import progress
 from ...module_utils._node.pci import PASSED_THROUGH
-from . import driver, fabric, findings, ignored_on_host, nfd, ownership, platforms, records, runtime, toolkit, way_back
+from . import (
+    driver,
+    fabric,
+    findings,
+    gpu_count,
+    ignored_on_host,
+    kernel_change,
+    nfd,
+    ownership,
+    platforms,
+    records,
+    runtime,
+    toolkit,
+    way_back,
+)
 from .drain import safety
 from .facts import Cluster, ClusterNode, NodeFacts
 from .findings import Blocked, Finding
@@ -50,6 +64,10 @@ class NodePlan:
     nvidia_is_default: bool | None = None
     # The driver that is loaded, or installed, before the run.
     found_driver: str | None = None
+    # The running kernel, and the next boot's.
+    kernels: list[str] = field(default_factory=list)
+    # What gpu_count.plan returned.
+    gpu_count: dict[str, Any] = field(default_factory=dict)
     # Hooks of _gpu_rolling: around the host's steps, and in a pass after the cluster's. Each has a `kind`.
     early: dict[str, Any] | None = None
     late: dict[str, Any] | None = None
@@ -134,6 +152,7 @@ def plan_host(
     plan.system = f"{facts['os']['id']} {facts['os']['version_id']}".strip()
     plan.gpus = [gpu["device_id"] for gpu in facts["gpus"] if gpu["bound_to"] not in PASSED_THROUGH]
     plan.allocatable = settings.verify_allocatable or len(plan.gpus)
+    plan.kernels = kernel_change.kernels(facts)
     try:
         _plan_parts(plan, settings, facts, cluster, node, set(scope), answers, going_back)
     except Blocked as error:
@@ -166,6 +185,9 @@ def _plan_parts(
         plan.gpus = settings.driver_device_ids
     if not plan.gpus and scope & {"driver", "verify"}:
         raise Blocked(_no_gpu(facts))
+    # An image that is being built will run on other GPUs, and an export changes no host.
+    if scope & {"driver", "verify"} and facts["kernel"]["can_load_modules"] and settings.mirror.action != "export":
+        plan.gpu_count = gpu_count.plan(gpu_count.on_bus(facts["gpus"]), settings.verify_count, node, facts)
 
     record = records.read(facts, "driver")
     owner = ownership.decide(settings.driver_source, facts, record, node)

@@ -61,6 +61,13 @@
         __gpu_rolling_owed: "{{ __gpu_rolling_turn.offered }}"
         __gpu_rolling_may_settle: "{{ __gpu_rolling_way == 'driver' }}"
 
+    - name: See that a node which had no driver has lost no GPU
+      gpufleet.nvidia._verify_node:
+        plan: "{{ __gpu_plan_node.plan }}"
+        only_count: true
+      become: true
+      when: not __gpu_rolling_had_driver | bool and __gpu_plan_node.plan.platform is none
+
     - name: Give the node back
       ansible.builtin.import_tasks: service.yml
       vars:
