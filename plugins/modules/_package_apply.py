@@ -53,7 +53,7 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import access, ledger, package_change, packages, store
+from ..module_utils._node import access, ledger, package_change, package_locks, packages, store
 from ..module_utils._node.manager import pairs
 from ..module_utils._node.shell import NodeError
 
@@ -72,8 +72,10 @@ def main() -> None:
     manager = packages.MANAGERS[module.params["manager"]]
     planned = dict(pairs(module.params["install"] + module.params["stored"]))
     try:
-        with access.applied(module.params["access"]), store.locked(), ledger.recording(manager, planned):
-            changed = package_change.apply(manager, module.params)
+        with access.applied(module.params["access"]), store.locked():
+            package_locks.wait(manager.name)
+            with ledger.recording(manager, planned):
+                changed = package_change.apply(manager, module.params)
         module.exit_json(changed=changed)
     except (NodeError, OSError) as error:
         module.fail_json(msg=str(error))

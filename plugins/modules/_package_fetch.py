@@ -23,7 +23,7 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import access, packages, prepare
+from ..module_utils._node import access, package_locks, packages, prepare, store
 from ..module_utils._node.shell import NodeError
 
 
@@ -33,6 +33,13 @@ def main() -> None:
     order = module.params["order"]
     manager, component = packages.MANAGERS[order["manager"]], order["component"]
     setting = "gpu_mirror_repository" if order.get("mirror") else f"gpu_{component}_repository"
+    try:
+        # Here the node is still in service. An install of ours that outlived its run is awaited without a limit.
+        if not module.check_mode:
+            with store.locked():
+                package_locks.wait(manager.name)
+    except (NodeError, OSError) as error:
+        module.fail_json(msg=f"{module.params['host']}: {error}")
     try:
         with access.applied(module.params["access"]):
             changed = bool((prepare.lacking if module.check_mode else prepare.fetch)(manager, order))

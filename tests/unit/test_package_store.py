@@ -54,6 +54,9 @@ class Manager:
     def foreign_packages(self):
         return []
 
+    def unfinished(self):
+        return {}
+
     def __getattr__(self, name):
         return lambda *arguments: self.calls.append((name, *arguments))
 

@@ -40,7 +40,8 @@ def provisioned(found=(), **changes):
     files = {
         paths.RECORD.format("driver"): Record("580.178.04", DRIVER, found=found).text(),
         paths.RECORD.format("toolkit"): Record("1.20.0", TOOLKIT, found={}).text(),
-        **dict.fromkeys([paths.RECORD.format("runtime"), paths.NOUVEAU_BLOCK, paths.MODULES_AT_BOOT], "text"),
+        paths.RECORD.format("runtime"): f'{{"format": 1, "path": "{CONFIG}", "existed": true}}',
+        **dict.fromkeys([paths.NOUVEAU_BLOCK, paths.MODULES_AT_BOOT], "text"),
     }
     installed = {name: {"version": version, "held": True} for name, version in (DRIVER | TOOLKIT).items()}
     usual = {"files": files, "packages": {"installed": installed}, "driver": working_driver()}

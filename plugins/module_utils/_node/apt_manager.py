@@ -26,6 +26,9 @@ class Apt(Manager):
     def installed(self) -> Installed:
         return apt_state.packages()
 
+    def unfinished(self) -> Dict[str, str]:
+        return apt_state.unfinished()
+
     def sources(self) -> Dict[str, List[str]]:
         return apt_state.sources()
 

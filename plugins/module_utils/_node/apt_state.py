@@ -25,6 +25,13 @@ def packages() -> Dict[str, Dict[str, Any]]:
     return found
 
 
+def unfinished() -> Dict[str, str]:
+    """Of any architecture. A package that only waits for a trigger is finished."""
+    listing = run(["dpkg-query", "--show", "--showformat=${Package} ${Status}\n"]).out
+    rows = map(str.split, listing.splitlines())
+    return {row[0]: row[-1] for row in rows if row[-1] in ("half-installed", "unpacked", "half-configured")}
+
+
 def foreign_packages() -> List[str]:
     others = run(["dpkg", "--print-foreign-architectures"]).out.split()
     listing = run(["dpkg-query", "--show", "--showformat=${Package} ${Architecture} ${Status}\n"]).out if others else ""

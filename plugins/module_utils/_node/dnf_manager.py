@@ -8,6 +8,7 @@ import urllib.parse
 from typing import Dict, List, Set, Tuple
 
 from . import access, repository_files, rpm_state
+from .atomic import write
 from .config_list import ConfigList
 from .manager import (
     CHANGE_SECONDS,
@@ -192,6 +193,9 @@ class Dnf(Manager):
         return DnfTrial(folder, leave_out, released)
 
     def set_held(self, names: List[str], held: bool) -> None:
+        # dnf runs without this file.
+        if not os.path.exists(_config_path()):
+            write(_config_path(), b"[main]\n")
         EXCLUDES.edit(_config_path(), names, held)
 
     def install(self, packages: Wanted, remove: List[str]) -> None:

@@ -5,10 +5,10 @@ import json
 import os
 from typing import Any, Dict, Iterable, Iterator, List, Set
 
-from . import paths
+from . import paths, record_format
 from .atomic import write
 from .manager import Manager
-from .shell import NodeError, read, run
+from .shell import read, run
 
 PATH = paths.RECORD.format("added")
 # The toolkit's package generates this, and does not list it as its own.
@@ -18,13 +18,7 @@ GENERATED = ("/etc/nvidia-container-runtime/config.toml",)
 def load() -> Dict[str, Any]:
     """Empty where nothing was recorded."""
     text = read(PATH)
-    try:
-        found = dict(json.loads(text)) if text is not None else {}
-        if found and found["format"] > paths.RECORD_FORMAT:
-            raise NodeError(f"{PATH} is from a newer release of this collection. Upgrade gpufleet.nvidia.")
-    except (ValueError, KeyError, TypeError) as error:
-        raise NodeError(f"{PATH} is damaged. Restore it, or delete it: remove then leaves dependencies.") from error
-    return found
+    return {} if text is None else record_format.parse("added", text)
 
 
 def rpm_keys(manager: Manager) -> List[str]:

@@ -124,6 +124,10 @@ class Manager(ABC):
     def installed(self) -> Installed:
         """Each package's version, and whether it is held and configured."""
 
+    def unfinished(self) -> Dict[str, str]:
+        """The state of each half-installed package that the next install would try to finish, whoever's it is."""
+        return {}
+
     def sources(self) -> Dict[str, List[str]]:
         """The enabled repositories' locations, by the file that defines them."""
         return {}

@@ -3,10 +3,10 @@
 import contextlib
 import os
 import signal
-from typing import Any, Dict, List
+from typing import Any, Dict, Iterator, List
 
 from .apt_manager import KEPT_BUILD_LOG
-from .manager import Installed, Manager, is_installed, pairs
+from .manager import Installed, Manager, Wanted, is_installed, pairs
 from .package_names import RELEVANT
 from .rpm_state import order
 from .shell import NodeError
@@ -27,7 +27,8 @@ def apply(manager: Manager, steps: Dict[str, Any]) -> bool:
             _install_stored(manager, steps)
         elif wanted or steps["uninstall"]:
             _forget_build_log()
-            manager.install(wanted, [name for name in steps["uninstall"] if name in before])
+            with _despite_unfinished(manager, wanted, steps["uninstall"]):
+                manager.install(wanted, [name for name in steps["uninstall"] if name in before])
     except (NodeError, OSError) as error:
         try:
             recovery = manager.recover([name for name, _version in wanted])
@@ -36,6 +37,22 @@ def apply(manager: Manager, steps: Dict[str, Any]) -> bool:
         raise NodeError(f"{error}\n{recovery}".strip()) from error
     _set_held(manager, steps["hold"], True)
     return bool(steps["trust"]) or manager.installed() != before
+
+
+@contextlib.contextmanager
+def _despite_unfinished(manager: Manager, packages: Wanted, remove: List[str]) -> Iterator[None]:
+    """apt fails for someone else's package that was broken before, even when it has done all that it was asked to."""
+    broken = manager.unfinished().keys() - dict(packages).keys()
+    try:
+        yield
+    except NodeError:
+        installed, left = manager.installed(), manager.unfinished().keys()
+        is_whole = all(
+            name in installed and is_installed(installed, name, version or installed[name]["version"])
+            for name, version in packages
+        )
+        if not (left and left <= broken and is_whole) or installed.keys() & remove:
+            raise
 
 
 def _forget_build_log() -> None:
@@ -59,7 +76,8 @@ def _install_stored(manager: Manager, steps: Dict[str, Any]) -> None:
     files = [store.file(*package) for package in packages if not is_installed(installed, *package)]
     remove = [name for name in steps["uninstall"] if name in installed]
     if files or remove:
-        manager.install_files(files, remove)
+        with _despite_unfinished(manager, packages, remove):
+            manager.install_files(files, remove)
     dependencies = {name for name, _version in packages} - named - before.keys()
     if dependencies:
         manager.mark_as_dependencies(sorted(dependencies))

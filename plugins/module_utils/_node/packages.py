@@ -4,7 +4,7 @@ import glob
 import os
 from typing import Any, Dict, Optional
 
-from . import repository_files, store, system
+from . import package_locks, repository_files, store, system
 from .apt_manager import Apt
 from .dnf_manager import Dnf
 from .manager import Manager
@@ -34,7 +34,8 @@ def facts() -> Dict[str, Any]:
     manager = native_manager()
     if not manager:
         nothing: Dict[str, Any] = {"installed": {}, "sources": {}, "files": {}, "kernel_packages": {}, "stored": []}
-        return {"packages": {"manager": None, **nothing}}
+        idle: Dict[str, Any] = {"is_readable": True, "unfinished": {}, "lock": None}
+        return {"packages": {"manager": None, **nothing, **idle}}
     installed = manager.installed()
     # Only Arch and its relatives have this file.
     bases = {
@@ -46,6 +47,9 @@ def facts() -> Dict[str, Any]:
         "packages": {
             "manager": manager.name,
             "installed": {name: state for name, state in installed.items() if RELEVANT.search(name)},
+            "is_readable": bool(installed),
+            "unfinished": manager.unfinished(),
+            "lock": package_locks.holder(manager.name),
             "sources": {path: list(map(digest, places)) for path, places in manager.sources().items()},
             "files": {path: read(path) for path in files},
             "stored": store.Store(manager, "driver").names(),

@@ -1,14 +1,12 @@
 """pacman. NVIDIA has no repository for it."""
 
-import contextlib
 import fnmatch
-import glob
 import os
 import re
 import shutil
 from typing import Dict, List, Set, Tuple
 
-from . import access
+from . import access, package_locks
 from .config_list import ConfigList
 from .manager import (
     CHANGE_SECONDS,
@@ -38,14 +36,6 @@ def _versions() -> Versions:
 
 def _database() -> str:
     return run(["pacman-conf", "DBPath"]).out.strip() or "/var/lib/pacman"
-
-
-def _is_open(path: str) -> bool:
-    for link in glob.glob("/proc/[0-9]*/fd/*"):
-        with contextlib.suppress(OSError):
-            if os.readlink(link) == path:
-                return True
-    return False
 
 
 def _targets(packages: Wanted) -> List[str]:
@@ -169,6 +159,7 @@ class Pacman(Manager):
 
     def install(self, packages: Wanted, remove: List[str]) -> None:
         targets = _targets(packages)
+        self.clear_leftovers([])
         if targets:
             options = ["--needed", "--noconfirm", *(REPLACE_CONFLICTS if remove else [])]
             change(["pacman", "--sync", "--refresh", *options, *targets])
@@ -187,7 +178,7 @@ class Pacman(Manager):
     def clear_leftovers(self, names: List[str]) -> None:
         """The lock is a file, which outlives a pacman that is killed. A running one keeps it open."""
         lock = os.path.realpath(os.path.join(_database(), "db.lck"))
-        if os.path.exists(lock) and not _is_open(lock):
+        if os.path.exists(lock) and package_locks.opened_by(lock) is None:
             os.remove(lock)
             self.was_killed = True
 

@@ -7,7 +7,7 @@ import shutil
 import signal
 from typing import Any, Dict, List, Optional, Tuple
 
-from . import devices, ledger, package_removal, packages, paths, runtime_change, store, system
+from . import devices, ledger, package_locks, package_removal, packages, paths, runtime_change, store, system
 from .atomic import write
 from .manager import change
 from .removal_facts import INITRAMFS_PENDING, REBOOT_PENDING, SERVICES
@@ -27,6 +27,7 @@ def apply(steps: Dict[str, Any]) -> Tuple[bool, List[str]]:
 
 
 def _apply(steps: Dict[str, Any]) -> Tuple[bool, List[str]]:
+    package_locks.wait(steps.get("manager", ""))
     if steps.get("reboot"):
         write(REBOOT_PENDING, b"")
     # Each raises unless the runtime answers afterwards, so no package goes from under one that still needs it.

@@ -9,6 +9,7 @@ from typing import Any, Dict, List, Set
 from . import ledger, openpgp, package_removal, packages, paths, repository_files, runtime_change
 from .manager import Manager
 from .package_names import KERNEL
+from .record_format import UnreadableRecord
 from .shell import read, read_word
 
 # They outlive a run that is cut off: until the initramfs is rebuilt, and until the reboot.
@@ -20,10 +21,15 @@ FOLLOWERS = re.compile(r"linux-(modules|objects|signatures)-nvidia-")
 
 
 def gather() -> Dict[str, Any]:
-    manager, added = packages.native_manager(), ledger.load()
+    manager = packages.native_manager()
+    try:
+        added, originals = ledger.load(), runtime_change.originals()
+    except UnreadableRecord:
+        # The planner reports it, and plans nothing.
+        added, originals = {}, []
     return {
         "has_state": os.path.isdir(paths.STATE_DIR),
-        "originals": runtime_change.originals(),
+        "originals": originals,
         "initramfs_pending": os.path.exists(INITRAMFS_PENDING),
         "reboot_pending": os.path.exists(REBOOT_PENDING),
         "gpu_users": _gpu_users(),

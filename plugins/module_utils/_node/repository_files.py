@@ -1,6 +1,6 @@
 """The two files that add one of NVIDIA's repositories to a node."""
 
-from typing import NamedTuple
+from typing import List, NamedTuple
 
 
 class Files(NamedTuple):
@@ -21,9 +21,14 @@ def files_of(manager: str, component: str) -> Files:
     return Files(*(template.format(component) for template in TEMPLATES[manager]))
 
 
+def all_paths() -> List[str]:
+    return sorted({path for manager in TEMPLATES for part in COMPONENTS for path in files_of(manager, part)})
+
+
 def definition(manager: str, component: str, url: str, key_path: str) -> str:
     if manager == "apt":
-        return f"deb [signed-by={key_path}] {url} /\n"
+        # NVIDIA's entries, as in cuda-keyring, end in "/". To apt, "./" is another source and may have another key.
+        return f"deb [signed-by={key_path}] {url} ./\n"
     lines = [f"[gpufleet-nvidia-{component}]", f"name=NVIDIA {component}", f"baseurl={url}", "enabled=1"]
     lines.append(f"gpgkey=file://{key_path}")
     # As in NVIDIA's own definitions: the driver's packages are signed, and the toolkit's metadata is.

@@ -9,7 +9,7 @@ import signal
 import time
 from typing import Any, Dict, List, Optional
 
-from . import containerd, cri, crio, effective_config, paths, toml_read, toml_secrets
+from . import containerd, cri, crio, effective_config, paths, record_format, toml_read, toml_secrets
 from .atomic import write
 from .network_change import NetworkChange
 from .runtime_units import last_words
@@ -180,16 +180,12 @@ class _Transaction:
 
 def _edited_files() -> List[Dict[str, Any]]:
     """In the order of their first edits. The released version recorded only the first, and not its keys."""
-    try:
-        record = json.loads(read(RECORD) or "null")
-        if not record:
-            return []
-        if record["format"] > paths.RECORD_FORMAT:
-            raise NodeError(f"{RECORD} is from a newer release of this collection. Upgrade gpufleet.nvidia.")
-        first = {"path": record["path"], "existed": record["existed"], "copy": paths.ORIGINAL_CONTAINERD_CONFIG}
-        return list(record.get("files") or [{**first, "keys": None}])
-    except (ValueError, KeyError, TypeError) as error:
-        raise NodeError(f"{RECORD} is damaged. Restore it, or delete it: remove then leaves the handler.") from error
+    text = read(RECORD)
+    if text is None:
+        return []
+    record = record_format.parse("runtime", text)
+    first = {"path": record["path"], "existed": record["existed"], "copy": paths.ORIGINAL_CONTAINERD_CONFIG}
+    return list(record.get("files") or [{**first, "keys": None}])
 
 
 def originals() -> List[Dict[str, Any]]:

@@ -29,6 +29,25 @@ class Locked(TypedDict):
     repository: Repository | None
 
 
+class LockHolder(TypedDict):
+    path: str
+    pid: int
+    program: str
+
+
+class Compiler(TypedDict):
+    program: str
+    is_installed: bool
+
+
+class Storage(TypedDict):
+    # Of the places that steps may write to, those that cannot be written, each with the reason.
+    unwritable: dict[str, str]
+    free_bytes: dict[str, int]
+    # Of the largest image.
+    initramfs_bytes: int
+
+
 class Additions(TypedDict, total=False):
     """Made on the controller."""
 
@@ -39,6 +58,10 @@ class Packages(Additions):
     # None where the system's own is unknown or missing.
     manager: str | None
     installed: dict[str, Package]
+    is_readable: bool
+    # dpkg's state of every half-installed package, also of those that `installed` leaves out.
+    unfinished: dict[str, str]
+    lock: LockHolder | None
     # Digests of the repositories' locations, by file.
     sources: dict[str, list[str]]
     # Our own repository definitions and keys.
@@ -56,6 +79,9 @@ class Shortage(TypedDict):
 
 class PackageFacts(TypedDict):
     packages: Packages
+    # By kernel, where its configuration says.
+    compilers: dict[str, Compiler]
+    storage: Storage
 
 
 class Answer(TypedDict, total=False):

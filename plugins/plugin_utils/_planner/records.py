@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ...module_utils._node import paths
+from ...module_utils._node import paths, record_format
 from .facts import NodeFacts
 from .findings import Blocked, Finding
 
@@ -32,17 +32,15 @@ def from_data(data: dict[str, Any]) -> Record:
     return Record(str(data["version"]), dict(data["packages"]), **added)
 
 
-def read(facts: NodeFacts, component: str) -> Record | None:
-    path = paths.RECORD.format(component)
-    text = facts["files"].get(path)
-    if text is None:
-        return None
+def load(facts: NodeFacts, name: str) -> dict[str, Any] | None:
+    """Any record in /var/lib/gpufleet, by its file's name. Raises Blocked."""
+    text = facts["files"].get(paths.RECORD.format(name))
     try:
-        data = json.loads(text)
-        if data["format"] > paths.RECORD_FORMAT:
-            message = f"{path} has format {data['format']}, from a newer release of this collection."
-            raise Blocked(Finding("record_unreadable", message, "Upgrade gpufleet.nvidia."))
-        return from_data(data)
-    except (ValueError, KeyError, TypeError) as error:
-        fix = "Restore it, or delete it: what is installed then counts as someone else's."
-        raise Blocked(Finding("record_unreadable", f"{path} is damaged.", fix)) from error
+        return None if text is None else record_format.parse(name, text)
+    except record_format.UnreadableRecord as error:
+        raise Blocked(Finding("record_unreadable", error.message, error.fix)) from error
+
+
+def read(facts: NodeFacts, component: str) -> Record | None:
+    data = load(facts, component)
+    return from_data(data) if data else None
