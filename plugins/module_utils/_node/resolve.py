@@ -139,11 +139,13 @@ def resolve_one(trial: Trial, installed: Installed, request: Request) -> Answer:
         versions = [full for full in _complete(catalogue, choice) if _is_wanted(upstream_version(full), choice)]
         if not versions:
             continue
+        if not choice["prebuilt"]:
+            return _try(catalogue, choice, versions[0])
         # A prebuilt module fits one version, which need not be the newest.
-        for version in versions[:-1] if choice["prebuilt"] else []:
+        for version in versions:
             with contextlib.suppress(Unresolvable):
                 return _try(catalogue, choice, version)
-        return _try(catalogue, choice, versions[-1 if choice["prebuilt"] else 0])
+        raise _why_not_prebuilt(catalogue, choice, versions[0])
 
     known = {upstream_version(full) for choice in choices for full in _complete(catalogue, choice)}
     lacking = min(
@@ -152,6 +154,24 @@ def resolve_one(trial: Trial, installed: Installed, request: Request) -> Answer:
     if lacking and not request["only_from"]:
         raise Unresolvable("package_missing", ", ".join(lacking))
     raise Unresolvable("version_unavailable", ", ".join(sorted(known, key=version_order, reverse=True)[:8]) or "none")
+
+
+def _why_not_prebuilt(catalogue: Catalogue, request: Request, newest: str) -> Unresolvable:
+    """An older kernel's module stays published after the driver that it was built for has gone."""
+
+    def failure(modules: List[str]) -> Optional[Unresolvable]:
+        try:
+            _try(catalogue, {**request, "headers": modules, "optional": []}, newest)
+        except Unresolvable as error:
+            return error
+        return None
+
+    error = failure(request["headers"]) or Unresolvable("packages_unresolvable", ", ".join(request["optional"]))
+    if error.answer["problem"] != "packages_unresolvable" or failure([]):
+        return error
+    outdated = [module for module in request["headers"] if failure([module])]
+    detail = f"{', '.join(outdated)} cannot be installed with driver {upstream_version(newest)}"
+    return Unresolvable("modules_outdated", detail) if outdated else error
 
 
 def _is_wanted(version: str, request: Request) -> bool:

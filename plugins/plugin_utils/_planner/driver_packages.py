@@ -196,6 +196,7 @@ def _names(
     is_same_kind = (record.prebuilt if record else False) == source.is_prebuilt
     wanted = {"version": target.version, "kernel_module": target.kernel_module}
     lacking = [kernel for kernel in kernels if facts["driver"]["built"][kernel] != wanted or not is_same_kind]
+    compilers = [] if source.is_prebuilt else _missing_compilers(facts, lacking)
     if source.is_prebuilt:
         headers = spelled(row.per_kernel, kernels=lacking)
         optional = spelled(row.per_kernel, kernels=kernel_headers.metapackage_flavours(facts))
@@ -207,13 +208,18 @@ def _names(
         optional += [kernel_headers.exact(facts, name).replace("-devel=", "-modules-extra=") for name in kernels]
     if needs.fabric:
         from_ubuntu = is_ubuntu and source.name == "distribution"
-        names += spelled(*package_sets.fabric(facts["packages"]["manager"] or "", branch, from_ubuntu))
+        fabric = package_sets.fabric(facts["packages"]["manager"] or "", branch, from_ubuntu)
+        names += spelled(*fabric.packages)
+        companions += fabric.companions
+        loose += fabric.loose
     if needs.fabric == "nvlink5":
         companions.append("libnvsdm" if int(branch) >= 580 else f"libnvsdm-{branch}")
         loose.append("nvlsm")
         # Some of Ubuntu's kernels keep ib_umad there.
         optional += spelled("linux-modules-extra-{kernel}") if is_ubuntu else []
     rivals = _rivals(facts, target, source)
+    # Its version does not show which drivers it belongs to.
+    rivals += [package_sets.FABRIC_DIRECT] if needs.fabric and package_sets.FABRIC_DIRECT not in loose else []
     # Whatever else of a driver is here moves with it.
     companions += [name for name in _present(facts) if not FLAVOURED.search(name) and name not in (*loose, *rivals)]
     return {
@@ -221,9 +227,17 @@ def _names(
         "companions": sorted(set(companions)),
         "loose": loose,
         "headers": headers,
-        "optional": optional,
+        "optional": optional + compilers,
+        "compilers": compilers,
         "unwanted": [name for name in [*spelled(row.open, row.proprietary), *rivals] if name not in names],
     }
+
+
+def _missing_compilers(facts: NodeFacts, kernels: list[str]) -> list[str]:
+    """Ubuntu builds its later kernels with a newer gcc than its default, and their headers do not bring it."""
+    missing = [found for kernel in kernels if (found := facts["compilers"].get(kernel)) and not found["is_installed"]]
+    names = (re.search(r"gcc-\d+$", found["program"]) for found in missing)
+    return sorted({name[0] for name in names if name and facts["packages"]["manager"] == "apt"})
 
 
 def _rivals(facts: NodeFacts, target: Target, source: _Source) -> list[str]:

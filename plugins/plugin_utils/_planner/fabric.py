@@ -29,7 +29,7 @@ def preinstalled_obstacles(facts: NodeFacts) -> list[Finding]:
     if not facts["fabric"] or facts["fabric"]["manager"]["active"] or not facts["kernel"]["can_load_modules"]:
         return []
     message = "The host has NVSwitches and a driver of someone else's, but nvidia-fabricmanager is not running."
-    fix = "Start it, at the driver's exact version. Or set gpu_driver_source=host to have both installed."
+    fix = "Start the one that belongs to that driver. Or set gpu_driver_source=host to have both installed."
     return [Finding("fabric_manager_needed", message, fix)]
 
 

@@ -76,6 +76,8 @@ def _bare(facts: NodeFacts) -> NodeFacts:
     installed = facts["packages"]["installed"]
     bare["packages"]["installed"] = {name: installed[name] for name in installed if name.startswith("linux-image-")}
     bare["driver"]["built"] = dict.fromkeys(facts["driver"]["built"])
+    for compiler in bare["compilers"].values():
+        compiler["is_installed"] = False
     bare["files"][paths.PROGRESS] = None
     return bare
 

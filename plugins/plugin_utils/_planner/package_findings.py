@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...module_utils._node.kernels import version_order
 from ...module_utils._node.package_names import KERNEL, LOOSELY_COUPLED, is_driver_package
 from .findings import Finding
 from .package_facts import Answer
+from .package_sets import NEWEST_BRANCH
 
 if TYPE_CHECKING:
     from .packages import Wish
@@ -34,6 +36,10 @@ PROBLEMS = {
     "modules_missing": (
         "No repository of the node has {detail}, the signed module for that kernel.",
         "Update to a kernel for which it is published, and boot it.",
+    ),
+    "modules_outdated": (
+        "{detail}. A signed module fits only the driver that was current when its kernel was published.",
+        "Update to the newest kernel, and boot it.",
     ),
     "signature_invalid": (
         "{detail}: not signed with a key that the host or the package's repository names.",
@@ -70,7 +76,7 @@ MIRROR_PROBLEMS = {
         "Remove what conflicts. If a dependency is missing or too old, export from this host or a closer twin of it.",
     ),
 }
-CODES = {"modules_missing": "headers_missing"}
+CODES = dict.fromkeys(("modules_missing", "modules_outdated"), "headers_missing")
 
 
 def problem(wish: Wish, manager: str, answer: Answer, is_mirrored: bool = False) -> Finding:
@@ -111,6 +117,17 @@ def objections(wish: Wish, answer: Answer, replaceable: set[str]) -> list[Findin
         for verb, names in harms.items()
         if names
     ]
+
+
+def doubts(wish: Wish, answer: Answer) -> list[Finding]:
+    found = []
+    if lacking := [name for name in wish.compilers if name not in answer["installs"]]:
+        message = f"The kernel was built with {' and '.join(lacking)}, which the repositories cannot supply."
+        found.append(Finding("compiler_mismatch", message, "Install it yourself, or the driver's build may fail."))
+    if wish.component == "driver" and version_order(answer["version"])[:1] > [NEWEST_BRANCH]:
+        message = f"Driver {answer['version']} is newer than branch {NEWEST_BRANCH}, and gets that one's package names."
+        found.append(Finding("driver_untested", message, "Try it on one node first, with --limit."))
+    return found
 
 
 def shortages(wish: Wish, answer: Answer) -> list[Finding]:

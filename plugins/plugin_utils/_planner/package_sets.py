@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 LONG_TERM_BRANCHES = ("620", "580", "535")
 OTHER_BRANCHES = ("595", "570")
+# A later branch gets this one's names, and a warning.
+NEWEST_BRANCH = 620
 
 
 @dataclass(frozen=True)
@@ -104,13 +106,32 @@ TOOLKIT = (
 )
 ARCH_TOOLKIT = ("nvidia-container-toolkit", "libnvidia-container")
 
+# From 620, Fabric Manager has version numbers of its own, and only its library follows the driver.
+FABRIC_DIRECT = "nvidia-fabricmanager-direct"
+FABRIC_LIBRARIES = {"apt": "libnvidia-fmdrv1", "dnf": "libnvidia-fmdrv"}
+
 
 def for_branch(sets: Sets, branch: str) -> PackageSet:
     return next(row for row in reversed(sets) if int(branch) >= row.from_branch)
 
 
-def fabric(manager: str, branch: str, from_ubuntu: bool) -> list[str]:
-    """Fabric Manager and NSCQ. NVIDIA dropped the branch from their names with 580, and Ubuntu did not."""
-    if int(branch) >= 580 and not from_ubuntu:
-        return ["nvidia-fabricmanager", "libnvidia-nscq"]
-    return ["nvidia-fabricmanager-{branch}" if manager == "apt" else "nvidia-fabric-manager", "libnvidia-nscq-{branch}"]
+@dataclass(frozen=True)
+class FabricSet:
+    """Fabric Manager and NSCQ. `companions` and `loose` are as in PackageSet."""
+
+    packages: tuple[str, ...]
+    companions: tuple[str, ...] = ()
+    loose: tuple[str, ...] = ()
+
+
+def fabric(manager: str, branch: str, from_ubuntu: bool) -> FabricSet:
+    """As in NVIDIA's driver container. NVIDIA dropped the branch from the names with 580, and Ubuntu did not."""
+    if int(branch) < 580 or from_ubuntu:
+        name = "nvidia-fabricmanager-{branch}" if manager == "apt" else "nvidia-fabric-manager"
+        return FabricSet((name, "libnvidia-nscq-{branch}"))
+    if int(branch) < 620:
+        return FabricSet(("nvidia-fabricmanager", "libnvidia-nscq"))
+    if library := FABRIC_LIBRARIES.get(manager):
+        return FabricSet((library, "libnvidia-nscq"), loose=(FABRIC_DIRECT,))
+    # No source gives the library's name on SUSE.
+    return FabricSet(("libnvidia-nscq",), tuple(FABRIC_LIBRARIES.values()), (FABRIC_DIRECT,))

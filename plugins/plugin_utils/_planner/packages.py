@@ -56,6 +56,8 @@ class Wish:
     headers: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
     optional: list[str] = field(default_factory=list)
+    # Those of `optional` that a kernel was built with, and that are not installed.
+    compilers: list[str] = field(default_factory=list)
     # Dependencies that are looked for by name, as their repository is often not enabled.
     prerequisites: list[str] = field(default_factory=list)
     # Installed packages that go if the repository does not have them at the new version, or if they are unwanted.
@@ -105,15 +107,12 @@ def plan(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, answer
             work.warnings.append(package_lock.NOT_LOCKED)
         if answer is None:
             return wish.version
+        work.actions["manager"] = manager
         if "problem" in answer:
             work.blockers.append(package_findings.problem(wish, manager, answer, bool(locked)))
             return wish.version
-        work.actions["manager"] = manager
-        if lacks_repository:
-            files = repository_files.files_of(manager, wish.component)
-            work.add(f"add the repository {wish.url}")
-            work.write(files.key, answer["key"] or "")
-            work.write(files.source, repository_files.definition(manager, wish.component, wish.url, files.key))
+        if wish.url and not adopted:
+            _write_repository(work, wish, facts, answer, lacks_repository)
         # With every install, as a run may have been cut short between writing the key and importing it.
         if manager == "zypper" and wish.url and not adopted:
             work.actions["trust"] = repository_files.files_of(manager, wish.component).key
@@ -140,8 +139,20 @@ def _is_adopted(wish: Wish, facts: NodeFacts, manager: str) -> bool:
 
 def _has_our_repository(wish: Wish, facts: NodeFacts, manager: str) -> bool:
     files, found = repository_files.files_of(manager, wish.component), facts["packages"]["files"]
-    is_defined = found.get(files.source) == repository_files.definition(manager, wish.component, wish.url, files.key)
+    text = repository_files.definition(manager, wish.component, wish.url, files.key)
+    # The entry of 1.0 works, so it is rewritten only along with an install.
+    is_defined = found.get(files.source) in (text, text.replace(" ./\n", " /\n"))
     return is_defined and openpgp.is_only_key(found.get(files.key) or "", wish.fingerprint)
+
+
+def _write_repository(work: Work, wish: Wish, facts: NodeFacts, answer: Answer, is_lacking: bool) -> None:
+    files = repository_files.files_of(work.actions["manager"], wish.component)
+    text = repository_files.definition(work.actions["manager"], wish.component, wish.url, files.key)
+    if is_lacking:
+        work.add(f"add the repository {wish.url}")
+        work.write(files.key, answer["key"] or "")
+    if is_lacking or facts["packages"]["files"][files.source] != text:
+        work.write(files.source, text)
 
 
 def is_installed(facts: NodeFacts, name: str, version: str) -> bool:
@@ -155,7 +166,8 @@ def _is_recorded(wish: Wish, record: Record) -> bool:
 
 
 def _is_in_place(wish: Wish, facts: NodeFacts, record: Record) -> bool:
-    is_whole = not wish.headers and all(is_installed(facts, *package) for package in record.packages.items())
+    can_build = not (wish.headers or wish.compilers)
+    is_whole = can_build and all(is_installed(facts, *package) for package in record.packages.items())
     leaving = wish.unfinished["uninstall"] if wish.unfinished else []
     return _is_recorded(wish, record) and is_whole and not facts["packages"]["installed"].keys() & leaving
 
@@ -171,8 +183,10 @@ def not_at_hand(facts: NodeFacts, packages: Iterable[tuple[str, str]]) -> list[s
 def _can_finish(wish: Wish, facts: NodeFacts, record: Record) -> bool:
     """Without asking the package manager, which cannot resolve much while its packages are half installed."""
     packages = pairs(wish.unfinished["stored"] if wish.unfinished else [])
-    has_headers = dict(pairs(wish.headers)).keys() <= dict(packages).keys()
-    return _is_recorded(wish, record) and has_headers and not not_at_hand(facts, packages)
+    # The install may have failed for want of the compiler. One that was killed is finished first all the same.
+    needed = wish.headers + ([] if facts["packages"]["unfinished"] else wish.compilers)
+    can_build = dict(pairs(needed)).keys() <= dict(packages).keys()
+    return _is_recorded(wish, record) and can_build and not not_at_hand(facts, packages)
 
 
 def from_store(facts: NodeFacts, record: Record, transaction: dict[str, list[str]], ours: set[str]) -> dict[str, Any]:
@@ -202,6 +216,7 @@ def _install(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, an
     version, members, installed = answer["version"], answer["members"], facts["packages"]["installed"]
     replaceable = _replaceable(wish, facts, record)
     work.blockers += package_findings.objections(wish, answer, replaceable) + package_findings.shortages(wish, answer)
+    work.warnings += package_findings.doubts(wish, answer)
 
     # Written first: a run that is cut short must find that the half-done install is ours.
     before = record.found if record else {name: state["version"] for name, state in installed.items()}
@@ -218,8 +233,9 @@ def _install(work: Work, wish: Wish, facts: NodeFacts, record: Record | None, an
     if moving:
         work.actions["reloads_systemd"] = True
     work.actions["hold"] = [name for name in members if changes or not installed[name]["held"]]
-    if answer["headers"]:
-        work.add(f"install {', '.join(answer['headers']).replace('=', ' ')}")
+    # Beside the driver, a compiler is one of its dependencies, and the steps name none of those.
+    if extras := [spec for spec in answer["headers"] if not (moving and spec in wish.compilers)]:
+        work.add(f"install {', '.join(extras).replace('=', ' ')}")
     if answer["removals"]:
         work.add(f"remove {', '.join(answer['removals'])}", uninstall=answer["removals"])
     if moving or new_record != record or work.actions["hold"]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...module_utils._node.signing import DKMS_KEY, UBUNTU_KEY
 from . import driver_packages
 from .chart_values import lookup
 from .driver_packages import Target
@@ -11,6 +12,16 @@ from .facts import NodeFacts
 from .findings import Finding
 from .settings import Settings
 from .work import Work
+
+# By certificate, the command with which DKMS would make it. Before 3.1, it does that only during a build.
+MAKE_KEY = {
+    UBUNTU_KEY[1]: "install shim-signed and make the key with `update-secureboot-policy --new-key`",
+    DKMS_KEY[1]: (
+        "install dkms and make its key with `openssl req -new -x509 -nodes -newkey rsa:2048 -days 36500 -subj /CN=DKMS "
+        f"-addext extendedKeyUsage=codeSigning -keyout {DKMS_KEY[0]} -outform DER -out {DKMS_KEY[1]}`"
+    ),
+}
+OWN_KEY = "put it and its key where /etc/dkms/framework.conf says"
 
 
 def _is_enforced(facts: NodeFacts) -> bool:
@@ -31,9 +42,10 @@ def needs_signed(work: Work, facts: NodeFacts, settings: Settings, target: Targe
     if driver_packages.offers_signed(facts, settings, target):
         return True
     message = f"{_cause(facts)}, DKMS has no enrolled key, and the chosen packages have no signed modules."
+    certificate = facts["signing"]["certificate"]
     fix = (
-        f"Install dkms, make its key with `dkms generate_mok` ({facts['signing']['certificate']}) or name your own in "
-        "/etc/dkms/framework.conf, and enrol it with `mokutil --import`, which needs the console at the next boot. "
+        f"Unless {certificate} exists, {MAKE_KEY.get(certificate, OWN_KEY)}. "
+        f"Enrol it with `mokutil --import {certificate}`, which needs the console at the next boot. "
         "Or turn Secure Boot off. Or install a signed driver yourself, which is then left alone."
     )
     if driver_packages.offers_signed(facts, replace(settings, driver_package_source="distribution"), target):
