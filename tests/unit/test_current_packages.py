@@ -174,4 +174,4 @@ def test_the_advice_for_a_signing_key_works_before_dkms_3_1(system, certificate,
     facts = host(system=system, secure_boot=True, signing={"certificate": certificate})
     (blocker,) = plan_host(facts, read_settings(gpu_driver_package_source="nvidia")).blockers
     assert "generate_mok" not in blocker.fix
-    assert (command in blocker.fix, f"`mokutil --import {certificate}`" in blocker.fix) == (True, True)
+    assert (command in blocker.fix, f"Unless {certificate} exists" in blocker.fix) == (True, True)

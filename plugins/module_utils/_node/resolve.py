@@ -28,6 +28,8 @@ from .shell import read
 from .store import Store
 
 Answer = Dict[str, Any]
+# A problem that the plan reports under the code headers_missing.
+MODULES_OUTDATED = "modules_outdated"
 NAME_LISTS = ("packages", "companions", "loose", "tools", "prerequisites", "replaceable", "headers", "optional")
 
 
@@ -171,7 +173,7 @@ def _why_not_prebuilt(catalogue: Catalogue, request: Request, newest: str) -> Un
         return error
     outdated = [module for module in request["headers"] if failure([module])]
     detail = f"{', '.join(outdated)} cannot be installed with driver {upstream_version(newest)}"
-    return Unresolvable("modules_outdated", detail) if outdated else error
+    return Unresolvable(MODULES_OUTDATED, detail) if outdated else error
 
 
 def _is_wanted(version: str, request: Request) -> bool:

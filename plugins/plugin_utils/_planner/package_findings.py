@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...module_utils._node.kernels import version_order
 from ...module_utils._node.package_names import KERNEL, LOOSELY_COUPLED, is_driver_package
+from ...module_utils._node.resolve import MODULES_OUTDATED
 from .findings import Finding
 from .package_facts import Answer
 from .package_sets import NEWEST_BRANCH
@@ -37,7 +38,7 @@ PROBLEMS = {
         "No repository of the node has {detail}, the signed module for that kernel.",
         "Update to a kernel for which it is published, and boot it.",
     ),
-    "modules_outdated": (
+    MODULES_OUTDATED: (
         "{detail}. A signed module fits only the driver that was current when its kernel was published.",
         "Update to the newest kernel, and boot it.",
     ),
@@ -76,7 +77,7 @@ MIRROR_PROBLEMS = {
         "Remove what conflicts. If a dependency is missing or too old, export from this host or a closer twin of it.",
     ),
 }
-CODES = dict.fromkeys(("modules_missing", "modules_outdated"), "headers_missing")
+CODES = dict.fromkeys(("modules_missing", MODULES_OUTDATED), "headers_missing")
 
 
 def problem(wish: Wish, manager: str, answer: Answer, is_mirrored: bool = False) -> Finding:

@@ -15,9 +15,9 @@ from .work import Work
 
 # By certificate, the command with which DKMS would make it. Before 3.1, it does that only during a build.
 MAKE_KEY = {
-    UBUNTU_KEY[1]: "install shim-signed and make the key with `update-secureboot-policy --new-key`",
+    UBUNTU_KEY[1]: "install shim-signed and run `update-secureboot-policy --new-key`",
     DKMS_KEY[1]: (
-        "install dkms and make its key with `openssl req -new -x509 -nodes -newkey rsa:2048 -days 36500 -subj /CN=DKMS "
+        "install dkms and run `openssl req -new -x509 -nodes -newkey rsa:2048 -days 36500 -subj /CN=DKMS "
         f"-addext extendedKeyUsage=codeSigning -keyout {DKMS_KEY[0]} -outform DER -out {DKMS_KEY[1]}`"
     ),
 }
@@ -45,8 +45,8 @@ def needs_signed(work: Work, facts: NodeFacts, settings: Settings, target: Targe
     certificate = facts["signing"]["certificate"]
     fix = (
         f"Unless {certificate} exists, {MAKE_KEY.get(certificate, OWN_KEY)}. "
-        f"Enrol it with `mokutil --import {certificate}`, which needs the console at the next boot. "
-        "Or turn Secure Boot off. Or install a signed driver yourself, which is then left alone."
+        "Enrol it with `mokutil --import`, and confirm on the console at the next boot. "
+        "Or turn Secure Boot off. Or install a signed driver yourself."
     )
     if driver_packages.offers_signed(facts, replace(settings, driver_package_source="distribution"), target):
         fix += " Or set gpu_driver_package_source=distribution, which has signed modules."
