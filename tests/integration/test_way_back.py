@@ -26,6 +26,11 @@ until grep -qa python /proc/$pid/comm; do
 done
 kill -9 $ancestors
 """
+BROKEN_PACKAGE = """mkdir -p /root/site-mail/DEBIAN && cd /root/site-mail/DEBIAN
+printf 'Package: site-mail\\nVersion: 1\\nArchitecture: all\\nMaintainer: m\\nDescription: d\\n' >control
+printf '#!/bin/sh\\nexit 1\\n' >postinst && chmod 755 . postinst && cd /root && dpkg-deb --build site-mail
+! dpkg --install site-mail.deb
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -82,3 +87,14 @@ def test_after_a_kill_inside_dpkg_a_third_version_installs_and_the_way_back_is_t
     assert stored() == {FIRST, THIRD}
     roll_back()
     assert_settled_on(FIRST)
+
+
+def test_a_broken_package_and_a_truncated_record_stop_the_plan_and_the_package_no_return_from_a_failure():
+    driver(gpu_driver_version=BAD_VERSION).failed("no usable GPU answers")
+    HOST.ssh(BROKEN_PACKAGE)
+    assert "site-mail (half-configured)" in roll_back().text
+    assert nvidia(HOST.ssh, "apt")["libnvidia-compute-580"] == FIRST
+
+    HOST.ssh(f"truncate --size 40 {STATE}/added.json")
+    blocked = driver(gpu_driver_version=SECOND).failed("site-mail (half-configured)", "added.json is damaged")
+    assert blocked.changed == {HOST.name: 0}
