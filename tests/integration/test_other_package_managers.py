@@ -1,7 +1,7 @@
 """What the scenario gpu_packages leaves out: blockers, adoption and signed modules with dnf, zypper and pacman."""
 
 import pytest
-from lab import families, family_repositories
+from lab import families, family_repositories, processes
 from lab.family_packages import Package
 from lab.hosts import Host
 from support.ansible_runs import roles
@@ -63,3 +63,26 @@ def test_an_adopted_repository_a_fabric_signed_modules_and_the_only_branch_there
     assert set(nvidia(LEAP.ssh, "zypper").values()) == {"580.126.20"}
 
     assert nvidia(ARCH.ssh, "pacman") == {"nvidia-open-dkms": "595.91.07", "nvidia-utils": "595.91.07"}
+
+
+def test_a_package_manager_at_work_is_named_in_the_plan():
+    pause = "touch /root/busy; while [ -e /root/busy ]; do sleep .2; done"
+    slow = Package("site-slow", "1.0-1", after_install=pause)
+    for host in (ALMA, LEAP):
+        family_repositories.build_rpm(slow, host.root / "root")
+    family_repositories.build_for_pacman(Package(slow.name, slow.version), ARCH.root / "root")
+    # Holding them again is a step that asks no repository.
+    ALMA.ssh("sed -i /^exclude=/d /etc/dnf/dnf.conf")
+    LEAP.ssh("rm /etc/zypp/locks")
+    ARCH.ssh("sed -i /^IgnorePkg/d /etc/pacman.conf")
+    ALMA.ssh("systemd-run dnf -y --disablerepo=base,epel,cuda install /root/site-slow-*")
+    LEAP.ssh("systemd-run zypper -n --no-refresh install --allow-unsigned-rpm /root/site-slow-*")
+    # It waits at its question.
+    ARCH.ssh(f"systemd-run sh -c '({pause}; echo n) | pacman --config /dev/null --upgrade /root/site-slow-*'")
+    for file in (ALMA.root / "root/busy", LEAP.root / "root/busy", ARCH.root / "var/lib/pacman/db.lck"):
+        processes.wait_for(str(file), file.exists, timeout=60)
+    text = roles(["gpu_driver"], ["alma", "leap", "arch"], "--check").passed().text
+    for host in (ALMA, LEAP, ARCH):
+        host.ssh("rm /root/busy")
+    for lock in ("/var/lib/dnf/rpmdb_lock.pid", "/run/zypp.pid", "/var/lib/pacman/db.lck"):
+        assert f") holds {lock}." in text
