@@ -67,3 +67,10 @@ releases:
         - gpu_driver on its own changes hosts in batches of gpu_max_unavailable, and starts none after a failure.
         - A run does not reboot the node that it runs on, or evict its own pod.
         - cluster-autoscaler, Karpenter and NVSentinel are told to leave a node alone while it is out of service.
+        - The plan finds half-installed packages, unreadable records, files that cannot be written and a full /boot,
+          which used to fail a node after its drain. It names the process that holds the package manager's lock.
+        - Hosts with NVSwitches get Fabric Manager from branch 620, where it has version numbers of its own.
+        - With apt, the compiler that the kernel was built with is installed along with the driver.
+        - Installing cuda-keyring no longer stops apt. An entry of 1.0 is rewritten with the node's next install.
+        - The advice for Secure Boot works before DKMS 3.1, and a signed module of an old kernel is no longer
+          reported as a conflict.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, storage
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import FAMILIES
 
 DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
@@ -12,7 +13,9 @@ DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
 def facts(system: str) -> dict[str, Any]:
     manager = next((name for name, family in FAMILIES.items() if system.split()[0] in family), None)
     nothing: dict[str, Any] = {"installed": {}, "sources": {}, "files": {}, "kernel_packages": {}, "stored": []}
-    return {"packages": {"manager": manager, **nothing}}
+    idle: dict[str, Any] = {"is_readable": True, "unfinished": {}, "lock": None}
+    room = {"unwritable": {}, "free_bytes": dict.fromkeys([paths.STATE_DIR, storage.BOOT], 2**30), "initramfs_bytes": 0}
+    return {"packages": {"manager": manager, **nothing, **idle}, "compilers": {}, "storage": room}
 
 
 def answer(request: dict[str, Any]) -> Any:

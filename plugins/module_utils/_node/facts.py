@@ -2,7 +2,21 @@
 
 from typing import Any, Dict
 
-from . import driver, fabric, kernels, packages, paths, pci, permissions, runtime, signing, system
+from . import (
+    compilers,
+    driver,
+    fabric,
+    kernels,
+    ledger,
+    packages,
+    paths,
+    pci,
+    permissions,
+    runtime,
+    signing,
+    storage,
+    system,
+)
 from .shell import read
 
 
@@ -10,6 +24,7 @@ def gather() -> Dict[str, Any]:
     machine = system.facts()
     kernel = kernels.facts(machine["environment"], machine["systemd"])
     devices, found = pci.facts(), driver.facts(kernel, machine["systemd"])
+    runtimes = runtime.facts(machine["systemd"])
     return {
         **machine,
         **signing.facts(machine["os"]["id"]),
@@ -17,8 +32,10 @@ def gather() -> Dict[str, Any]:
         "fabric": fabric.facts(devices["fabric"], kernel["targets"], found["smi"], machine["systemd"]),
         "kernel": kernel,
         "driver": found,
-        **runtime.facts(machine["systemd"]),
+        **runtimes,
+        **storage.facts(runtimes),
+        "compilers": compilers.facts(kernel["targets"]),
         **packages.facts(),
-        "files": {path: read(path) for path in paths.MANAGED_FILES},
+        "files": {path: read(path) for path in (*paths.MANAGED_FILES, ledger.PATH)},
         "loose_files": permissions.loose(),
     }

@@ -18,6 +18,7 @@ from . import (
     nfd,
     ownership,
     platforms,
+    preconditions,
     records,
     runtime,
     toolkit,
@@ -245,6 +246,11 @@ def _plan_parts(
         plan.nvidia_is_default = toolkit.will_be_default(facts, settings)
         toolkit_is_coming, driver_changes = "toolkit" in scope, bool(plan.work["driver"]["steps"])
         plan.include("runtime", lambda: runtime.plan(facts, settings, toolkit_is_coming, driver_changes, wanted))
+    # After a failure, going back is worth a try whatever the odds. An export changes nothing.
+    if going_back != "retreat" and settings.mirror.action != "export":
+        verdict = preconditions.of_change(facts, plan.work, scope, going_back == "rollback")
+        plan.blockers += [found for found in verdict.blockers if found not in plan.blockers]
+        plan.warnings += verdict.warnings
 
 
 def _falls_to_operator(facts: NodeFacts, settings: Settings) -> bool:

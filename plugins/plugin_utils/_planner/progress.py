@@ -9,7 +9,6 @@ from typing import Any
 from ...module_utils._node import paths
 from . import packages, records
 from .facts import NodeFacts
-from .findings import Blocked, Finding
 from .records import Record
 
 
@@ -93,24 +92,15 @@ def _looks_finished(facts: NodeFacts, record: Record) -> bool:
 
 
 def read(facts: NodeFacts, record: Record | None) -> Progress:
-    text = facts["files"].get(paths.PROGRESS)
     if not record:
         return Progress(None)
-    if text is None:
+    if not (data := records.load(facts, "driver-progress")):
         return Progress(_installed(facts, record) if _looks_finished(facts, record) else None)
-    try:
-        data = json.loads(text)
-        if data["format"] > paths.PROGRESS_FORMAT:
-            message = f"{paths.PROGRESS} has format {data['format']}, from a newer release of this collection."
-            raise Blocked(Finding("record_unreadable", message, "Upgrade gpufleet.nvidia."))
-        history, change = (_from_data(data["previous"]), bool(data["has_returned"])), data["change"]
-        if not change:
-            return Progress(_installed(facts, record), *history)
-        # A run can end between this file and the record, and the transaction is then not the record's.
-        transaction = change["transaction"]
-        is_for_record = transaction and set(map("=".join, record.packages.items())) <= set(transaction["stored"])
-        unfinished = transaction if is_for_record else None
-        return Progress(_from_data(change["way_back"]), *history, True, change["is_returning"], unfinished)
-    except (ValueError, KeyError, TypeError) as error:
-        fix = "Restore it, or delete it: the previous driver is then forgotten."
-        raise Blocked(Finding("record_unreadable", f"{paths.PROGRESS} is damaged.", fix)) from error
+    history, change = (_from_data(data["previous"]), data["has_returned"]), data["change"]
+    if not change:
+        return Progress(_installed(facts, record), *history)
+    # A run can end between this file and the record, and the transaction is then not the record's.
+    transaction = change["transaction"]
+    is_for_record = transaction and set(map("=".join, record.packages.items())) <= set(transaction["stored"])
+    unfinished = transaction if is_for_record else None
+    return Progress(_from_data(change["way_back"]), *history, True, change["is_returning"], unfinished)

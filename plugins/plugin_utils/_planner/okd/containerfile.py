@@ -79,7 +79,8 @@ def _choose_repository(recipe: Recipe) -> str:
 
 
 def _build(recipe: Recipe, headers: str, install: str) -> str:
-    fabric = package_sets.fabric("dnf", recipe.branch, False)[:1] if recipe.fabric_manager else []
+    switches = package_sets.fabric("dnf", recipe.branch, False)
+    fabric, loose = (switches.packages[:1], switches.loose) if recipe.fabric_manager else ((), ())
     driver = ["libnvidia-*", "nvidia-driver-*", "nvidia-kmod-common", "nvidia-modprobe", "nvidia-persistenced", *fabric]
     toolkit_key = recipe.toolkit_key_fingerprint or platforms.TOOLKIT_FINGERPRINT
     return _run(
@@ -96,7 +97,7 @@ def _build(recipe: Recipe, headers: str, install: str) -> str:
         'trust cuda "$U/$P" "$F"; rpmkeys --import cuda.key',
         f"get module '{recipe.module_package}-{recipe.driver_version or recipe.branch + '.*'}'",
         "V=$(rpm -qp --qf '%{version}' module/*.rpm)",
-        "get cuda " + " ".join(f'"{name}-$V"' for name in driver),
+        "get cuda " + " ".join([*(f'"{name}-$V"' for name in driver), *loose]),
         "rpmkeys --define '_pkgverify_level all' -K module/*.rpm cuda/*.rpm",
         f'U={_url(recipe.toolkit_repository)}; trust toolkit "$U/gpgkey" {toolkit_key}; U=$U/stable/rpm/$A',
         "get toolkit --setopt=toolkit.repo_gpgcheck=1 --setopt=toolkit.gpgkey=file:///build/toolkit.key "

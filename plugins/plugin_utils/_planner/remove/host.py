@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection
 
 from ....module_utils._node import devices, paths, repository_files
-from .. import ownership, records
+from .. import ownership, preconditions, records
 from ..facts import NodeFacts
-from ..findings import Finding, some
+from ..findings import Blocked, Finding, some
 from ..records import Record
 from ..settings import Settings
 from ..work import DISRUPTIONS, Work
@@ -35,6 +35,8 @@ def plan(
     keeps_network: bool = False,
 ) -> Work:
     """The actions are for _node_remove. Raises Blocked."""
+    if unreadable := preconditions.unreadable_records(facts, PARTS):
+        raise Blocked(*unreadable)
     work = Work(actions={"runtime": [], "files": [], "records": [], "packages": [], "unhold": []})
     owned = {part: record for part in CORE if (record := records.read(facts, part))}
     fates = {part: _fate(work, part, record, state) if part in parts else "stays" for part, record in owned.items()}
@@ -66,6 +68,9 @@ def plan(
     # GPU pods need the handler as much as the driver.
     if going or work.actions["runtime"]:
         work.disruption = max(work.disruption, "drain", key=DISRUPTIONS.index)
+    verdict = preconditions.of_removal(facts, work.actions)
+    work.blockers += verdict.blockers
+    work.warnings += verdict.warnings
     work.actions["gone"] = going
     work.actions["ends_all_pods"] = work.disruption == "reboot" or bool(work.actions.get("ends_pods"))
     return work
