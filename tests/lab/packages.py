@@ -208,7 +208,7 @@ def ubuntu_restricted():
 
 def toolkit_programs(version):
     return {
-        "usr/bin/nvidia-container-runtime": script('echo "$*" >>/run/nvidia-container-runtime.calls\nexec runc "$@"\n'),
+        "usr/bin/nvidia-container-runtime": standin("nvidia-container-runtime"),
         "usr/bin/nvidia-ctk": standin("nvidia-ctk", VERSION=version),
     }
 
