@@ -120,6 +120,19 @@ def test_the_cdi_spec_follows_the_driver_and_comes_back_with_the_links_after_a_r
     assert configure([host]).passed().changed == {host.name: 0}
 
 
+def test_gpus_in_mig_mode_get_their_spec_once_they_have_instances():
+    host = MICROK8S
+    host.write("/etc/lab/mig-mode", "")
+    load_driver(host, "580.126.20")
+    configure([host]).passed()
+    assert host.ssh("ls /var/run/cdi") == ""
+    assert "write the CDI spec" not in configure([host]).passed().text
+
+    host.ssh("touch /run/lab-mig-instances")
+    configure([host]).passed()
+    assert "libcuda.so.580.126.20" in host.ssh("cat /var/run/cdi/nvidia.yaml; rm /etc/lab/mig-mode /run/lab-mig-*")
+
+
 def test_an_image_is_baked_with_nothing_running_and_works_when_it_starts():
     hosts = (CRIO, K0S, NEW_K0S, MICROK8S)
     MICROK8S.write(TEMPLATE, (STANDINS / "runtimes/microk8s-template.toml").read_text())

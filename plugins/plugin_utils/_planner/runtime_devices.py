@@ -35,7 +35,17 @@ WantedBy=multi-user.target
 """
 
 
-def _script(ctk: str, spec: str | None) -> str:
+def _mig_guard(spec: str) -> str:
+    """nvidia-ctk describes a GPU in MIG mode only by its instances, and fails if that leaves no device."""
+    return f"""\
+# MIG instances do not outlast a reboot, and the MIG manager makes them later.
+if [ "$({shlex.join(devices.MIG_MODES)} | sort -u)" = Enabled ] && ! nvidia-smi -L | grep -q '^ *MIG '; then
+  rm -f {shlex.quote(spec)}
+  exit 0
+fi"""
+
+
+def _script(ctk: str, spec: str | None, guards_mig: bool = True) -> str:
     lines = [
         "# Written by gpufleet.nvidia, which overwrites changes.",
         "set -e",
@@ -45,6 +55,7 @@ def _script(ctk: str, spec: str | None) -> str:
         f"{shlex.quote(ctk)} system create-dev-char-symlinks --create-all --create-device-nodes",
     ]
     if spec:
+        lines += [_mig_guard(spec)] if guards_mig else []
         lines += [
             f"if [ -e {devices.REFRESH_SETTINGS} ]; then set -a; . {devices.REFRESH_SETTINGS}; set +a; fi",
             f"{shlex.quote(ctk)} cdi generate --output={shlex.quote(spec)}",
@@ -62,20 +73,29 @@ def plan(work: Work, facts: NodeFacts, driver_changes: bool) -> None:
         work.warnings.append(Finding("toolkit_old", message, fix))
         return
 
-    wanted = {devices.SCRIPT: _script(toolkit["ctk"] or DEFAULT_CTK, found["spec"]), devices.UNIT: UNIT_TEXT}
+    ctk, smi = toolkit["ctk"] or DEFAULT_CTK, facts["driver"]["smi"]
+    lacks_spec = not (found["has_spec"] or found.get("awaits_mig_instances"))
+    is_behind = not found["has_links"] or bool(found["spec"] and (found["stale"] or lacks_spec))
+    renews = facts["kernel"]["can_load_modules"] and (
+        driver_changes or (is_behind and smi["gpus"] and not smi["error"])
+    )
+
+    wanted = {devices.SCRIPT: _script(ctk, found["spec"]), devices.UNIT: UNIT_TEXT}
+    # The script of 1.0 is replaced when a run next needs it. A step for that alone would void 1.0's approvals.
+    released = wanted | {devices.SCRIPT: _script(ctk, found["spec"], guards_mig=False)}
     what = "the CDI spec and the /dev/char links" if found["spec"] else "the /dev/char links"
+    is_missing = found["files"] not in (wanted, released) or not found["enabled"]
     # systemd reads the unit at the next boot, so nothing needs a daemon-reload.
-    if wanted != found["files"] or not found["enabled"]:
+    if is_missing:
         work.add(f"renew {what} at every boot")
+    if is_missing or (renews and found["files"] != wanted):
         for path, content in wanted.items():
             work.write(path, content)
     permissions.restore(work, facts, wanted)
     if "files" in work.actions:
         work.actions.update(link={"path": devices.UNIT_LINK, "target": devices.UNIT}, folders=found["missing_folders"])
 
-    smi = facts["driver"]["smi"]
-    is_behind = not found["has_links"] or bool(found["spec"] and (found["stale"] or not found["has_spec"]))
-    if facts["kernel"]["can_load_modules"] and (driver_changes or (is_behind and smi["gpus"] and not smi["error"])):
+    if renews:
         work.add(f"write {what}", renew_devices=True)
         for path in found["hand_made"] if found["spec"] else []:
             if path in found["stale"] or driver_changes:

@@ -65,6 +65,10 @@ class Devices(TypedDict):
     spec: str | None
     missing_folders: list[str]
     has_spec: bool
+    # There is no device for a spec to describe.
+    awaits_mig_instances: bool
+    # The site's, for nvidia-ctk cdi generate.
+    feature_flags: list[str]
     has_links: bool
     hand_made: list[str]
     stale: list[str]
@@ -93,3 +97,5 @@ class RuntimeFacts(TypedDict):
     kubelet: Kubelet | None
     devices: Devices
     network: Network
+    # SELinux enforces, and container_use_devices is off.
+    selinux_denies_devices: bool
