@@ -15,6 +15,11 @@ RUNC_SHIM = "io.containerd.runc.v2"
 HANDLER_KEYS = ("BinaryName", "SystemdCgroup", "runtime_type")
 CDI_SINCE = (1, 7)
 CDI_BY_DEFAULT_SINCE = (2, 0)
+# These two are from RELEASES.md. The first is where enable_cdi went.
+CDI_ALWAYS_SINCE = (2, 4)
+SHIMS_REMOVED_IN = {"io.containerd.runc.v1": (2, 0), "io.containerd.runtime.v1.linux": (2, 0)}
+# A later release gets the rules of this one.
+NEWEST = (2, 4)
 # Before this, an imported file replaces a plugin's whole table (cmd/containerd/server/config).
 IMPORTS_MERGE_SINCE = (2, 0)
 # Before this, containerd 2 migrates its files once, after merging them. Keys of an older version than the newest file's
@@ -41,6 +46,10 @@ def release(containerd_version: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def lacks_shim(containerd_version: str, runtime_type: str) -> bool:
+    return runtime_type in SHIMS_REMOVED_IN and release(containerd_version) >= SHIMS_REMOVED_IN[runtime_type]
+
+
 def _parse(text: str) -> dict[str, Any]:
     try:
         return _toml_edit.load(text)
@@ -53,6 +62,8 @@ def schema_version(text: str, containerd_version: str) -> int:
     data = _parse(text)
     running = release(containerd_version)
     version = data.get("version", 1) if data else (3 if running >= SCHEMAS[3][1] else 2)
+    if isinstance(version, int) and version > max(SCHEMAS) and running > NEWEST:
+        return max(SCHEMAS)
     if not isinstance(version, int) or version not in SCHEMAS or running < SCHEMAS[version][1]:
         raise ConfigError(f"containerd {containerd_version} does not read config version {version!r}")
     return 3 if "version" not in data and _migrates_once(containerd_version) else version
@@ -151,12 +162,14 @@ def with_nvidia(
     if release(containerd_version) < (2, 0) and not known:
         runtimes["runc"] = {"runtime_type": RUNC_SHIM}
     handler = _handler(known, whole["containerd"].get("default_runtime_name", "runc"), binary, systemd_cgroup)
+    if lacks_shim(containerd_version, handler["runtime_type"]):
+        handler["runtime_type"] = RUNC_SHIM
     runtimes["nvidia"] = handler
     if as_default:
         cri["containerd"]["default_runtime_name"] = "nvidia"
     # Spelling out a default is not worth a restart of its own.
     is_complete = release(containerd_version) >= CDI_BY_DEFAULT_SINCE and known.get("nvidia") == handler
-    if release(containerd_version) >= CDI_SINCE and not whole.get("enable_cdi", is_complete):
+    if CDI_SINCE <= release(containerd_version) < CDI_ALWAYS_SINCE and not whole.get("enable_cdi", is_complete):
         cri["enable_cdi"] = True
     try:
         return _toml_edit.edit(text, wanted)

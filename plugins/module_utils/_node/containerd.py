@@ -45,10 +45,15 @@ def live(socket_path: str) -> Dict[str, Any]:
             "binary": options.get("BinaryName", ""),
             "systemd_cgroup": bool(options.get("SystemdCgroup")),
         }
+    cdi = config.get("enableCDI")
+    if cdi is None:
+        # Before 1.7 there is no CDI. From 2.4 there is no switch for it.
+        cdi = not cri.version(socket_path).startswith("1.")
     return {
         "handlers": handlers,
         "default": config["containerd"]["defaultRuntimeName"],
-        "cdi": bool(config.get("enableCDI")),
+        "cdi": bool(cdi),
+        "selinux": bool(config.get("enableSelinux")),
         "cgroup_driver": cri.cgroup_driver(socket_path),
     }
 

@@ -82,4 +82,10 @@ def live(socket_path: str) -> Dict[str, Any]:
         }
         for name, handler in runtime.get("runtimes", {}).items()
     }
-    return {"handlers": handlers, "default": runtime.get("default_runtime"), "cdi": True, "cgroup_driver": None}
+    return {
+        "handlers": handlers,
+        "default": runtime.get("default_runtime"),
+        "cdi": True,
+        "selinux": bool(runtime.get("selinux")),
+        "cgroup_driver": None,
+    }

@@ -5,7 +5,7 @@ import re
 from typing import Any, Dict, List
 
 from . import containerd, crio, devices, distributions, kubelet, network, toml_read
-from .shell import read, run, which
+from .shell import read, read_word, run, which
 
 # There while the operator's toolkit pod runs.
 OPERATOR_TOOLKIT = "/run/nvidia/toolkit/toolkit.pid"
@@ -29,7 +29,14 @@ def facts(systemd: bool) -> Dict[str, Any]:
         "kubelet": kubelet.facts(can_see_processes=systemd),
         "devices": devices.facts(),
         "network": network.facts(),
+        "selinux_denies_devices": selinux_denies_devices(),
     }
+
+
+def selinux_denies_devices(selinuxfs: str = "/sys/fs/selinux") -> bool:
+    # A boolean's file has its current value, and then the pending one.
+    is_off = read_word(selinuxfs + "/booleans/container_use_devices").startswith("0")
+    return is_off and read_word(selinuxfs + "/enforce") == "1"
 
 
 def _toolkit() -> Dict[str, Any]:

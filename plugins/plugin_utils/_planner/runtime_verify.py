@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils._node.runtime_change import shortfall
+from .._containerd_config import RUNC_SHIM, lacks_shim
 from . import runtime
 from .facts import NodeFacts
 from .findings import Blocked
@@ -31,3 +32,5 @@ def problems(facts: NodeFacts, plan: NodePlan, settings: Settings) -> Iterator[s
             yield f"{name} is not running. Start {found['unit']}."
     elif problem := shortfall(found["live"], runtime.expectation(facts, kind, found, settings), name):
         yield f"{problem[0].upper()}{problem[1:]}. Run site.yml."
+    elif lacks_shim(found["version"] or "0.0", shim := found["live"]["handlers"]["nvidia"]["type"]):
+        yield f"The handler nvidia uses {shim}, which {name} no longer has. Run site.yml, to change it to {RUNC_SHIM}."
