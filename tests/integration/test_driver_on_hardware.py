@@ -37,7 +37,9 @@ def test_what_a_host_lacks_is_named_and_then_all_four_work():
     enrolled = OWN_KEY.folder / "sys/firmware/efi/mok-variables/MokListRT"
     enrolled.parent.mkdir()
     enrolled.write_text("header, stand-in certificate, another")
-    driver(HOSTS).passed()
+    # Loaded, but bound to no GPU: that takes no reboot.
+    OWN_KEY.ssh("mkdir /sys/module/nouveau")
+    driver(HOSTS, gpu_allow_reboot=False).passed()
 
     for host in (HGX, B200):
         assert installed(host)["nvidia-fabricmanager"] == installed(host)["libnvidia-nscq"] == ("hi", "580.178.04")
@@ -46,6 +48,8 @@ def test_what_a_host_lacks_is_named_and_then_all_four_work():
     assert "nvidia-fabricmanager" not in installed(OWN_KEY)
     assert SIGNED.ssh("modinfo -k $(uname -r) -F lab_signed_by nvidia") == "vendor"
     assert "dkms" not in installed(SIGNED)
+    assert SIGNED.ssh("ls /run | grep lab-persistence") == "lab-persistence-mode"
+    assert OWN_KEY.ssh("ls /sys/module").split() == ["nouveau", "nvidia", "nvidia_uvm"]
     assert set(driver(HOSTS).passed().changed.values()) == {0}
 
 

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any, Dict, List, Optional
 
-from . import initramfs, system
+from . import initramfs, pci, system
 from .apt_manager import KEPT_BUILD_LOG
 from .shell import last_lines, read, read_word, run, which
 
@@ -29,7 +29,8 @@ def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
         "smi": smi,
         "from_operator": os.path.exists(OPERATOR_DRIVER_ROOT + "/usr/bin/nvidia-smi"),
         "from_runfile": which("nvidia-uninstall") is not None,
-        "rivals_loaded": [name for name in RIVAL_MODULES if os.path.isdir("/sys/module/" + name)],
+        "rivals_loaded": _rivals(),
+        "coherent_memory_mode": _coherent_memory_mode(),
         **initramfs.facts(kernel["next_boot"]),
         "persistence": system.unit_with_log(PERSISTENCE_UNIT, systemd),
     }
@@ -41,6 +42,20 @@ def _loaded() -> Optional[Dict[str, str]]:
         return None
     proprietary = "P" in read_word("/sys/module/nvidia/taint")
     return {"version": version, "kernel_module": "proprietary" if proprietary else "open"}
+
+
+def _rivals() -> List[str]:
+    """One that is bound to no GPU, as when it does not know the chip, is in nobody's way."""
+    loaded = [name for name in RIVAL_MODULES if os.path.isdir("/sys/module/" + name)]
+    # By exclusion, as a PCI driver need not have its module's name.
+    harmless = (None, "nvidia", *pci.PASSED_THROUGH)
+    return loaded if loaded and any(gpu["bound_to"] not in harmless for gpu in pci.facts()["gpus"]) else []
+
+
+def _coherent_memory_mode() -> str:
+    """Empty unless the module was loaded with that option."""
+    mode = re.search(r'(?m)^CoherentGPUMemoryMode: "(.*)"', read("/proc/driver/nvidia/params") or "")
+    return mode.group(1) if mode else ""
 
 
 def built_module(kernel: str) -> Optional[Dict[str, str]]:

@@ -34,6 +34,9 @@ def facts(devices: str = "/sys/bus/pci/devices") -> Dict[str, Any]:
                     "bound_to": bound_to,
                 }
             )
+            # The ids of other vendors' boards say nothing about the GPU.
+            if read_word(device + "/subsystem_vendor") == NVIDIA:
+                gpus[-1]["subsystem_id"] = read_word(device + "/subsystem_device")[2:]
         elif device_class.startswith(NVSWITCH_CLASS) and bound_to not in PASSED_THROUGH:
             fabric = "nvswitch"
     # From B200 on, the switches are not on the PCI bus, and show only as the adapters that manage them.

@@ -6,7 +6,13 @@ from typing import List
 
 from . import devices, paths, repository_files
 
-MODULE_FILES = (paths.NOUVEAU_BLOCK, paths.DRACUT_ITEMS, paths.MODULE_OPTIONS, paths.MODULES_AT_BOOT)
+MODULE_FILES = (
+    paths.NOUVEAU_BLOCK,
+    paths.DRACUT_ITEMS,
+    paths.MODULE_OPTIONS,
+    paths.MODULES_AT_BOOT,
+    paths.PERSISTENCE_DROP_IN,
+)
 
 
 def loose() -> List[str]:

@@ -5,15 +5,18 @@ from __future__ import annotations
 from ...module_utils._node import paths
 from ...module_utils._node.fabric import UMAD
 from . import (
+    coherent_memory,
     driver_packages,
     hardware,
     modprobe,
     package_lock,
     permissions,
+    persistence,
     platforms,
     progress,
     records,
     secure_boot,
+    vgpu,
     way_back,
 )
 from .facts import Module, NodeFacts, Unit
@@ -30,20 +33,20 @@ MODULES = ["nvidia", "nvidia-uvm"]
 STARTS_AT_BOOT = ("enabled", "static", "indirect", "alias", "generated")
 
 
-def choose(settings: Settings, device_ids: list[str], record: Record | None) -> Target:
+def choose(settings: Settings, device_ids: list[str], record: Record | None, running: str | None = None) -> Target:
     """What is installed stays, unless a setting says otherwise."""
     version, branch, flavour = settings.driver_version, settings.driver_branch, settings.driver_kernel_module
     if record and not version and branch in (None, record.version.split(".")[0]):
         version = record.version
     if record and flavour == "auto" and version == record.version:
         flavour = record.kernel_module or flavour
-    choice = _fit(device_ids, version.split(".")[0] if version else branch, flavour)
+    choice = _fit(device_ids, version.split(".")[0] if version else branch, flavour, running)
     return Target(choice.branch, version, choice.kernel_module)
 
 
-def _fit(device_ids: list[str], branch: str | None, flavour: str) -> hardware.Choice:
+def _fit(device_ids: list[str], branch: str | None, flavour: str, running: str | None) -> hardware.Choice:
     try:
-        return hardware.choose(device_ids, branch, flavour)
+        return hardware.choose(device_ids, branch, flavour, running)
     except hardware.NoDriver as error:
         fix = "Change gpu_driver_branch, gpu_driver_version, gpu_driver_kernel_module or gpu_driver_package_source."
         raise Blocked(Finding("driver_unsuitable", f"The driver does not fit: {error}.", fix)) from error
@@ -81,19 +84,21 @@ def plan_for_host(
         raise Blocked(Finding("no_kernel", message, "Install the kernel that it will boot."))
     found = progress.read(facts, record)
     work = Work(actions={"unsettled": True, "settles": True} if found.is_unsettled else {})
-    options = modprobe.options_text(settings.driver_module_options, facts["os"]["id"] == "debian")
     modprobe.block_nouveau(work, facts)
     is_returning, as_locked = False, package_lock.with_driver(settings, facts, gpus, record)
     if rollback or retreat:
         if not record:
             raise Blocked(way_back.NOTHING_EARLIER)
         settled, is_returning = way_back.destination(work, found, retreat)
-        work.warnings += way_back.would_move_on(settings, as_locked, settled, options)
+        asked = _options(facts, settings, gpus, record, settled.record.version.split(".")[0])
+        work.warnings += way_back.would_move_on(settings, as_locked, settled, asked)
         way_back.plan_packages(work, facts, record, settled, found, answer)
         old, options = settled.record, settled.options
         target, is_prebuilt = Target(old.version.split(".")[0], old.version, old.kernel_module), old.prebuilt
     else:
+        vgpu.refuse_host_driver(facts, record)
         target, is_prebuilt = _plan_packages(work, facts, as_locked, gpus, record, answer, found)
+        options = _options(facts, settings, gpus, record, target.branch)
     _bring_up(work, facts, settings, target, is_prebuilt, options)
 
     coming = records.from_data(work.actions.pop("record")) if "record" in work.actions else record
@@ -110,8 +115,17 @@ def plan_for_host(
     if not work.steps and facts["driver"]["loaded"] and not facts["driver"]["smi"]["gpus"]:
         message = "The driver is installed and loaded, but no usable GPU answers."
         work.warnings.append(Finding("driver_broken", message, "Run the verify playbook to see why."))
+    if coming and not (rollback or retreat):
+        persistence.plan(work, facts, coming)
     permissions.restore(work, facts, permissions.for_modules(facts) | permissions.for_repository(facts, "driver"))
     return work, target
+
+
+def _options(
+    facts: NodeFacts, settings: Settings, gpus: list[str], record: Record | None, branch: str | None
+) -> str | None:
+    options = coherent_memory.module_options(facts, settings, gpus, record, branch)
+    return modprobe.options_text(options, facts["os"]["id"] == "debian")
 
 
 def _plan_packages(
@@ -123,14 +137,16 @@ def _plan_packages(
     answer: Answer | None,
     found: progress.Progress,
 ) -> tuple[Target, bool]:
-    target = choose(settings, gpus, record)
+    # Only a driver that has passed verification is kept as the way back.
+    running = found.way_back.record.version if found.way_back else None
+    target = choose(settings, gpus, record, running)
     signed = secure_boot.needs_signed(work, facts, settings, target, builds_here=bool(record and not record.prebuilt))
     needs = driver_packages.Needs(signed, facts["fabric"]["kind"] if facts["fabric"] else None)
     planned = driver_packages.plan(work, facts, settings, target, needs, record, answer, found)
     if planned.version:
         # Some sources have only one branch, whatever the GPUs would prefer.
         target = Target(planned.version.split(".")[0], planned.version, target.kernel_module)
-        _fit(gpus, target.branch, target.kernel_module or "auto")
+        _fit(gpus, target.branch, target.kernel_module or "auto", running)
     return target, planned.is_prebuilt
 
 

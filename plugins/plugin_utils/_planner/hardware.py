@@ -6,10 +6,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from . import gpu_ids
+
 # The long-term branch that serves the most generations.
 DEFAULT_BRANCH = 580
 FIRST_OPEN_BRANCH = 515
 FIRST_BRANCH_WITHOUT_PROPRIETARY = 620
+# A later branch gets the rules of this one.
+NEWEST_BRANCH = 620
+# No branch before 580 lists any id from here on.
+FIRST_ID_OF_580 = 0x3000
 EITHER, OPEN, PROPRIETARY = ("open", "proprietary"), ("open",), ("proprietary",)
 
 
@@ -67,8 +73,24 @@ def generation(spelling: object) -> Generation:
     return EXCEPTIONS.get(device_id) or next(row for row in reversed(GENERATIONS) if device_id >= row.first_id)
 
 
-def choose(device_ids: Iterable[object], branch: str | None = None, kernel_module: str = "auto") -> Choice:
-    rows = {f"{generation(found).name} ({parse_device_id(found):04x})": generation(found) for found in device_ids}
+def is_unlisted(spelling: object) -> bool:
+    """Whether the GPU may be newer than the tables."""
+    device_id = parse_device_id(spelling)
+    return device_id >= GENERATIONS[-1].first_id and device_id not in gpu_ids.FIRST_BRANCH
+
+
+def _first_branch(spelling: object) -> int:
+    device_id = parse_device_id(spelling)
+    unlisted = 580 if device_id >= FIRST_ID_OF_580 else generation(spelling).first_branch
+    return gpu_ids.FIRST_BRANCH.get(device_id, unlisted)
+
+
+def choose(
+    device_ids: Iterable[object], branch: str | None = None, kernel_module: str = "auto", running: str | None = None
+) -> Choice:
+    """`running` is a driver that works on these GPUs. Its branch is not too old for them, whatever NVIDIA lists."""
+    gpus = {f"{generation(found).name} ({parse_device_id(found):04x})": found for found in device_ids}
+    rows = {name: generation(found) for name, found in gpus.items()}
     if not rows:
         raise NoDriver("no GPU was given")
     modules = [name for name in EITHER if all(name in row.modules for row in rows.values())]
@@ -78,8 +100,8 @@ def choose(device_ids: Iterable[object], branch: str | None = None, kernel_modul
     for gpu, row in rows.items():
         if number > row.last_branch:
             raise NoDriver(f"{gpu} is supported up to branch {row.last_branch}, not by {number}")
-        if number < row.first_branch:
-            raise NoDriver(f"{gpu} is supported from branch {row.first_branch}, not by {number}")
+        if number < (first := _first_branch(gpus[gpu])) and str(number) != (running or "").partition(".")[0]:
+            raise NoDriver(f"{gpu} is supported from branch {first}, not by {number}")
         if kernel_module not in ("auto", *row.modules):
             raise NoDriver(f"{gpu} cannot use {kernel_module} modules")
     in_branch = {"open": number >= FIRST_OPEN_BRANCH, "proprietary": number < FIRST_BRANCH_WITHOUT_PROPRIETARY}

@@ -117,8 +117,9 @@ def choose(settings: Settings, pool: str, wishes: dict[str, Wish], gpus: list[st
     # Without device ids, nothing else remembers that the GPUs need the proprietary module.
     if record and flavour == "auto" and (version == record.driver_version or not gpus):
         flavour = record.kernel_module
+    running = record.branch if record else None
     try:
-        choice = hardware.choose(gpus or [ASSUMED_GPU], version.split(".")[0] if version else branch, flavour)
+        choice = hardware.choose(gpus or [ASSUMED_GPU], version.split(".")[0] if version else branch, flavour, running)
     except hardware.NoDriver as error:
         fix = "Change gpu_driver_branch, gpu_driver_version or gpu_driver_kernel_module."
         raise Blocked(Finding("driver_unsuitable", f"The driver of pool {pool} does not fit: {error}.", fix)) from error

@@ -68,8 +68,9 @@ def misfit(driver: Driver, facts: TalosFacts, asked: Asked) -> str | None:
     # A saved Node shows none.
     if not facts.gpus:
         return None
+    running = facts.driver_version if all(gpu.bound_to == "nvidia" for gpu in facts.usable_gpus) else None
     try:
-        hardware.choose([gpu.device_id for gpu in facts.usable_gpus], driver.branch, driver.kernel_module)
+        hardware.choose([gpu.device_id for gpu in facts.usable_gpus], driver.branch, driver.kernel_module, running)
     except hardware.NoDriver as error:
         return str(error)
     return None
