@@ -74,3 +74,13 @@ releases:
         - Installing cuda-keyring no longer stops apt. An entry of 1.0 is rewritten with the node's next install.
         - The advice for Secure Boot works before DKMS 3.1, and a signed module of an old kernel is no longer
           reported as a conflict.
+      minor_changes:
+        - A first install on GH200, GB200 or GB300 sets NVreg_CoherentGPUMemoryMode=driver. Other such nodes get a warning.
+        - The plan warns of a GPU, driver branch or runtime that is newer than the collection, of a runtime that cannot
+          read the toolkit's CDI specs, and of SELinux's container_use_devices.
+      bugfixes:
+        - A driver change no longer fails while the GPUs are in MIG mode without instances.
+        - containerd 2.4 is supported, and on containerd 2 the handler leaves the removed runc.v1 shim.
+        - A branch that is older than the GPU, and the data-centre driver on a vGPU, are refused in the plan.
+        - Persistence mode is turned on with Ubuntu's own packages.
+        - nouveau that is bound to no GPU no longer takes a reboot.

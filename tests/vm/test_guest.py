@@ -44,6 +44,10 @@ def driver(compiled, vm):
     assert vm.ssh("dkms status") == ""
     modules.lend(vm, compiled)
     before = Boot.of(vm)
+    # nouveau does not know this chip and is bound to nothing, so only the option, in the second run, takes a reboot.
+    roles(["gpu_driver"], [vm.name], **SETTINGS | {"gpu_driver_module_options": {}, "gpu_allow_reboot": False}).failed(
+        *NO_GPU
+    )
     run = roles(["gpu_driver"], [vm.name], **SETTINGS)
     print(run.output)
     return Installation(before, run, Boot.of(vm))
@@ -51,7 +55,7 @@ def driver(compiled, vm):
 
 def test_nouveau_is_gone_after_a_reboot_through_grub(driver, vm):
     assert "nouveau" in driver.before.modules
-    assert "reboot, because nouveau holds the GPUs" in driver.run.text
+    assert "reboot, because the modules are loaded with other options" in driver.run.text
     assert driver.after.id != driver.before.id
     assert "nouveau" not in driver.after.modules
     assert f"BOOT_IMAGE=/boot/vmlinuz-{image.kernel()} " in vm.read("/proc/cmdline")

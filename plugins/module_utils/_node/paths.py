@@ -16,7 +16,9 @@ MODULE_OPTIONS = "/etc/modprobe.d/gpufleet-nvidia-options.conf"
 OPTIONS_PENDING = "/run/gpufleet/module-options-pending"
 DRACUT_ITEMS = "/etc/dracut.conf.d/gpufleet.conf"
 MODULES_AT_BOOT = "/etc/modules-load.d/gpufleet-nvidia.conf"
+PERSISTENCE_DROP_IN = "/etc/systemd/system/nvidia-persistenced.service.d/gpufleet.conf"
 
 MANAGED_FILES = [NOUVEAU_BLOCK, DRACUT_ITEMS, MODULE_OPTIONS, OPTIONS_PENDING, MODULES_AT_BOOT, PROGRESS, GPUS] + [
     RECORD.format(component) for component in ("driver", "toolkit", "runtime")
 ]
+MANAGED_FILES.append(PERSISTENCE_DROP_IN)

@@ -9,7 +9,12 @@ from .package_facts import PackageFacts
 from .runtime_facts import RuntimeFacts
 
 
-class Gpu(TypedDict):
+class NvidiaBoard(TypedDict, total=False):
+    # Only where the subsystem's vendor is NVIDIA too.
+    subsystem_id: str
+
+
+class Gpu(NvidiaBoard):
     address: str
     device_id: str
     bound_to: str | None
@@ -51,6 +56,7 @@ class Driver(TypedDict):
     from_operator: bool
     from_runfile: bool
     rivals_loaded: list[str]
+    coherent_memory_mode: str
     initramfs: str
     initramfs_command: list[str]
     persistence: Unit

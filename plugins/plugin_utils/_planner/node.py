@@ -13,10 +13,12 @@ from . import (
     fabric,
     findings,
     gpu_count,
+    host_warnings,
     ignored_on_host,
     kernel_change,
     nfd,
     ownership,
+    persistence,
     platforms,
     preconditions,
     records,
@@ -234,17 +236,21 @@ def _plan_parts(
         plan.blockers += fabric.kernel_obstacles(facts, plan.work["driver"].get("install", []))
         plan.warnings += owner.warnings + _ignored_options(settings, owner.source)
         plan.warnings += ignored_on_host.of_driver(settings, owner.source, module)
+        plan.warnings += host_warnings.of_driver(facts, settings, plan.gpus, record, plan.driver)
     if "toolkit" in scope:
         plan.warnings += ignored_on_host.of_toolkit(settings, toolkit_source)
     if "toolkit" in scope and toolkit_source == "host":
         plan.include("toolkit", plan_toolkit)
+    if "runtime" in scope:
+        plan.warnings += host_warnings.of_runtime(facts, settings, owner.source, plan.toolkit)
     # The way back must not try again what may just have failed.
     wanted = None if going_back else network.Wanted(settings, cluster)
     if "runtime" in scope and toolkit_source == "operator":
         plan.include("runtime", lambda: runtime.plan_for_operator(facts, settings, wanted))
     elif "runtime" in scope:
         plan.nvidia_is_default = toolkit.will_be_default(facts, settings)
-        toolkit_is_coming, driver_changes = "toolkit" in scope, bool(plan.work["driver"]["steps"])
+        toolkit_is_coming = "toolkit" in scope
+        driver_changes = bool(set(plan.work["driver"]["steps"]) - {persistence.STEP})
         plan.include("runtime", lambda: runtime.plan(facts, settings, toolkit_is_coming, driver_changes, wanted))
     # After a failure, going back is worth a try whatever the odds. An export changes nothing.
     if going_back != "retreat" and settings.mirror.action != "export":

@@ -135,7 +135,7 @@ def misfits(version: str | None, fleet: list[NodePlan]) -> list[Finding]:
             found.append(Finding("driver_unsuitable", message, "Set gpu_driver_version.", [node.name]))
         elif node.gpus:
             try:
-                hardware.choose(node.gpus, branch, node.driver["kernel_module"] or "auto")
+                hardware.choose(node.gpus, branch, node.driver["kernel_module"] or "auto", node.found_driver)
             except hardware.NoDriver as error:
                 message = f"The operator's driver {version} does not fit: {error}."
                 found.append(Finding("driver_unsuitable", message, "Set gpu_driver_version.", [node.name]))

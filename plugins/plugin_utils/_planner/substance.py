@@ -29,6 +29,8 @@ OF_HOST = (
 ROUTINE = re.compile(
     r"cordon the node|keep the cordon|pause NVIDIA's pods|wait for the run that|finish installing and holding"
     r"|(finish|verify) the change .*an earlier run|verify driver \S+, as the run"
+    # It disturbs nothing, and an approval from 1.0 cannot name it.
+    r"|have nvidia-persistenced turn persistence mode on"
 )
 PASSING = re.compile(r" \((with GPUs )?now: .*|(?<=^reboot), because .*")
 
