@@ -1,6 +1,18 @@
 ---
 ancestor:
 releases:
+  1.1.0:
+    changes:
+      bugfixes:
+        - Several files in KUBECONFIG are merged as kubectl does, and Helm no longer gets a proxy that NO_PROXY exempts.
+        - Refused credentials end any wait at once.
+        - More secrets in chart values are hidden, and plan.json and doctor.json are readable by their owner alone.
+        - A saved Node outside the inventory gets the variables of the group gpu_nodes, not those of its first host.
+        - The output of kubectl cluster-info dump is read as saved Nodes, and by the doctor.
+        - The summary counts the cluster's changes, and names hosts that were unreachable or outside --limit.
+          An unreachable host makes gpufleet_summary.ok false.
+        - The driver's source of a host that was not read is unknown (null in plan.json), not preinstalled.
+        - The playbooks refuse --tags, which ran nothing. A run that ends with a node out of service names it.
   0.1.0:
     release_date: "2026-12-25"
     changes:
@@ -39,3 +51,36 @@ releases:
         - On OpenShift, the Driver Toolkit's ref in plan.json is the one that its pod names; pulled_from has the mirror's.
         - OpenShift without an NFD of its own is a blocker, as the chart's cannot run there.
         - driver.repoConfig or driver.certConfig on a system that the operator has no folder for is a blocker.
+  1.1.0:
+    changes:
+      bugfixes:
+        - Opt-outs from the operator's driver and toolkit hold when NFD is late or its label goes. A node that has them
+          gets one more label at the next run, with no disruption.
+        - A stray toolkit pod of the operator's no longer makes it the owner of a toolkit that the collection set up.
+        - Under CRI-O, the plan stops where the operator's pods would get no GPU, and the CUDA sample asks only for a
+          handler that exists.
+        - The plan names chart values and settings that would do nothing, and values that a take-over would change.
+        - The plan stops at an object that Helm would not adopt, a namespace that is being deleted, and missing rights
+          for the chart's hooks or the CUDA sample.
+        - A host is disturbed only if its boot id proves that it is the drained Node. A Node that is back in use is drained again.
+        - The plan warns before a host that has joined a cluster is rebooted undrained, and of pods that a finalizer holds.
+        - gpu_driver on its own changes hosts in batches of gpu_max_unavailable, and starts none after a failure.
+        - A run does not reboot the node that it runs on, or evict its own pod.
+        - cluster-autoscaler, Karpenter and NVSentinel are told to leave a node alone while it is out of service.
+        - The plan finds half-installed packages, unreadable records, files that cannot be written and a full /boot,
+          which used to fail a node after its drain. It names the process that holds the package manager's lock.
+        - Hosts with NVSwitches get Fabric Manager from branch 620, where it has version numbers of its own.
+        - With apt, the compiler that the kernel was built with is installed along with the driver.
+        - Installing cuda-keyring no longer stops apt. An entry of 1.0 is rewritten with the node's next install.
+        - The advice for Secure Boot works before DKMS 3.1, and a signed module of an old kernel is no longer
+          reported as a conflict.
+      minor_changes:
+        - A first install on GH200, GB200 or GB300 sets NVreg_CoherentGPUMemoryMode=driver. Other such nodes get a warning.
+        - The plan warns of a GPU, driver branch or runtime that is newer than the collection, of a runtime that cannot
+          read the toolkit's CDI specs, and of SELinux's container_use_devices.
+      bugfixes:
+        - A driver change no longer fails while the GPUs are in MIG mode without instances.
+        - containerd 2.4 is supported, and on containerd 2 the handler leaves the removed runc.v1 shim.
+        - A branch that is older than the GPU, and the data-centre driver on a vGPU, are refused in the plan.
+        - Persistence mode is turned on with Ubuntu's own packages.
+        - nouveau that is bound to no GPU no longer takes a reboot.

@@ -8,6 +8,7 @@ plugin_routing:
     _package_export: {action_plugin: ansible.builtin.normal}
     _package_resolve: {action_plugin: ansible.builtin.normal}
     _cluster_access: {action_plugin: ansible.builtin.normal}
+    _cluster_gpus: {action_plugin: gpufleet.nvidia._local_module}
     _cluster_labels: {action_plugin: ansible.builtin.normal}
     _cluster_survey: {action_plugin: gpufleet.nvidia._local_module}
     _cluster_verify: {action_plugin: gpufleet.nvidia._local_module}

@@ -6,11 +6,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils import _approving
+from ..plugin_utils import _approving, _reports
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster_planning import ClusterPlanning
 from ..plugin_utils._fleet_planning import Parts
-from ..plugin_utils._planner import access, findings, fleet, report, rollout
+from ..plugin_utils._planner import access, findings, fleet, gpu_count, kernel_change, report, rollout
 from ..plugin_utils._planner.findings import Blocked, Finding, Verdict
 from ..plugin_utils._planner.intent import helm_release
 from ..plugin_utils._planner.mirror import export
@@ -33,6 +33,8 @@ class ActionModule(Action):
         count = approving.fleet_size(len(self.variables["groups"].get("gpu_nodes") or nodes))
         if settings and (is_whole or arguments["rollback"]) and not settings.plan_nodes_file:
             parts.order = rollout.plan(nodes, cluster, settings.batch_size(count))
+        elif settings and scope == ["driver"]:
+            parts.order = rollout.plan_role_alone(nodes, settings.batch_size(count))
         if settings and cluster and approving.applies and not self._task.check_mode:
             needs = access.needs(settings, cluster, nodes, intent, outcome, okd)
             rights = ClusterPlanning(self, settings, verdict).rights(needs)
@@ -45,7 +47,7 @@ class ActionModule(Action):
         plan = approving.seal(plan, settings, hosts, cluster, nodes, intent, count)
 
         if scope != ["verify"] or plan["blockers"]:
-            self.show(report.render(plan))
+            self.show(report.render(plan, all(host and host["runtime_default"] for host in hosts.values())))
         # A role on its own plans only its part, which must not pass for the whole plan.
         files = okd.files | ({"plan.json": json.dumps(plan, indent=2) + "\n"} if is_whole else {})
         if problem := self._write(files, settings):
@@ -65,6 +67,8 @@ class ActionModule(Action):
             | parts.for_roles(settings, plan)
             | {
                 "is_rollback": arguments["rollback"],
+                "gpu_records": gpu_count.records(nodes),
+                "kernels": kernel_change.rebooted(nodes),
                 "batch_size": settings.batch_size(count),
                 "approved_nodes": approving.bounds(plan),
                 "cluster_claim": approving.claim(plan, cluster),
@@ -89,8 +93,7 @@ class ActionModule(Action):
         for name, text in files.items():
             path = self._report_dir(settings.report_dir if settings else None) / name
             try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text, encoding="utf-8")
+                _reports.write(path, text)
             except OSError as error:
                 return f"Cannot write {path}: {error.strerror}. Set gpu_report_dir."
             self.show(f"The plan is in {path}" if name == "plan.json" else f"Wrote {path}")

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import immutable, node, ownership, toolkit
+from ..plugin_utils._planner import immutable, kernel_change, node, ownership, toolkit
+from ..plugin_utils._planner.drain import safety
 from ..plugin_utils._planner.facts import Cluster
 from ..plugin_utils._planner.findings import Blocked
 from ..plugin_utils._planner.remove import host
@@ -33,10 +34,15 @@ class ActionModule(_plan_node.ActionModule):
             facts = plain(self._read("node_facts")["ansible_facts"]["gpufleet"])
             state = plain(self._read("_removal_facts")["state"])
             found = node.find_node(cluster, settings, [facts["hostname"], *names]) if cluster else None
+            plan.kernels = kernel_change.kernels(facts)
             module = ownership.module_on_host(facts)
             plan.found_driver = module["version"] if module else None
             plan.toolkit["version"] = toolkit.installed_version(facts)
             plan.include("remove", lambda: host.plan(facts, state, settings))
+            plan.machine = facts["ids"]
+            if not cluster:
+                plan.warnings += safety.undrained_warnings(plan, facts)
+                plan.blockers += safety.controller_blockers(plan)
         plan.node = found["name"] if found else None
         # Its pods could not be drained.
         if cluster and not found and plan.steps:

@@ -6,6 +6,7 @@ from lab.hosts import Host
 from lab.paths import CHART, REGISTRY
 from lab.processes import run, wait_for
 from support.ansible_runs import playbook, roles, site
+from support.module_runs import expect_module_runs
 
 ONE, TWO = Host("one", gpus=("2330", "2330"), containerd="1.7"), Host("two", "ubuntu 24.04", containerd="1.7")
 NAMES = [ONE.name, TWO.name]
@@ -42,10 +43,26 @@ def test_a_repeat_changes_restarts_and_reloads_nothing(api):
         )
 
     before = state()
-    assert site(NAMES).passed().changed == {"one": 0, "two": 0}
+    with expect_module_runs(ONE, 1):
+        assert site(NAMES).passed().changed == {"one": 0, "two": 0}
     assert state() == before
     ONE.ssh("systemctl daemon-reload")
     assert state() != before, "the test must be able to see a reload"
+
+
+def test_a_node_without_a_record_gets_one_undisturbed_and_fails_once_it_loses_a_gpu(api):
+    node, record = "/api/v1/nodes/one", "gpufleet.nvidia/gpus"
+    ONE.ssh("rm -f /var/lib/gpufleet/gpus.json")
+    api.call("PATCH", node, {"metadata": {"annotations": {record: None}}}, "application/merge-patch+json")
+    assert site(NAMES).passed().steps("one") == []
+    gpu, aside = ONE.folder / "sys/bus/pci/devices/0000:3c:00.0", ONE.folder / "lost-gpu"
+    gpu.rename(aside)
+    try:
+        verify(["one"]).failed("The node has 1 of its 2 GPUs. Missing from the PCI bus: 0000:3c:00.0.")
+    finally:
+        aside.rename(gpu)
+    assert '"count": 2' in api.get(node)["metadata"]["annotations"][record]
+    wait_for("the GPU to return", lambda: api.get(node)["status"]["allocatable"]["nvidia.com/gpu"] == "2")
 
 
 def test_an_absent_operand_image_fails_the_run_and_is_named():

@@ -9,7 +9,12 @@ from .package_facts import PackageFacts
 from .runtime_facts import RuntimeFacts
 
 
-class Gpu(TypedDict):
+class NvidiaBoard(TypedDict, total=False):
+    # Only where the subsystem's vendor is NVIDIA too.
+    subsystem_id: str
+
+
+class Gpu(NvidiaBoard):
     address: str
     device_id: str
     bound_to: str | None
@@ -51,6 +56,7 @@ class Driver(TypedDict):
     from_operator: bool
     from_runfile: bool
     rivals_loaded: list[str]
+    coherent_memory_mode: str
     initramfs: str
     initramfs_command: list[str]
     persistence: Unit
@@ -72,6 +78,8 @@ class Fabric(TypedDict):
 
 class NodeFacts(PackageFacts, RuntimeFacts):
     hostname: str
+    # boot_id, machine_id and system_uuid; empty where there is none.
+    ids: dict[str, str]
     machine: str
     os: dict[str, str]
     environment: str
@@ -95,6 +103,10 @@ class ClusterNode(TypedDict):
     pod_ranges: list[str]
     ready: bool
     boot_id: str | None
+    machine_id: str | None
+    system_uuid: str | None
+    # Whether this playbook runs there.
+    runs_controller: bool
     architecture: str
     os_image: str
     kernel: str
@@ -174,7 +186,14 @@ class Cluster(LiveCluster):
     olm: dict[str, Any] | None
 
 
-class Preview(TypedDict):
+class HelmPreview(TypedDict, total=False):
+    # See value_review.py and helm_obstacles.py in module_utils/_cluster.
+    unknown_values: list[list[str]]
+    changed_values: list[dict[str, Any]]
+    obstacles: list[dict[str, Any]]
+
+
+class Preview(HelmPreview):
     version: str
     app_version: str
     # Of the chart's package. None under OLM.

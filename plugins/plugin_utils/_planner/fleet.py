@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils import _secrets
-from . import access, findings
+from . import access, findings, gpu_count, kernel_change, sample_driver
 from .facts import Cluster
 from .findings import Finding
 from .intent import OPERATOR, OperatorPlan
@@ -72,6 +72,11 @@ def assemble(
         + [finding.on(node.name) for node in nodes for finding in node.warnings]
     )
     warnings += notes.warnings(settings, cluster, nodes) if settings else []
+    checks = gpu_count.judge(nodes)
+    if settings:
+        checks.add(sample_driver.judge(settings.verify_image, nodes, outcome.preview if outcome else None))
+    blockers += checks.blockers
+    warnings += checks.warnings + kernel_change.warnings(nodes)
     plan: dict[str, Any] = {"format": FORMAT, "component": OPERATOR, "values": {}, "cluster": None, "images": []}
     if settings and cluster and intent:
         outcome = outcome or Outcome()

@@ -8,7 +8,25 @@ from typing import Any
 
 from ...module_utils._cluster import progress
 from ...module_utils._node.pci import PASSED_THROUGH
-from . import driver, fabric, findings, nfd, ownership, platforms, records, runtime, toolkit, way_back
+from . import (
+    driver,
+    fabric,
+    findings,
+    gpu_count,
+    host_warnings,
+    ignored_on_host,
+    kernel_change,
+    nfd,
+    ownership,
+    persistence,
+    platforms,
+    preconditions,
+    records,
+    runtime,
+    toolkit,
+    way_back,
+)
+from .drain import safety
 from .facts import Cluster, ClusterNode, NodeFacts
 from .findings import Blocked, Finding
 from .network import host as network
@@ -45,8 +63,14 @@ class NodePlan:
     warnings: list[Finding] = field(default_factory=list)
     # "talos" or "okd" for a node that is never logged in to.
     platform: str | None = None
+    # Whether nvidia will be the runtime's default handler. None where the host's runtime was not read.
+    nvidia_is_default: bool | None = None
     # The driver that is loaded, or installed, before the run.
     found_driver: str | None = None
+    # The running kernel, and the next boot's.
+    kernels: list[str] = field(default_factory=list)
+    # What gpu_count.plan returned.
+    gpu_count: dict[str, Any] = field(default_factory=dict)
     # Hooks of _gpu_rolling: around the host's steps, and in a pass after the cluster's. Each has a `kind`.
     early: dict[str, Any] | None = None
     late: dict[str, Any] | None = None
@@ -54,6 +78,8 @@ class NodePlan:
     drain: dict[str, Any] = field(default_factory=dict)
     sharing: dict[str, Any] = field(default_factory=dict)
     allow_reboot: bool = False
+    # The host's boot id, machine id and system UUID, to prove that it is that Node.
+    machine: dict[str, str] = field(default_factory=dict)
     # These two go into plan.json as they are.
     talos: dict[str, Any] | None = None
     images: list[dict[str, Any]] = field(default_factory=list)
@@ -125,10 +151,11 @@ def plan_host(
     `going_back` is "rollback" for the previous driver, or "retreat" to undo only a change that is not settled.
     """
     node = find_node(cluster, settings, [facts["hostname"], host, address]) if cluster else None
-    plan = NodePlan(host, node["name"] if node else None)
+    plan = NodePlan(host, node["name"] if node else None, machine=facts["ids"])
     plan.system = f"{facts['os']['id']} {facts['os']['version_id']}".strip()
     plan.gpus = [gpu["device_id"] for gpu in facts["gpus"] if gpu["bound_to"] not in PASSED_THROUGH]
     plan.allocatable = settings.verify_allocatable or len(plan.gpus)
+    plan.kernels = kernel_change.kernels(facts)
     try:
         _plan_parts(plan, settings, facts, cluster, node, set(scope), answers, going_back)
     except Blocked as error:
@@ -138,6 +165,10 @@ def plan_host(
     if facts["driver"]["loaded"] and _reload_cuts_gpus(plan, facts, cluster):
         plan.disruption = max(plan.disruption, "drain", key=DISRUPTIONS.index)
     plan.needs_idle = plan.disruption in ("drain", "reboot")
+    # A cluster that could not be read blocks the run anyway.
+    if not cluster and not (settings.cluster_enabled and {"cluster", "verify"} & set(scope)):
+        plan.warnings += safety.undrained_warnings(plan, facts)
+        plan.blockers += safety.controller_blockers(plan)
     os_release = {"ID": facts["os"]["id"], "VERSION_ID": facts["os"]["version_id"]}
     plan.features = nfd.from_host(os_release, facts["kernel"]["running"])
     return plan
@@ -157,6 +188,9 @@ def _plan_parts(
         plan.gpus = settings.driver_device_ids
     if not plan.gpus and scope & {"driver", "verify"}:
         raise Blocked(_no_gpu(facts))
+    # An image that is being built will run on other GPUs, and an export changes no host.
+    if scope & {"driver", "verify"} and facts["kernel"]["can_load_modules"] and settings.mirror.action != "export":
+        plan.gpu_count = gpu_count.plan(gpu_count.on_bus(facts["gpus"]), settings.verify_count, node, facts)
 
     record = records.read(facts, "driver")
     owner = ownership.decide(settings.driver_source, facts, record, node)
@@ -201,15 +235,28 @@ def _plan_parts(
         plan.include("driver", plan_driver)
         plan.blockers += fabric.kernel_obstacles(facts, plan.work["driver"].get("install", []))
         plan.warnings += owner.warnings + _ignored_options(settings, owner.source)
+        plan.warnings += ignored_on_host.of_driver(settings, owner.source, module)
+        plan.warnings += host_warnings.of_driver(facts, settings, plan.gpus, record, plan.driver)
+    if "toolkit" in scope:
+        plan.warnings += ignored_on_host.of_toolkit(settings, toolkit_source)
     if "toolkit" in scope and toolkit_source == "host":
         plan.include("toolkit", plan_toolkit)
+    if "runtime" in scope:
+        plan.warnings += host_warnings.of_runtime(facts, settings, owner.source, plan.toolkit)
     # The way back must not try again what may just have failed.
     wanted = None if going_back else network.Wanted(settings, cluster)
     if "runtime" in scope and toolkit_source == "operator":
         plan.include("runtime", lambda: runtime.plan_for_operator(facts, settings, wanted))
     elif "runtime" in scope:
-        toolkit_is_coming, driver_changes = "toolkit" in scope, bool(plan.work["driver"]["steps"])
+        plan.nvidia_is_default = toolkit.will_be_default(facts, settings)
+        toolkit_is_coming = "toolkit" in scope
+        driver_changes = bool(set(plan.work["driver"]["steps"]) - {persistence.STEP})
         plan.include("runtime", lambda: runtime.plan(facts, settings, toolkit_is_coming, driver_changes, wanted))
+    # After a failure, going back is worth a try whatever the odds. An export changes nothing.
+    if going_back != "retreat" and settings.mirror.action != "export":
+        verdict = preconditions.of_change(facts, plan.work, scope, going_back == "rollback")
+        plan.blockers += [found for found in verdict.blockers if found not in plan.blockers]
+        plan.warnings += verdict.warnings
 
 
 def _falls_to_operator(facts: NodeFacts, settings: Settings) -> bool:

@@ -108,6 +108,7 @@ class Settings:
     toolkit_repository: str
     toolkit_version: str | None
     verify_allocatable: int | None
+    verify_count: int | None
     verify_image: str
     verify_timeout: int
 

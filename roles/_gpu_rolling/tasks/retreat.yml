@@ -28,6 +28,12 @@
         timeout: 30
       when: __gpu_plan_node.plan.platform is none
 
+    - name: Check the Node before the hook is undone
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia.gpu_plan
+        tasks_from: _confirm
+      when: __gpu_rolling_way == 'hook'
+
     - name: Undo the hook's steps
       ansible.builtin.include_tasks: "{{ __gpu_rolling_hook.kind }}_undo.yml"
       when: __gpu_rolling_way == 'hook'
@@ -54,6 +60,13 @@
         __gpu_rolling_is_proven: "{{ __gpu_rolling_had_driver | bool and __gpu_rolling_turn.is_proven }}"
         __gpu_rolling_owed: "{{ __gpu_rolling_turn.offered }}"
         __gpu_rolling_may_settle: "{{ __gpu_rolling_way == 'driver' }}"
+
+    - name: See that a node which had no driver has lost no GPU
+      gpufleet.nvidia._verify_node:
+        plan: "{{ __gpu_plan_node.plan }}"
+        only_count: true
+      become: true
+      when: not __gpu_rolling_had_driver | bool and __gpu_plan_node.plan.platform is none
 
     - name: Give the node back
       ansible.builtin.import_tasks: service.yml

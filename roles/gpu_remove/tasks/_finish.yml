@@ -20,6 +20,13 @@
       register: __gpu_remove_cluster
       when: __gpu_remove_is_through | bool and __gpu_remove_plan.cluster_steps != []
 
+    - name: Delete the record of the Nodes' GPUs
+      gpufleet.nvidia._cluster_gpus:
+        kubeconfig: "{{ __gpu_plan_settings.gpu.kubeconfig or omit }}"
+        context: "{{ __gpu_plan_settings.gpu.kube_context or omit }}"
+        records: "{{ __gpu_remove_plan.gpu_records }}"
+      when: __gpu_remove_is_through | bool and __gpu_remove_plan.gpu_records != {} and __gpu_plan_settings.gpu.remove.confirm
+
     - name: Delete the Leases that no run holds
       gpufleet.nvidia._node_service:
         state: forget

@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection
 
 from ....module_utils._node import devices, paths, repository_files
-from .. import ownership, records
+from .. import ownership, preconditions, records
 from ..facts import NodeFacts
-from ..findings import Finding, some
+from ..findings import Blocked, Finding, some
 from ..records import Record
 from ..settings import Settings
 from ..work import DISRUPTIONS, Work
@@ -35,6 +35,8 @@ def plan(
     keeps_network: bool = False,
 ) -> Work:
     """The actions are for _node_remove. Raises Blocked."""
+    if unreadable := preconditions.unreadable_records(facts, PARTS):
+        raise Blocked(*unreadable)
     work = Work(actions={"runtime": [], "files": [], "records": [], "packages": [], "unhold": []})
     owned = {part: record for part in CORE if (record := records.read(facts, part))}
     fates = {part: _fate(work, part, record, state) if part in parts else "stays" for part, record in owned.items()}
@@ -55,6 +57,8 @@ def plan(
 
     forgotten = [part for part in parts if fates.get(part) != "stays"]
     work.actions["records"] = [path for path in map(paths.RECORD.format, forgotten) if facts["files"][path] is not None]
+    if set(parts) == set(PARTS) and not keeps_nouveau_out and facts["files"].get(paths.GPUS) is not None:
+        work.actions["records"].append(paths.GPUS)
     if state["has_state"] and len(forgotten) == len(PARTS) and not keeps_nouveau_out:
         work.add(f"delete {paths.STATE_DIR}, with the records and stored packages")
         work.actions["records"].append(paths.STATE_DIR)
@@ -64,6 +68,9 @@ def plan(
     # GPU pods need the handler as much as the driver.
     if going or work.actions["runtime"]:
         work.disruption = max(work.disruption, "drain", key=DISRUPTIONS.index)
+    verdict = preconditions.of_removal(facts, work.actions)
+    work.blockers += verdict.blockers
+    work.warnings += verdict.warnings
     work.actions["gone"] = going
     work.actions["ends_all_pods"] = work.disruption == "reboot" or bool(work.actions.get("ends_pods"))
     return work
@@ -148,7 +155,7 @@ def _plan_packages(
 
 
 def _plan_modprobe(work: Work, facts: NodeFacts, state: HostState, keeps_nouveau_out: bool) -> None:
-    ours = [paths.MODULES_AT_BOOT, paths.MODULE_OPTIONS, paths.OPTIONS_PENDING]
+    ours = [paths.MODULES_AT_BOOT, paths.MODULE_OPTIONS, paths.OPTIONS_PENDING, paths.PERSISTENCE_DROP_IN]
     ours += [] if keeps_nouveau_out else NOUVEAU_FILES
     if files := [path for path in ours if facts["files"][path] is not None]:
         work.add(f"delete {', '.join(files)}")
