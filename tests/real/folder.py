@@ -60,5 +60,3 @@ def files(image):
         for file in (found, *found.rglob("*"))
         if file.is_file()
     }
-
-

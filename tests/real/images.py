@@ -27,8 +27,9 @@ def _push(reference, files, links=None, *environment, **settings):
     registry.push_archives(reference, [*_base(), registry.tar({"entrypoint": images.IDLE, **files}, links)], settings)
 
 
-def _validator(reference, image):
-    _push(reference, folder.files(image) | {"usr/bin/vectorAdd": standin("vectorAdd")}, None, NO_GPU, User="1000:1000")
+def _operator(reference, image):
+    files = folder.files(image) | {"usr/bin/vectorAdd": standin("vectorAdd")}
+    _push(reference, files, None, NO_GPU, User="0" if image == folder.OLD_VALIDATOR else "1000:1000")
 
 
 def _plugin(reference):
@@ -52,13 +53,14 @@ def _driver(reference):
 
 def _nfd(reference):
     programs = {f"usr/bin/nfd-{name}": standin("nfd") for name in ("master", "worker", "gc")}
-    _push(reference, programs | {"www/healthz": "ok"}, User="65534:65534")
+    probes = {"www/healthz": "ok", "usr/bin/grpc-health": standin("grpc-health")}
+    _push(reference, programs | probes, User="65534:65534")
 
 
 def _push_named(reference):
     name, tag = reference.rsplit("/", 1)[1].split(":")
     if name in ("gpu-operator", "gpu-operator-validator"):
-        _validator(reference, f"{name}-{tag}")
+        _operator(reference, f"{name}-{tag}")
     elif name == "k8s-driver-manager":
         _push(reference, {"usr/bin/driver-manager": "#!/bin/sh\n"})
     else:

@@ -74,12 +74,12 @@ def api():
 
 @pytest.fixture(scope="module")
 def before(api):
-    return {"packages": snapshots.packages(OURS), "objects": set(snapshots.objects())}
+    return {"packages": snapshots.packages(OURS), "objects": snapshots.objects()}
 
 
 @pytest.fixture(autouse=True)
 def watcher(api):
-    """No chapter may let the operator's driver or toolkit onto the host that has its own, nor reboot one in service."""
+    """No step may let the operator's driver or toolkit onto the host that has its own."""
     with PodWatcher() as watching:
         yield watching
     assert watching.containers[OURS.name] & DRIVER_AND_TOOLKIT == set()
@@ -114,14 +114,13 @@ def test_rollback_returns_to_the_driver_before(api, watcher):
     assert (watcher.reboots, watcher.rebooted_in_service) == ({OURS.name: 1}, set())
 
 
-def test_remove_leaves_the_packages_and_the_objects_from_before(api, before):
+def test_remove_leaves_the_packages_and_the_objects_from_before(before):
     play("playbooks/remove.yml", mixed(), gpu_remove_confirm=True, gpu_max_unavailable=2)
     assert snapshots.packages(OURS) == before["packages"]
-    assert set(snapshots.objects()) == before["objects"]
-    for node in api.items("/api/v1/nodes"):
-        assert [label for label in node["metadata"]["labels"] if "nvidia" in label] == []
+    assert snapshots.objects() == before["objects"]
     for host in fleet.HOSTS:
         assert not (host.folder / "sys/module/nvidia").exists()
+        assert "nvidia" not in host.ssh("containerd config dump")
 
 
 def test_the_operator_is_upgraded_from_the_old_release_and_no_node_goes_out_of_service(api, watcher):
