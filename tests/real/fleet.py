@@ -46,6 +46,7 @@ def _fit_kernel(host):
         host.write(f"/usr/local/sbin/{name}", standin(name), 0o755)
     modprobe = "/usr/local/sbin/modprobe"
     host.write(modprobe, f"{host.read(modprobe)}/usr/local/sbin/describe-driver\n", 0o755)
+    host.write("/usr/sbin/modprobe", standin("modprobe"), 0o755)
 
 
 @contextlib.contextmanager

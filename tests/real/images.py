@@ -34,6 +34,8 @@ def _operator(reference, image):
 
 def _plugin(reference):
     files = folder.files(folder.PLUGIN) | {"usr/bin/gpu-feature-discovery": images.IDLE}
+    # The older operator starts it with bash.
+    files["bin/bash"] = '#!/bin/sh\nexec sh "$@"\n'
     _push(reference, files, None, "NVIDIA_VISIBLE_DEVICES=all", "NVIDIA_DRIVER_CAPABILITIES=compute,utility")
 
 
