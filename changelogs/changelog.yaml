@@ -1,18 +1,6 @@
 ---
 ancestor:
 releases:
-  1.1.0:
-    changes:
-      bugfixes:
-        - Several files in KUBECONFIG are merged as kubectl does, and Helm no longer gets a proxy that NO_PROXY exempts.
-        - Refused credentials end any wait at once.
-        - More secrets in chart values are hidden, and plan.json and doctor.json are readable by their owner alone.
-        - A saved Node outside the inventory gets the variables of the group gpu_nodes, not those of its first host.
-        - The output of kubectl cluster-info dump is read as saved Nodes, and by the doctor.
-        - The summary counts the cluster's changes, and names hosts that were unreachable or outside --limit.
-          An unreachable host makes gpufleet_summary.ok false.
-        - The driver's source of a host that was not read is unknown (null in plan.json), not preinstalled.
-        - The playbooks refuse --tags, which ran nothing. A run that ends with a node out of service names it.
   0.1.0:
     release_date: "2026-12-25"
     changes:
@@ -53,6 +41,14 @@ releases:
         - driver.repoConfig or driver.certConfig on a system that the operator has no folder for is a blocker.
   1.1.0:
     changes:
+      minor_changes:
+        - A first install on GH200, GB200 or GB300 sets NVreg_CoherentGPUMemoryMode=driver. Other such nodes get a warning.
+        - The plan warns of a GPU, driver branch or runtime that is newer than the collection, of a runtime that cannot
+          read the toolkit's CDI specs, and of SELinux's container_use_devices.
+        - Each node's GPUs are recorded. One that loses a GPU fails verification until gpu_verify_count confirms the new count.
+          The first run on a 1.0 fleet writes the records, with no disruption.
+        - The plan and the summary name a kernel change that a reboot causes.
+        - The plan names a CUDA sample that is too new for a node's driver.
       bugfixes:
         - Opt-outs from the operator's driver and toolkit hold when NFD is late or its label goes. A node that has them
           gets one more label at the next run, with no disruption.
@@ -74,13 +70,21 @@ releases:
         - Installing cuda-keyring no longer stops apt. An entry of 1.0 is rewritten with the node's next install.
         - The advice for Secure Boot works before DKMS 3.1, and a signed module of an old kernel is no longer
           reported as a conflict.
-      minor_changes:
-        - A first install on GH200, GB200 or GB300 sets NVreg_CoherentGPUMemoryMode=driver. Other such nodes get a warning.
-        - The plan warns of a GPU, driver branch or runtime that is newer than the collection, of a runtime that cannot
-          read the toolkit's CDI specs, and of SELinux's container_use_devices.
-      bugfixes:
         - A driver change no longer fails while the GPUs are in MIG mode without instances.
         - containerd 2.4 is supported, and on containerd 2 the handler leaves the removed runc.v1 shim.
         - A branch that is older than the GPU, and the data-centre driver on a vGPU, are refused in the plan.
         - Persistence mode is turned on with Ubuntu's own packages.
         - nouveau that is bound to no GPU no longer takes a reboot.
+        - Several files in KUBECONFIG are merged as kubectl does, and Helm no longer gets a proxy that NO_PROXY exempts.
+        - Refused credentials end any wait at once.
+        - More secrets in chart values are hidden, and plan.json and doctor.json are readable by their owner alone.
+        - A saved Node outside the inventory gets the variables of the group gpu_nodes, not those of its first host.
+        - The output of kubectl cluster-info dump is read as saved Nodes, and by the doctor.
+        - The summary counts the cluster's changes, and names hosts that were unreachable or outside --limit.
+          An unreachable host makes gpufleet_summary.ok false.
+        - The driver's source of a host that was not read is unknown (null in plan.json), not preinstalled.
+        - The playbooks refuse --tags, which ran nothing. A run that ends with a node out of service names it.
+        - talosctl 1.13 and later no longer lifts a cordon.
+        - Your own build of an RHCOS layer needs no package that UBI 8 lacks.
+        - A run that only verifies a driver again reports no change.
+        - The doctor tells a partial file from a missing operator, and a refused connection from missing rights.

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...module_utils._node.kernels import version_order
 from ...module_utils._node.package_names import KERNEL, LOOSELY_COUPLED, is_driver_package
 from ...module_utils._node.resolve import MODULES_OUTDATED
 from .findings import Finding
 from .package_facts import Answer
-from .package_sets import NEWEST_BRANCH
 
 if TYPE_CHECKING:
     from .packages import Wish
@@ -125,9 +123,6 @@ def doubts(wish: Wish, answer: Answer) -> list[Finding]:
     if lacking := [name for name in wish.compilers if name not in answer["installs"]]:
         message = f"The kernel was built with {' and '.join(lacking)}, which the repositories cannot supply."
         found.append(Finding("compiler_mismatch", message, "Install it yourself, or the driver's build may fail."))
-    if wish.component == "driver" and version_order(answer["version"])[:1] > [NEWEST_BRANCH]:
-        message = f"Driver {answer['version']} is newer than branch {NEWEST_BRANCH}, and gets that one's package names."
-        found.append(Finding("driver_untested", message, "Try it on one node first, with --limit."))
     return found
 
 

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 
 LONG_TERM_BRANCHES = ("620", "580", "535")
 OTHER_BRANCHES = ("595", "570")
-# A later branch gets this one's names, and a warning.
-NEWEST_BRANCH = 620
 
 
 @dataclass(frozen=True)
