@@ -15,7 +15,8 @@ BARE_LOGIN = r"^[^/\s:]+:(?!//|\d+/)\S+(?=@(?!sha\d+:))"
 # In a URL's query, a command line or a configuration file. The group `name` stays.
 PARAMETER = (
     r"(?P<name>(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|auth|sig)|token|secret|signature|credential"
-    r"|(?:api|access|private|secret|license)[-_]?key|[?&]key)=|pass(?:word|wd|phrase): +)[^\s&]+"
+    r"|(?:api|access|private|secret|license)[-_]?key|[?&]key)=|pass(?:word|wd|phrase): +)"
+    r"(?!(?:true|false)(?![^\s&]))[^\s&]+"
 )
 # The chart also takes extra objects as text.
 SECRET_AS_TEXT = re.compile(r"""kind["']?\s*:\s*["']?Secret\b""")
@@ -28,6 +29,8 @@ class Rules(NamedTuple):
     key: str
     variable: str
     inside: str
+    # Never secrets, whatever their name. Hiding a switch would take it out of approval.
+    switches: tuple[str, ...] = ()
 
 
 # An approval from release 1.0 has digests of the values as these rules left them.
@@ -40,13 +43,14 @@ RULES = Rules(
     rf"{RULES_1_0.key}|(pwd|client[-_]?secret|authorization|^auth)$",
     rf"{RULES_1_0.variable}|PASSPHRASE|(API|ACCESS)KEY|(^|_)(PASS|PAT|AUTH|AUTHORIZATION|CREDS)$|_PWD?$",
     rf"(?i){URL_LOGIN}|{BARE_LOGIN}|{PLAIN_LOGIN}|{PARAMETER}",
+    ("true", "false"),
 )
 
 
 def _holds_secret(parent: dict[str, Any], key: str, rules: Rules = RULES) -> bool:
     if parent.get("kind") == "Secret" and key in SECRET_FIELDS:
         return True
-    if isinstance(parent[key], (dict, list, bool)):
+    if isinstance(parent[key], (dict, list, bool)) or str(parent[key]).lower() in rules.switches:
         return False
     if key == "value":
         return bool(re.search(rules.variable, str(parent.get("name", ""))))

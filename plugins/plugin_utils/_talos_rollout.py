@@ -75,8 +75,9 @@ class Change:
     def _upgrade(self, before: TalosFacts) -> None:
         image = self.work["installer"]
         client_drains = before.release >= discovery.CLIENT_DRAINS and self.talosctl.has_drain_flag()
-        # A node with an order has had our cordon and drain, which Talos may not have heard of yet.
-        keep_cordon = client_drains and ("order" in self.work or before.has_cordon_at_risk)
+        # Talos may not have heard of our cordon yet.
+        is_drained = self.work.get("order", {}).get("evict", "none") != "none"
+        keep_cordon = client_drains and (is_drained or before.has_cordon_at_risk)
         deadline = time.monotonic() + self.reboot_timeout
         complaint = self.talosctl.upgrade(image, before.release < ALWAYS_PRESERVES, self.reboot_timeout, keep_cordon)
         failed = f"The upgrade to {image} failed" + (f": {complaint}" if complaint else ".")

@@ -301,6 +301,21 @@ def test_a_node_is_drained_again_if_it_was_uncordoned_or_got_a_pod(api):
     assert state(api, "b") == (False, "true", None)
 
 
+def test_a_pod_that_cannot_end_does_not_bar_the_way_back(api):
+    one, host = service("b", "reboot"), {"name": "b", "boot_id": "first-boot"}
+    take(one)
+    one.out(20, 1)
+    start_pod(api, "hung", "b", ["example.com/keep"])
+    try:
+        with pytest.raises(ClusterError, match="Still there: default/hung"):
+            one.confirm(host, 1, 1)
+        one.retreat("The sample failed.", 20)
+        assert one.confirm(host, 1, 1) == {"evicted": []}
+    finally:
+        api.patch(f"{PODS}/hung", {"metadata": {"finalizers": None}})
+    one.back()
+
+
 def test_a_kubelet_that_has_not_reported_is_waited_for_unless_it_is_down_on_the_same_machine(api):
     one, rebooted = service("b", "reboot"), {"name": "b", "boot_id": "second-boot"}
     one.order["machine"] = {"machine_id": "cloned"}

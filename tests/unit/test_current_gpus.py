@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._talos.discovery i
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator_driver, substance
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.talos import choice
 
-from tools.example_facts import bare_host, plan_host, read_settings, working_driver
+from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
 
 DROP_IN = "/etc/systemd/system/nvidia-persistenced.service.d/gpufleet.conf"
 GH200, GB200, GB300, H100, H200, L4 = "2342", "2941", "31c2", "2330", "2335", "27b8"
@@ -154,7 +154,14 @@ def test_a_branch_that_does_not_list_the_gpu_is_refused_unless_it_already_runs_i
 @pytest.mark.parametrize(("loaded", "expected"), [({}, ["driver_unsuitable"]), (working_driver("535.288.01"), [])])
 def test_the_same_holds_for_the_operators_driver(loaded, expected):
     facts = bare_host("a", gpus=(H200,), driver=loaded | {"built": {}, "from_operator": bool(loaded)})
-    assert codes(operator_driver.misfits("535.288.01", [plan(facts, gpu_driver_source="operator")])) == expected
+    nodes = [plan(facts, gpu_driver_source="operator")]
+    assert codes(operator_driver.misfits("535.288.01", cluster(cluster_node("a")), nodes)) == expected
+
+
+def test_also_while_its_pod_restarts():
+    found = cluster(cluster_node("a", operands=["driver"]), policy={"driver_version": "535.288.01"})
+    nodes = [plan(bare_host("a", gpus=(H200,)), gpu_driver_source="operator")]
+    assert operator_driver.misfits("535.288.01", found, nodes) == []
 
 
 @pytest.mark.parametrize(("bound_to", "fits"), [(None, False), ("nvidia", True)])

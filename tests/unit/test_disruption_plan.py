@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import nodes, progress
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import safety
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import fleet
 from support.draining import planned
@@ -89,6 +90,16 @@ def test_a_controller_does_not_reboot_the_machine_that_it_runs_on():
     ids = {"boot_id": Path("/proc/sys/kernel/random/boot_id").read_text().strip()}
     assert codes(plan_host(bare_host("a", driver=NOUVEAU, ids=ids), SETTINGS).blockers) == ["controller_on_node"]
     assert plan_host(bare_host("a", ids=ids), SETTINGS).blockers == []
+
+
+@pytest.mark.parametrize("is_in_pod", [False, True])
+def test_a_restart_that_ends_all_pods_ends_only_a_controller_that_is_in_one(monkeypatch, is_in_pod):
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    if is_in_pod:
+        monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    machine = {"boot_id": Path("/proc/sys/kernel/random/boot_id").read_text().strip()}
+    plan = NodePlan("a", disruption="drain", work={"runtime": {"ends_pods": True}}, machine=machine)
+    assert codes(safety.controller_blockers(plan)) == ["controller_on_node"] * is_in_pod
 
 
 def test_the_driver_role_on_its_own_batches_only_the_hosts_that_it_disturbs():

@@ -173,3 +173,21 @@ def test_the_doctor_names_the_node_from_its_host_alone():
 )
 def test_the_doctor_names_the_node_from_the_cluster_alone(objects, is_lost):
     assert codes(examine(*objects)) == [("gpu_lost", "a")] * is_lost
+
+
+def test_an_approval_covers_the_confirmed_count():
+    approved = Run("plan", "a")
+    assert approved.then("provision", "a", gpu_verify_count=1).codes == ["plan_changed"]
+    assert Run("plan", "a", gpu_verify_count=1).then("provision", "a", gpu_verify_count=1).codes == []
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [{"unwritable": {FILE: "/var/lib is on a read-only file system"}}, {"free_bytes": {"/var/lib/gpufleet": 0}}],
+)
+def test_a_host_that_cannot_keep_the_record_does_not_stop_the_others(trouble):
+    facts = host(2)
+    facts["storage"] |= trouble
+    plan = planned(facts, joined(None))
+    assert (written(plan), plan.blockers) == ([None, 2], [])
+    assert [found["code"] for found in fleet.assemble([plan], [], [])["warnings"]] == ["not_writable"]

@@ -1,7 +1,7 @@
 """Under CRI-O, whether the operator's pods and the CUDA sample reach a GPU depends on the release and on CDI."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import history
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import history, progress
 from ansible_collections.gpufleet.nvidia.plugins.modules import _cluster_verify
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator, outcome
 from support.planning import render
@@ -15,10 +15,11 @@ LIVE = {"name": "p", "release": "gpu-operator", "namespace": "gpu-operator", "dr
 LIVE |= {"driver": False, "pools": False, "toolkit": False, "cdi": False}
 
 
-def foresee(version, runtimes=(CRIO,), default="crun", policy=None, allocatable=0, **variables):
+def foresee(version, runtimes=(CRIO,), default="crun", policy=None, allocatable=0, annotations=None, **variables):
     """The hosts have a driver of their own, unless the operator is to supply it."""
     settings, names = read_settings(**variables), "ab"[: len(runtimes)]
-    nodes = [cluster_node(n, runtime=r, allocatable=allocatable) for n, r in zip(names, runtimes, strict=True)]
+    state = {"allocatable": allocatable, "annotations": annotations or {}}
+    nodes = [cluster_node(n, runtime=r, **state) for n, r in zip(names, runtimes, strict=True)]
     found = cluster(*nodes, policy=policy)
     live = example_runtime.runtime()["live"] | {"default": default}
     facts = {} if settings.driver_source == "operator" else {"driver": working_driver(), "containerd": {"live": live}}
@@ -50,6 +51,11 @@ def test_a_node_that_already_works_without_a_class_is_not_blocked():
     working = {"allocatable": 1, "gpu_operator_values": NO_CDI}
     assert blockers("v26.7.0", policy=LIVE, **working) == []
     assert blockers("v26.7.0", policy=LIVE | {"cdi": True}, **working) == [("default_handler_needed", ["a"])]
+
+
+def test_such_a_node_can_be_finished_while_its_device_plugin_is_paused():
+    unfinished = {progress.ANNOTATION: progress.Progress("killed").text()}
+    assert blockers("v26.7.0", policy=LIVE, annotations=unfinished, gpu_operator_values=NO_CDI) == []
 
 
 def test_the_operators_toolkit_cannot_serve_crio_beside_containerd():

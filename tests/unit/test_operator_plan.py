@@ -110,7 +110,7 @@ def test_the_chart_version(installed, variables, version):
 
 def test_the_charts_default_driver_must_fit_the_operators_nodes():
     node = plan_host(bare_host("a", gpus=("1db1",)), read_settings(gpu_driver_source="operator"))
-    (blocker,) = operator_driver.misfits("595.91.07", [node])
+    (blocker,) = operator_driver.misfits("595.91.07", cluster(cluster_node("a")), [node])
     assert "up to branch 580" in blocker.message
 
 

@@ -58,6 +58,8 @@ def test_a_quoted_log_keeps_a_urls_host_and_no_part_of_its_password(url):
     "values",
     [
         env("PASS_DEVICE_SPECS", "true"),
+        env("ENABLE_AUTH", "true"),
+        {"toolkit": {"args": ["--auth=false"]}},
         env("IMAGE", "registry.example:5000/nvidia/cuda@sha256:0a"),
         env("CHART", "oci://registry.example:5000/nvidia/chart:1@sha256:0a"),
         env("MIRROR", "https://mirror.example/@scope/repo?arch=amd64"),

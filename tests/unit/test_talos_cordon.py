@@ -12,14 +12,14 @@ from tools.example_facts import cluster, cluster_node
 CLIENTS = ["v1.12.6", "v1.13.0-beta.1", "v1.13.0-rc.0", "v1.13.9", "v1.14.0-alpha.0"]
 
 
-def take_turn(site):
+def take_turn(site, evict="all"):
     """As in site.yml. Returns the change, and whether the Node was still cordoned when each state was asked for."""
     plan, found = site.plan(), {}
-    plan.work["talos"]["order"] = {"evict": "all"}
+    plan.work["talos"]["order"] = {"evict": evict}
 
     def move(state, **_more):
         found[state] = site["node"].is_cordoned
-        site["node"].save(cordoned=state in ("out", "hold"))
+        site["node"].save(cordoned=evict != "none" and state in ("out", "hold"))
         return {"is_unfinished": False}
 
     change = _talos_rollout.Change(plan, reboot_timeout=0, verify_timeout=0)
@@ -40,6 +40,12 @@ def test_our_drain_is_not_followed_by_a_forced_one(site):
     site.add(version="v1.13.9")
     take_turn(site)
     assert site["node"].drains == 0
+
+
+def test_talosctl_still_drains_where_our_drain_is_off(site):
+    site.add(version="v1.13.9")
+    take_turn(site, evict="none")
+    assert site["node"].drains == 1
 
 
 @pytest.mark.parametrize("fault", ["rollback", "hang"])

@@ -23,10 +23,15 @@ def shares_kernel(boot_id: str | None) -> bool:
         return False
 
 
+def is_in_pod() -> bool:
+    """The kubelet sets this variable in every pod."""
+    return "KUBERNETES_SERVICE_HOST" in os.environ
+
+
 def is_own_pod(pod: Object) -> bool:
-    """By its name, as AWX's pods have no service account's files. The kubelet sets this variable in every pod."""
+    """By its name, as AWX's pods have no service account's files."""
     name = pod["metadata"]["name"][:HOSTNAME_LENGTH].rstrip("-.")
-    return "KUBERNETES_SERVICE_HOST" in os.environ and name == socket.gethostname()
+    return is_in_pod() and name == socket.gethostname()
 
 
 def note(nodes: dict[str, Object], pods: list[Object]) -> None:

@@ -31,7 +31,7 @@ class Drain:
         self.check()
         return list(tenants.describe(self.api, tenants.on_node(self.api, self.name)))
 
-    def arrivals(self) -> list[str]:
+    def arrivals(self, with_ending: bool) -> list[str]:
         """The pods that keep a drained node from counting as empty."""
         return [
             pod["name"]
@@ -40,6 +40,7 @@ class Drain:
             and not tenants.may_stay(pod, self.rules)
             # One that a broken driver keeps from ending must not keep that driver from being replaced.
             and not tenants.is_probe(found)
+            and (with_ending or not found["metadata"].get("deletionTimestamp"))
             # It would come back after every eviction.
             and (pod["uses_gpu"] or not tenants.tolerates_cordon(found))
         ]

@@ -126,7 +126,12 @@ class NodeService:
             return []
         self.api.say(f"[0:00] draining again, as {lapse}")
         self._edit(_cordon)
-        evicted = self._drain(timeout, wait_timeout)
+        try:
+            evicted = self._drain(timeout, wait_timeout)
+        except ClusterError as error:
+            if error.code != "drain_timeout" or self._lapse():
+                raise
+            evicted = []
         if lapse := self._lapse():
             message = f"{self.name} does not stay drained: {lapse}."
             raise ClusterError("node_busy", message, "Stop whatever uncordons it or puts pods there, and run again.")
@@ -136,11 +141,12 @@ class NodeService:
         if self.order["evict"] == "none":
             return None
         node = self.api.call("GET", self.path)
-        if not progress.of(node):
+        if not (record := progress.of(node)):
             return "its Node has registered again"
         if not node["spec"].get("unschedulable"):
             return "its cordon was lifted"
-        arrivals = self._evictions().arrivals()
+        # Evicted pods that a broken driver keeps from ending must not keep it from being replaced.
+        arrivals = self._evictions().arrivals(with_ending=record.phase != "retreating")
         return f"{tenants.some(arrivals)} came after the drain" if arrivals else None
 
     def _give_up(self) -> str:

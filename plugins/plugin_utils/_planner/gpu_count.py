@@ -20,6 +20,9 @@ from .findings import Blocked, Finding, Verdict
 if TYPE_CHECKING:
     from .node import NodePlan
 
+# With a new folder, and the copy that Ansible makes of the module.
+RECORD_BYTES = 2**20
+
 
 @dataclass(frozen=True)
 class Seen:
@@ -63,14 +66,22 @@ def plan(seen: Seen, confirmed: int | None, node: ClusterNode | None, facts: Nod
         return not record or record.count != kept.count
 
     host_text = kept.text(hostname=facts["hostname"]) + "\n" if facts and is_outdated(on_host) else None
+    obstacle = _obstacle(facts) if facts and host_text else None
     return {
+        "unwritable": obstacle,
         "expected": asdict(expected),
         "loss": asdict(loss) if loss else None,
         # The arguments of _node_files.
-        "host_record": host_text
-        and {"folders": [paths.STATE_DIR], "files": [{"path": paths.GPUS, "content": host_text}]},
+        "host_record": {"folders": [paths.STATE_DIR], "files": [{"path": paths.GPUS, "content": host_text}]}
+        if host_text and not obstacle
+        else None,
         "node_record": kept.text() if node and is_outdated(on_node) else None,
     }
+
+
+def _obstacle(facts: NodeFacts) -> str | None:
+    is_full = facts["storage"]["free_bytes"][paths.STATE_DIR] < RECORD_BYTES
+    return facts["storage"]["unwritable"].get(paths.GPUS) or ("its disk is full" if is_full else None)
 
 
 def plan_by_labels(confirmed: int | None, node: ClusterNode) -> dict[str, Any]:
@@ -91,6 +102,9 @@ def judge(nodes: list[NodePlan]) -> Verdict:
     """A node with steps would fail their verification after its drain, and one that is held must stay so."""
     verdict = Verdict()
     for node in nodes:
+        if obstacle := node.gpu_count.get("unwritable"):
+            message = f"The host's GPUs cannot be recorded in {paths.GPUS}: {obstacle}."
+            verdict.warnings.append(Finding("not_writable", message, "Repair that, and run again.", [node.name]))
         if not (loss := node.gpu_count.get("loss")):
             continue
         found = Finding(**loss).on(node.name)

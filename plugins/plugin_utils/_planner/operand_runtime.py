@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._cluster import cuda_sample
+from ...module_utils._cluster import cuda_sample, progress
 from .._images import releases
 from .chart_values import lookup
 from .facts import Cluster, ClusterNode, Preview
@@ -65,7 +65,8 @@ def _works_without_class(cluster: Cluster, node: ClusterNode) -> bool:
     """Then it has something that facts do not show, such as an OCI hook."""
     policy, installed = cluster["policy"], releases.parse(cluster["installed_version"] or "")
     is_classless = policy is not None and (not policy["cdi"] or (installed or CRIO_CLASS_SINCE) < CRIO_CLASS_SINCE)
-    return is_classless and node["allocatable"] > 0
+    # In an unfinished change, we have paused its device plugin.
+    return is_classless and (node["allocatable"] > 0 or progress.ANNOTATION in node["annotations"])
 
 
 def _mixed(cluster: Cluster, fleet: list[NodePlan]) -> Verdict:

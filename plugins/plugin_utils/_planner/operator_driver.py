@@ -126,7 +126,7 @@ def ignored_flavour(release: tuple[int, int, int], preview: Preview) -> list[Fin
     return [Finding("values_conflict", message, "Set driver.useOpenKernelModules to true in gpu_operator_values.")]
 
 
-def misfits(version: str | None, fleet: list[NodePlan]) -> list[Finding]:
+def misfits(version: str | None, cluster: Cluster, fleet: list[NodePlan]) -> list[Finding]:
     """Nodes whose GPUs or settings the chart's driver does not suit."""
     branch, found = str(version).partition(".")[0], []
     for node in _served(fleet) if branch.isdecimal() else ():
@@ -135,8 +135,14 @@ def misfits(version: str | None, fleet: list[NodePlan]) -> list[Finding]:
             found.append(Finding("driver_unsuitable", message, "Set gpu_driver_version.", [node.name]))
         elif node.gpus:
             try:
-                hardware.choose(node.gpus, branch, node.driver["kernel_module"] or "auto", node.found_driver)
+                hardware.choose(node.gpus, branch, node.driver["kernel_module"] or "auto", _version_on(cluster, node))
             except hardware.NoDriver as error:
                 message = f"The operator's driver {version} does not fit: {error}."
                 found.append(Finding("driver_unsuitable", message, "Set gpu_driver_version.", [node.name]))
     return found
+
+
+def _version_on(cluster: Cluster, node: NodePlan) -> str | None:
+    """The operator's module is not loaded while its pod restarts."""
+    has_pod = "driver" in cluster["nodes"][node.name]["operands"]
+    return node.found_driver or (cluster["policy"]["driver_version"] if has_pod and cluster["policy"] else None)

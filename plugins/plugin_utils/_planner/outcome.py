@@ -83,7 +83,7 @@ def foresee(
     outcome.add(operand_runtime.judge(settings, cluster, joined + intent.bystanders, preview, release))
     preview["runtime_class"] = operand_runtime.class_for_pods(cluster, joined + intent.bystanders, preview)
     outcome.blockers += immutable.too_old_for_talos(release, joined, intent.features)
-    outcome.blockers += operator_driver.misfits(preview["driver_version"], joined)
+    outcome.blockers += operator_driver.misfits(preview["driver_version"], cluster, joined)
     outcome.add(sharing.judge(settings, cluster, joined, preview, release))
 
     prediction = predict(images.future_objects(cluster, intent, preview), "v{}.{}.{}".format(*release))

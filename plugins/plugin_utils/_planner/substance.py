@@ -121,6 +121,9 @@ def _node(node: dict[str, Any], hosts: Mapping[str, dict[str, Any]], intent: Ope
     if role == "planned":
         aims["schematic"] = (node["talos"] or {}).get("schematic")
         aims |= {f"gpu_{path.replace('.', '_')}": lookup(hosts[node["host"]], path) for path in OF_HOST}
+        # Only when it is set, since an approval from 1.0 cannot name it.
+        if count := hosts[node["host"]]["verify_count"]:
+            aims["gpu_verify_count"] = count
     return {"role": role, "aims": aims, "steps": steps, "disruption": node["disruption"]}
 
 

@@ -32,7 +32,7 @@
       ansible.builtin.import_role:
         name: gpufleet.nvidia.gpu_plan
         tasks_from: _confirm
-      when: __gpu_rolling_way == 'hook'
+      when: __gpu_rolling_way == 'hook' and __gpu_plan_node.plan.platform is none
 
     - name: Undo the hook's steps
       ansible.builtin.include_tasks: "{{ __gpu_rolling_hook.kind }}_undo.yml"

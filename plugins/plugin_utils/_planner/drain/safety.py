@@ -53,5 +53,10 @@ def undrained_warnings(node: NodePlan, facts: NodeFacts) -> list[Finding]:
 
 def controller_blockers(node: NodePlan) -> list[Finding]:
     """For a host that is planned without its cluster. With one, the survey has found the controller."""
-    is_harmed = _ends_all_pods(node) and controller_place.shares_kernel(node.machine.get("boot_id"))
-    return [ON_CONTROLLER] if is_harmed else []
+    is_here = controller_place.shares_kernel(node.machine.get("boot_id"))
+    return [ON_CONTROLLER] if is_here and ends_controller(node.disruption, _ends_all_pods(node)) else []
+
+
+def ends_controller(disruption: str, ends_all_pods: bool) -> bool:
+    """Of a change to the machine that it runs on. A shell there outlives the runtime's restart."""
+    return disruption == "reboot" or (ends_all_pods and controller_place.is_in_pod())

@@ -43,7 +43,7 @@ def plan(node: NodePlan, disruption: str, ends_all_pods: bool, cluster: Cluster 
         "operands": found["operands"],
         "is_operators": node.driver["source"] == "operator",
         "machine": node.machine,
-        "ends_controller": evicts_all and found["runs_controller"],
+        "ends_controller": found["runs_controller"] and safety.ends_controller(disruption, evicts_all),
         "seen": {key: dict(found)[key] for key in ("boot_id", "turn", *machine.LASTING_IDS)}
         | {"failure": cluster.get("failure")},
     }
