@@ -115,7 +115,8 @@ def test_rollback_returns_to_the_driver_before(api, watcher):
 
 
 def test_remove_leaves_the_packages_and_the_objects_from_before(before):
-    play("playbooks/remove.yml", mixed(), gpu_remove_confirm=True, gpu_max_unavailable=2)
+    removal = play("playbooks/remove.yml", mixed(), gpu_remove_confirm=True, gpu_max_unavailable=2)
+    assert re.search(rf"{THEIRS.name} driver [\d.]+ - nothing", removal.text), removal
     assert snapshots.packages(OURS) == before["packages"]
     assert snapshots.objects() == before["objects"]
     for host in fleet.HOSTS:
@@ -133,7 +134,8 @@ def test_the_operator_is_upgraded_from_the_old_release_and_no_node_goes_out_of_s
     with PodWatcher() as upgrade:
         play("site.yml", [OURS.name])
     assert operator_images(api) == {f"gpu-operator:{folder.NEW}"}
-    assert [policy["status"]["state"] for policy in api.items(POLICIES)] == ["ready"]
+    (policy,) = api.items(POLICIES)
+    assert (policy["status"]["state"], policy["spec"]["cdi"]["enabled"]) == ("ready", True)
     assert (upgrade.reboots, upgrade.most_out) == ({}, 0)
     assert_in_service(api, OURS)
     assert set(play("site.yml", [OURS.name]).changed.values()) == {0}
