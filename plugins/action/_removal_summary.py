@@ -27,7 +27,9 @@ class ActionModule(Action):
                 outcomes[host] = plain(variables["__gpu_remove_outcome"])
         cluster = report.cluster_outcome(plan["cluster_steps"], arguments["cluster"], is_check)
         unreachable, _left_out = _unplanned.hosts(self.variables, {node.host for node in nodes})
-        self.show(report.summary(nodes, outcomes, cluster, findings.from_data(plan["cautions"]), is_check, unreachable))
+        leaving = [host for host, turn in plan["turns"].items() if turn["leaves"]]
+        cautions = findings.from_data(plan["cautions"])
+        self.show(report.summary(nodes, outcomes, cluster, cautions, is_check, unreachable, leaving))
         is_done = all(outcomes.get(host, {}).get("state") == "removed" for host in plan["hosts"])
         if is_done and not arguments["cluster"].get("failed"):
             return {}

@@ -72,6 +72,7 @@ def plan(
     work.blockers += verdict.blockers
     work.warnings += verdict.warnings
     work.actions["gone"] = going
+    work.actions["has_operators_driver"] = facts["driver"]["from_operator"]
     work.actions["ends_all_pods"] = work.disruption == "reboot" or bool(work.actions.get("ends_pods"))
     return work
 

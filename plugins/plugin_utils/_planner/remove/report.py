@@ -47,13 +47,15 @@ def _has(driver: str | None, toolkit: str | None) -> str:
     return ", ".join(f"{name} {found}" for name, found in (("driver", driver), ("toolkit", toolkit)) if found) or "-"
 
 
-def _row(node: NodePlan, outcome: dict[str, str] | None, is_check: bool) -> tuple[str, ...]:
+def _row(node: NodePlan, outcome: dict[str, str] | None, is_check: bool, leaves: bool) -> tuple[str, ...]:
     before = _has(node.found_driver, node.toolkit["version"])
     if node.steps and (is_check or not outcome):
         return before, "unchanged", "run without --check" if is_check else "run again"
     if outcome and outcome["state"] != "removed":
         return before, outcome["state"], "correct the failure below, and run again"
-    gone = node.work.get("remove", {}).get("gone", [])
+    work = node.work.get("remove", {})
+    # The operator's driver pod unloads its module when it ends.
+    gone = [*work.get("gone", []), *(["driver"] if leaves and work.get("has_operators_driver") else [])]
     after = _has(
         None if "driver" in gone else node.found_driver, None if "toolkit" in gone else node.toolkit["version"]
     )
@@ -67,11 +69,12 @@ def summary(
     warnings: list[Finding],
     is_check: bool,
     unreachable: Sequence[str] = (),
+    leaving: Sequence[str] = (),
 ) -> str:
-    """`outcomes` has the `state` and the `reason` of each host whose turn has come."""
+    """`outcomes` has the `state` and the `reason` of each host whose turn has come. `leaving` leave the release."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for node in nodes:
-        groups.setdefault(_row(node, outcomes.get(node.host), is_check), []).append(node.name)
+        groups.setdefault(_row(node, outcomes.get(node.host), is_check, node.host in leaving), []).append(node.name)
     rows = [(some(names, 3), *cells) for cells, names in groups.items()]
     rows += [(some(list(unreachable), 3), "unknown", "unreachable", "run again when it is back")] if unreachable else []
     failures = [[f"FAILED on {host}", *wrap(found["reason"])] for host, found in outcomes.items() if found["reason"]]

@@ -1,0 +1,24 @@
+"""The operator's driver pod unloads its module when it ends, and the removal's summary must say so."""
+
+import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import host, report
+
+from tools.example_facts import bare_host, read_settings, working_driver
+
+NOTHING_OF_OURS = dict.fromkeys(["has_state", "initramfs_pending", "reboot_pending"], False) | {
+    **{key: [] for key in ("originals", "gpu_users", "generated", "ours", "removable")},
+    "rpm_keys": {},
+}
+
+
+@pytest.mark.parametrize(
+    ("from_operator", "leaving", "after"),
+    [(True, ["a"], "-"), (True, [], "driver 580.1"), (False, ["a"], "driver 580.1")],
+)
+def test_the_operators_driver_goes_when_its_node_leaves_the_release(from_operator, leaving, after):
+    facts = bare_host("a", driver=working_driver() | {"from_operator": from_operator})
+    node = NodePlan("a", "a", found_driver="580.1")
+    node.include("remove", lambda: host.plan(facts, NOTHING_OF_OURS, read_settings()))
+    text = report.summary([node], {"a": {"state": "removed", "reason": ""}}, "", [], is_check=False, leaving=leaving)
+    assert f"a driver 580.1 {after} nothing" in " ".join(text.split())
