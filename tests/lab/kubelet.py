@@ -91,17 +91,22 @@ def nspawn_options(host):
     ]
 
 
-def join(host):
+def write_kubeconfig(host, route=None):
+    """`route` replaces the settings of the cluster's entry, for a host that has another way to the API server."""
     credentials = cluster.credentials()
     host.write("/etc/kubernetes/ca.crt", credentials["ca"])
     server = {"server": credentials["server"], "certificate-authority": "/etc/kubernetes/ca.crt"}
     kubeconfig = {
         "current-context": "lab",
-        "clusters": [{"name": "lab", "cluster": server}],
+        "clusters": [{"name": "lab", "cluster": server | (route or {})}],
         "users": [{"name": "node", "user": {"token": credentials["token"]}}],
         "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "node"}}],
     }
     host.write("/etc/kubernetes/kubelet.conf", json.dumps(kubeconfig), 0o600)
+
+
+def join(host):
+    write_kubeconfig(host)
     host.write("/opt/lab/nfd_worker.py", (STANDINS / "nfd_worker.py").read_text())
     host.ssh("systemctl enable --now kubelet lab-nfd")
     lease = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{host.name}"

@@ -6,6 +6,8 @@ import json
 import tarfile
 
 from lab import cluster
+from lab.kubelet import write_kubeconfig
+from lab.paths import API_SERVER
 from lab.processes import wait_for
 
 from . import image
@@ -18,20 +20,7 @@ IMAGE = "lab.invalid/busybox:1"
 def join(guest):
     guest.upload("/tmp/image.tar", _image_archive())
     guest.ssh("ctr --namespace k8s.io images import /tmp/image.tar")
-    credentials = cluster.credentials()
-    guest.write("/etc/kubernetes/ca.crt", credentials["ca"])
-    server = {
-        "server": credentials["server"].replace("127.0.0.1", SANDBOX),
-        "tls-server-name": "127.0.0.1",
-        "certificate-authority": "/etc/kubernetes/ca.crt",
-    }
-    kubeconfig = {
-        "current-context": "lab",
-        "clusters": [{"name": "lab", "cluster": server}],
-        "users": [{"name": "node", "user": {"token": credentials["token"]}}],
-        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "node"}}],
-    }
-    guest.write("/etc/kubernetes/kubelet.conf", json.dumps(kubeconfig), 0o600)
+    write_kubeconfig(guest, {"server": API_SERVER.replace("127.0.0.1", SANDBOX), "tls-server-name": "127.0.0.1"})
     guest.ssh("systemctl start kubelet")
 
     def ready():
