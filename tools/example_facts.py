@@ -72,7 +72,7 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
 
 def working_driver(version: str = DRIVER_VERSION, gpus: int = 1) -> dict[str, Any]:
     module = {"version": version, "kernel_module": "open"}
-    smi = {"path": "/usr/bin/nvidia-smi", "gpus": gpus}
+    smi = {"path": "/usr/bin/nvidia-smi", "gpus": gpus, "error": None}
     return {"loaded": module, "has_uvm": True, "built": {KERNEL: module}, "smi": smi}
 
 

@@ -1,0 +1,461 @@
+shown: |2-
+
+  NODES    SYSTEM        GPUS               DRIVER                TOOLKIT      DISRUPTION       STEPS
+  secure   debian 12     1 x Hopper (2330)  host 580.178.04 open  host 1.20.0  runtime_restart  14
+  nouveau  ubuntu 24.04  1 x Hopper (2330)  host 580.178.04 open  host 1.20.0  reboot           16
+  empty    ubuntu 24.04  -                  -                     -            none             0
+
+  secure: the driver's source is host (no driver is installed)
+    - block nouveau
+    - add the repository https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
+    - install linux-headers-6.8.0-90-generic
+    - install and hold driver 580.178.04 (2 packages)
+    - build the open module for 6.8.0-90-generic
+    - load the driver at boot
+    - load the driver
+    - run nvidia-persistenced
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+
+  nouveau: the driver's source is host (no driver is installed)
+    - cordon the node until it is verified
+    - evict all pods but those of DaemonSets (with GPUs now: none)
+    - block nouveau
+    - add the repository https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/x86_64
+    - install linux-headers-6.8.0-90-generic
+    - install and hold driver 580.178.04 (2 packages)
+    - build the open module for 6.8.0-90-generic
+    - load the driver at boot
+    - reboot, because nouveau holds the GPUs
+    - run nvidia-persistenced
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+
+  Using https://cluster.example:6443 as an identity that the server does not name
+    The server's certificate is not verified.
+
+  Order
+    secure (canary), then nouveau (canary)
+
+  Cluster https://cluster.example:6443 (v1.34.3): GPU Operator v26.7.0
+    - create the namespace gpu-operator, to allow privileged pods
+    - set nvidia.com/gpu.deploy.driver=false on secure, nouveau
+    - set nvidia.com/gpu.deploy.container-toolkit=false on secure, nouveau
+    - pin feature.node.kubernetes.io/pci-0302_10de.present=true on secure, nouveau, to keep their opt-outs
+    Values: driver.enabled=false toolkit.enabled=false operator.upgradeCRD=false
+
+  Images
+    present  nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0
+    present  nvcr.io/nvidia/gpu-operator:v26.7.0
+    missing  nvcr.io/nvidia/k8s-device-plugin:v0.20.0
+    present  nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
+    present  nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
+
+  BLOCKER secure_boot on secure
+    Secure Boot is on, DKMS has no enrolled key, and the chosen packages have no signed modules.
+    Fix: Unless /var/lib/dkms/mok.pub exists, install dkms and run `openssl req -new -x509 -nodes -newkey
+      rsa:2048 -days 36500 -subj /CN=DKMS -addext extendedKeyUsage=codeSigning -keyout /var/lib/dkms/mok.key
+      -outform DER -out /var/lib/dkms/mok.pub`. Enrol it with `mokutil --import`, and confirm on the console at
+      the next boot. Or turn Secure Boot off. Or install a signed driver yourself.
+
+  BLOCKER reboot_needed on nouveau
+    A reboot is needed, because nouveau holds the GPUs.
+    Fix: Set gpu_allow_reboot=true.
+
+  BLOCKER no_gpu on empty
+    No NVIDIA GPU is on the PCI bus.
+    Fix: Take the host out of gpu_nodes.
+
+  BLOCKER image_missing on empty, nouveau, secure
+    nvcr.io/nvidia/k8s-device-plugin:v0.20.0 does not exist (devicePlugin, gfd). Its repository shows no tags.
+    Fix: Change devicePlugin.version in gpu_operator_values, or the repository beside it, to an image that
+      exists. If another registry has it, name that in gpu_registry_mirrors.
+
+  The plan is in /playbooks/plan.json
+plan.json:
+  format: 1
+  component: gpu-operator
+  values:
+    driver:
+      enabled: false
+    toolkit:
+      enabled: false
+    operator:
+      upgradeCRD: false
+  cluster:
+    server: https://cluster.example:6443
+    nodes_file: null
+    version: v1.34.3
+    chart_version: v26.7.0
+    chart_sha256: null
+    steps:
+    - create the namespace gpu-operator, to allow privileged pods
+    - set nvidia.com/gpu.deploy.driver=false on secure, nouveau
+    - set nvidia.com/gpu.deploy.container-toolkit=false on secure, nouveau
+    - pin feature.node.kubernetes.io/pci-0302_10de.present=true on secure, nouveau, to keep their opt-outs
+    runtime_class: null
+  images:
+  - ref: nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - migManager
+  - ref: nvcr.io/nvidia/gpu-operator:v26.7.0
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - Deployment/gpu-operator
+    - validator
+  - ref: nvcr.io/nvidia/k8s-device-plugin:v0.20.0
+    status: missing
+    digest: null
+    components:
+    - devicePlugin
+    - gfd
+  - ref: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - CUDA sample
+  - ref: nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - dcgmExporter
+  okd: null
+  connection:
+    server: https://cluster.example:6443
+    identity: null
+    verified: null
+  batches:
+  - hosts:
+    - secure
+    canary: true
+  - hosts:
+    - nouveau
+    canary: true
+  nodes:
+  - name: secure
+    host: secure
+    system: debian 12
+    gpus:
+    - '2330'
+    driver:
+      source: host
+      branch: '580'
+      version: 580.178.04
+      kernel_module: open
+    found_driver: null
+    toolkit:
+      source: host
+      version: 1.20.0
+    reason: no driver is installed
+    steps:
+    - block nouveau
+    - add the repository https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
+    - install linux-headers-6.8.0-90-generic
+    - install and hold driver 580.178.04 (2 packages)
+    - build the open module for 6.8.0-90-generic
+    - load the driver at boot
+    - load the driver
+    - run nvidia-persistenced
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+    disruption: runtime_restart
+    talos: null
+  - name: nouveau
+    host: nouveau
+    system: ubuntu 24.04
+    gpus:
+    - '2330'
+    driver:
+      source: host
+      branch: '580'
+      version: 580.178.04
+      kernel_module: open
+    found_driver: null
+    toolkit:
+      source: host
+      version: 1.20.0
+    reason: no driver is installed
+    steps:
+    - cordon the node until it is verified
+    - 'evict all pods but those of DaemonSets (with GPUs now: none)'
+    - block nouveau
+    - add the repository https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/x86_64
+    - install linux-headers-6.8.0-90-generic
+    - install and hold driver 580.178.04 (2 packages)
+    - build the open module for 6.8.0-90-generic
+    - load the driver at boot
+    - reboot, because nouveau holds the GPUs
+    - run nvidia-persistenced
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+    disruption: reboot
+    talos: null
+  - name: empty
+    host: empty
+    system: ubuntu 24.04
+    gpus: []
+    driver:
+      source: null
+      branch: null
+      version: null
+      kernel_module: null
+    found_driver: null
+    toolkit:
+      source: null
+      version: null
+    reason: ''
+    steps: []
+    disruption: none
+    talos: null
+  blockers:
+  - code: secure_boot
+    message: Secure Boot is on, DKMS has no enrolled key, and the chosen packages have no signed modules.
+    fix: Unless /var/lib/dkms/mok.pub exists, install dkms and run `openssl req -new -x509 -nodes -newkey rsa:2048 -days 36500 -subj /CN=DKMS -addext extendedKeyUsage=codeSigning -keyout /var/lib/dkms/mok.key
+      -outform DER -out /var/lib/dkms/mok.pub`. Enrol it with `mokutil --import`, and confirm on the console at the next boot. Or turn Secure Boot off. Or install a signed driver yourself.
+    nodes:
+    - secure
+  - code: reboot_needed
+    message: A reboot is needed, because nouveau holds the GPUs.
+    fix: Set gpu_allow_reboot=true.
+    nodes:
+    - nouveau
+  - code: no_gpu
+    message: No NVIDIA GPU is on the PCI bus.
+    fix: Take the host out of gpu_nodes.
+    nodes:
+    - empty
+  - code: image_missing
+    message: nvcr.io/nvidia/k8s-device-plugin:v0.20.0 does not exist (devicePlugin, gfd). Its repository shows no tags.
+    fix: Change devicePlugin.version in gpu_operator_values, or the repository beside it, to an image that exists. If another registry has it, name that in gpu_registry_mirrors.
+    nodes:
+    - empty
+    - nouveau
+    - secure
+  warnings: []
+  fingerprint: null
+  substance: null
+files on hosts:
+  secure:
+    /var/lib/gpufleet/driver-progress.json: |
+      {
+        "change": {
+          "is_returning": false,
+          "outcome": {
+            "has_returned": false,
+            "previous": null
+          },
+          "transaction": {
+            "install": [
+              "nvidia-driver-cuda=580.178.04-1",
+              "nvidia-kernel-open-dkms=580.178.04-1",
+              "linux-headers-6.8.0-90-generic"
+            ],
+            "stored": [
+              "nvidia-driver-cuda=580.178.04-1",
+              "nvidia-kernel-open-dkms=580.178.04-1"
+            ],
+            "uninstall": []
+          },
+          "way_back": null
+        },
+        "format": 1,
+        "has_returned": false,
+        "previous": null
+      }
+    /etc/modprobe.d/gpufleet-nouveau.conf: |
+      # Managed by gpufleet.nvidia.
+      blacklist nouveau
+      blacklist nova_core
+      options nouveau modeset=0
+    /etc/apt/keyrings/gpufleet-nvidia-driver.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-driver.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-driver.asc] https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64 ./
+    /var/lib/gpufleet/driver.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": "open",
+        "packages": {
+          "nvidia-driver-cuda": "580.178.04-1",
+          "nvidia-kernel-open-dkms": "580.178.04-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "580.178.04"
+      }
+    /etc/modules-load.d/gpufleet-nvidia.conf: |
+      # Managed by gpufleet.nvidia.
+      nvidia
+      nvidia-uvm
+    /etc/apt/keyrings/gpufleet-nvidia-toolkit.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-toolkit.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-toolkit.asc] https://nvidia.github.io/libnvidia-container/stable/deb/amd64 ./
+    /var/lib/gpufleet/toolkit.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": null,
+        "packages": {
+          "libnvidia-container-tools": "1.20.0-1",
+          "libnvidia-container1": "1.20.0-1",
+          "nvidia-container-toolkit": "1.20.0-1",
+          "nvidia-container-toolkit-base": "1.20.0-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "1.20.0"
+      }
+    /var/lib/gpufleet/devices.sh: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      set -e
+      # This loads the driver and makes the GPUs' device nodes. Without a GPU there is nothing to describe.
+      nvidia-smi -L | grep '^GPU ' || exit 0
+      [ -d /sys/module/nvidia_uvm ] || modprobe nvidia-uvm
+      /usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all --create-device-nodes
+      # MIG instances do not outlast a reboot, and the MIG manager makes them later.
+      if [ "$(nvidia-smi --query-gpu=mig.mode.current --format=csv,noheader | sort -u)" = Enabled ] && ! nvidia-smi -L | grep -q '^ *MIG '; then
+        rm -f /var/run/cdi/nvidia.yaml
+        exit 0
+      fi
+      if [ -e /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env ]; then set -a; . /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env; set +a; fi
+      /usr/bin/nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml
+    /etc/systemd/system/gpufleet-nvidia-devices.service: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      [Unit]
+      Description=NVIDIA CDI spec and /dev/char links
+      After=systemd-modules-load.service
+      Before=containerd.service crio.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+      Before=k0sworker.service k0scontroller.service snap.microk8s.daemon-containerd.service
+      RequiresMountsFor=/var/lib/gpufleet/devices.sh
+
+      [Service]
+      Type=oneshot
+      TimeoutStartSec=120
+      ExecStart=/bin/sh /var/lib/gpufleet/devices.sh
+
+      [Install]
+      WantedBy=multi-user.target
+  nouveau:
+    /var/lib/gpufleet/driver-progress.json: |
+      {
+        "change": {
+          "is_returning": false,
+          "outcome": {
+            "has_returned": false,
+            "previous": null
+          },
+          "transaction": {
+            "install": [
+              "libnvidia-compute-580=580.178.04-1",
+              "nvidia-dkms-580-open=580.178.04-1",
+              "linux-headers-6.8.0-90-generic"
+            ],
+            "stored": [
+              "libnvidia-compute-580=580.178.04-1",
+              "nvidia-dkms-580-open=580.178.04-1"
+            ],
+            "uninstall": []
+          },
+          "way_back": null
+        },
+        "format": 1,
+        "has_returned": false,
+        "previous": null
+      }
+    /etc/modprobe.d/gpufleet-nouveau.conf: |
+      # Managed by gpufleet.nvidia.
+      blacklist nouveau
+      blacklist nova_core
+      options nouveau modeset=0
+    /etc/apt/keyrings/gpufleet-nvidia-driver.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-driver.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-driver.asc] https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/x86_64 ./
+    /var/lib/gpufleet/driver.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": "open",
+        "packages": {
+          "libnvidia-compute-580": "580.178.04-1",
+          "nvidia-dkms-580-open": "580.178.04-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "580.178.04"
+      }
+    /etc/modules-load.d/gpufleet-nvidia.conf: |
+      # Managed by gpufleet.nvidia.
+      nvidia
+      nvidia-uvm
+    /etc/apt/keyrings/gpufleet-nvidia-toolkit.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-toolkit.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-toolkit.asc] https://nvidia.github.io/libnvidia-container/stable/deb/amd64 ./
+    /var/lib/gpufleet/toolkit.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": null,
+        "packages": {
+          "libnvidia-container-tools": "1.20.0-1",
+          "libnvidia-container1": "1.20.0-1",
+          "nvidia-container-toolkit": "1.20.0-1",
+          "nvidia-container-toolkit-base": "1.20.0-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "1.20.0"
+      }
+    /var/lib/gpufleet/devices.sh: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      set -e
+      # This loads the driver and makes the GPUs' device nodes. Without a GPU there is nothing to describe.
+      nvidia-smi -L | grep '^GPU ' || exit 0
+      [ -d /sys/module/nvidia_uvm ] || modprobe nvidia-uvm
+      /usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all --create-device-nodes
+      # MIG instances do not outlast a reboot, and the MIG manager makes them later.
+      if [ "$(nvidia-smi --query-gpu=mig.mode.current --format=csv,noheader | sort -u)" = Enabled ] && ! nvidia-smi -L | grep -q '^ *MIG '; then
+        rm -f /var/run/cdi/nvidia.yaml
+        exit 0
+      fi
+      if [ -e /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env ]; then set -a; . /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env; set +a; fi
+      /usr/bin/nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml
+    /etc/systemd/system/gpufleet-nvidia-devices.service: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      [Unit]
+      Description=NVIDIA CDI spec and /dev/char links
+      After=systemd-modules-load.service
+      Before=containerd.service crio.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+      Before=k0sworker.service k0scontroller.service snap.microk8s.daemon-containerd.service
+      RequiresMountsFor=/var/lib/gpufleet/devices.sh
+
+      [Service]
+      Type=oneshot
+      TimeoutStartSec=120
+      ExecStart=/bin/sh /var/lib/gpufleet/devices.sh
+
+      [Install]
+      WantedBy=multi-user.target
+  empty: {}

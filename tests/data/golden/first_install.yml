@@ -1,0 +1,650 @@
+shown: |2-
+
+  NODES         SYSTEM        GPUS               DRIVER                        TOOLKIT      DISRUPTION       STEPS
+  debian        debian 12     2 x Hopper (2330)  host 580.178.04 open          host 1.20.0  runtime_restart  14
+  nouveau       ubuntu 22.04  1 x Volta (1db1)   host 580.178.04 proprietary   host 1.20.0  reboot           16
+  preinstalled  ubuntu 24.04  1 x Ada (27b8)     preinstalled 570.172.08 open  host 1.20.0  runtime_restart  6
+
+  debian: the driver's source is host (no driver is installed)
+    - block nouveau
+    - add the repository https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
+    - install linux-headers-6.8.0-90-generic
+    - install and hold driver 580.178.04 (2 packages)
+    - build the open module for 6.8.0-90-generic
+    - load the driver at boot
+    - load the driver
+    - run nvidia-persistenced
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+
+  nouveau: the driver's source is host (no driver is installed)
+    - cordon the node until it is verified
+    - evict all pods but those of DaemonSets (with GPUs now: none)
+    - block nouveau
+    - add the repository https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/x86_64
+    - install linux-headers-6.8.0-90-generic
+    - install and hold driver 580.178.04 (2 packages)
+    - build the proprietary module for 6.8.0-90-generic
+    - load the driver at boot
+    - reboot, because nouveau holds the GPUs
+    - run nvidia-persistenced
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+
+  preinstalled: the driver's source is preinstalled (a working driver that this collection did not install is here)
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+
+  Using https://cluster.example:6443 as an identity that the server does not name
+    The server's certificate is not verified.
+
+  Order
+    debian (canary), then nouveau (canary), then preinstalled (canary)
+
+  Cluster https://cluster.example:6443 (v1.34.3): GPU Operator v26.7.0
+    - create the namespace gpu-operator, to allow privileged pods
+    - set nvidia.com/gpu.deploy.driver=false on debian, nouveau, preinstalled
+    - set nvidia.com/gpu.deploy.container-toolkit=false on debian, nouveau, preinstalled
+    - pin feature.node.kubernetes.io/pci-0302_10de.present=true on debian, nouveau, preinstalled, to keep their opt-outs
+    Values: driver.enabled=false toolkit.enabled=false operator.upgradeCRD=false
+
+  Images
+    present  nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0
+    present  nvcr.io/nvidia/gpu-operator:v26.7.0
+    present  nvcr.io/nvidia/k8s-device-plugin:v0.20.0
+    present  nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
+    present  nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
+
+  Fingerprint sha256:f2e5c5277ae487dc88c9eecb37fc105843fe22e17da934b59412152a23dc6ebe
+
+  The plan is in /playbooks/plan.json
+plan.json:
+  format: 1
+  component: gpu-operator
+  values:
+    driver:
+      enabled: false
+    toolkit:
+      enabled: false
+    operator:
+      upgradeCRD: false
+  cluster:
+    server: https://cluster.example:6443
+    nodes_file: null
+    version: v1.34.3
+    chart_version: v26.7.0
+    chart_sha256: null
+    steps:
+    - create the namespace gpu-operator, to allow privileged pods
+    - set nvidia.com/gpu.deploy.driver=false on debian, nouveau, preinstalled
+    - set nvidia.com/gpu.deploy.container-toolkit=false on debian, nouveau, preinstalled
+    - pin feature.node.kubernetes.io/pci-0302_10de.present=true on debian, nouveau, preinstalled, to keep their opt-outs
+    runtime_class: null
+  images:
+  - ref: nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - migManager
+  - ref: nvcr.io/nvidia/gpu-operator:v26.7.0
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - Deployment/gpu-operator
+    - validator
+  - ref: nvcr.io/nvidia/k8s-device-plugin:v0.20.0
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - devicePlugin
+    - gfd
+  - ref: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - CUDA sample
+  - ref: nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
+    status: present
+    digest: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    components:
+    - dcgmExporter
+  okd: null
+  connection:
+    server: https://cluster.example:6443
+    identity: null
+    verified: null
+  batches:
+  - hosts:
+    - debian
+    canary: true
+  - hosts:
+    - nouveau
+    canary: true
+  - hosts:
+    - preinstalled
+    canary: true
+  nodes:
+  - name: debian
+    host: debian
+    system: debian 12
+    gpus:
+    - '2330'
+    - '2330'
+    driver:
+      source: host
+      branch: '580'
+      version: 580.178.04
+      kernel_module: open
+    found_driver: null
+    toolkit:
+      source: host
+      version: 1.20.0
+    reason: no driver is installed
+    steps:
+    - block nouveau
+    - add the repository https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
+    - install linux-headers-6.8.0-90-generic
+    - install and hold driver 580.178.04 (2 packages)
+    - build the open module for 6.8.0-90-generic
+    - load the driver at boot
+    - load the driver
+    - run nvidia-persistenced
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+    disruption: runtime_restart
+    talos: null
+  - name: nouveau
+    host: nouveau
+    system: ubuntu 22.04
+    gpus:
+    - 1db1
+    driver:
+      source: host
+      branch: '580'
+      version: 580.178.04
+      kernel_module: proprietary
+    found_driver: null
+    toolkit:
+      source: host
+      version: 1.20.0
+    reason: no driver is installed
+    steps:
+    - cordon the node until it is verified
+    - 'evict all pods but those of DaemonSets (with GPUs now: none)'
+    - block nouveau
+    - add the repository https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/x86_64
+    - install linux-headers-6.8.0-90-generic
+    - install and hold driver 580.178.04 (2 packages)
+    - build the proprietary module for 6.8.0-90-generic
+    - load the driver at boot
+    - reboot, because nouveau holds the GPUs
+    - run nvidia-persistenced
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+    disruption: reboot
+    talos: null
+  - name: preinstalled
+    host: preinstalled
+    system: ubuntu 24.04
+    gpus:
+    - 27b8
+    driver:
+      source: preinstalled
+      branch: '570'
+      version: 570.172.08
+      kernel_module: open
+    found_driver: 570.172.08
+    toolkit:
+      source: host
+      version: 1.20.0
+    reason: a working driver that this collection did not install is here
+    steps:
+    - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+    - install and hold toolkit 1.20.0 (4 packages)
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
+    - renew the CDI spec and the /dev/char links at every boot
+    - write the CDI spec and the /dev/char links
+    disruption: runtime_restart
+    talos: null
+  blockers: []
+  warnings: []
+  fingerprint: sha256:f2e5c5277ae487dc88c9eecb37fc105843fe22e17da934b59412152a23dc6ebe
+  substance:
+    format: 1
+    fleet_size: 3
+    aims:
+      action: provision
+      cluster: https://cluster.example:6443
+      release: gpu-operator as gpu-operator/gpu-operator
+      chart version: v26.7.0
+      chart's SHA-256: null
+      gpu_max_unavailable: '1'
+      gpu_network_ca_files: []
+      gpu_okd_pool: gpu
+      gpu_okd_image: null
+      gpu_okd_push_image: null
+      gpu_okd_push_secret: null
+      gpu_okd_builder_image: null
+      gpu_okd_headers_repository: null
+      gpu_okd_fabric_manager: false
+      gpu_olm_install: auto
+      gpu_olm_catalog: null
+      gpu_olm_channel: null
+    chart_values:
+      driver.enabled: db8e9f63b4352213741664245224f8aa
+      toolkit.enabled: db8e9f63b4352213741664245224f8aa
+      operator.upgradeCRD: db8e9f63b4352213741664245224f8aa
+    images:
+      nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+      nvcr.io/nvidia/gpu-operator:v26.7.0: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+      nvcr.io/nvidia/k8s-device-plugin:v0.20.0: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+      nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+      nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    steps:
+    - label namespaces/gpu-operator pod-security.kubernetes.io/enforce=privileged
+    release_steps: []
+    nodes:
+    - names:
+      - debian
+      role: planned
+      aims:
+        driver source: host
+        driver branch: '580'
+        driver version: 580.178.04
+        driver kernel_module: open
+        toolkit source: host
+        toolkit version: 1.20.0
+        schematic: null
+        gpu_driver_key_fingerprint: null
+        gpu_driver_module_options: {}
+        gpu_driver_package_source: auto
+        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
+        gpu_toolkit_key_fingerprint: null
+        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
+        gpu_runtime_default: false
+        gpu_runtime_kind: auto
+        gpu_drain_enabled: true
+        gpu_drain_wait_for: null
+        gpu_drain_delete_bare_pods: false
+        gpu_drain_delete_emptydir_data: false
+        gpu_network_proxy: null
+        gpu_network_no_proxy: []
+        gpu_sharing_mig_profile: null
+        gpu_sharing_replicas: null
+      steps:
+      - block nouveau
+      - add the repository https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
+      - install linux-headers-6.8.0-90-generic
+      - install and hold driver 580.178.04 (2 packages)
+      - build the open module for 6.8.0-90-generic
+      - load the driver at boot
+      - load the driver
+      - run nvidia-persistenced
+      - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      - install and hold toolkit 1.20.0 (4 packages)
+      - add the nvidia handler and CDI to /etc/containerd/config.toml
+      - restart containerd
+      - renew the CDI spec and the /dev/char links at every boot
+      - write the CDI spec and the /dev/char links
+      - label it nvidia.com/gpu.deploy.driver=false
+      - label it nvidia.com/gpu.deploy.container-toolkit=false
+      disruption: runtime_restart
+    - names:
+      - nouveau
+      role: planned
+      aims:
+        driver source: host
+        driver branch: '580'
+        driver version: 580.178.04
+        driver kernel_module: proprietary
+        toolkit source: host
+        toolkit version: 1.20.0
+        schematic: null
+        gpu_driver_key_fingerprint: null
+        gpu_driver_module_options: {}
+        gpu_driver_package_source: auto
+        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
+        gpu_toolkit_key_fingerprint: null
+        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
+        gpu_runtime_default: false
+        gpu_runtime_kind: auto
+        gpu_drain_enabled: true
+        gpu_drain_wait_for: null
+        gpu_drain_delete_bare_pods: false
+        gpu_drain_delete_emptydir_data: false
+        gpu_network_proxy: null
+        gpu_network_no_proxy: []
+        gpu_sharing_mig_profile: null
+        gpu_sharing_replicas: null
+      steps:
+      - evict all pods but those of DaemonSets
+      - block nouveau
+      - add the repository https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/x86_64
+      - install linux-headers-6.8.0-90-generic
+      - install and hold driver 580.178.04 (2 packages)
+      - build the proprietary module for 6.8.0-90-generic
+      - load the driver at boot
+      - reboot
+      - run nvidia-persistenced
+      - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      - install and hold toolkit 1.20.0 (4 packages)
+      - add the nvidia handler and CDI to /etc/containerd/config.toml
+      - restart containerd
+      - renew the CDI spec and the /dev/char links at every boot
+      - write the CDI spec and the /dev/char links
+      - label it nvidia.com/gpu.deploy.driver=false
+      - label it nvidia.com/gpu.deploy.container-toolkit=false
+      disruption: reboot
+    - names:
+      - preinstalled
+      role: planned
+      aims:
+        driver source: preinstalled
+        driver branch: '570'
+        driver version: 570.172.08
+        driver kernel_module: open
+        toolkit source: host
+        toolkit version: 1.20.0
+        schematic: null
+        gpu_driver_key_fingerprint: null
+        gpu_driver_module_options: {}
+        gpu_driver_package_source: auto
+        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
+        gpu_toolkit_key_fingerprint: null
+        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
+        gpu_runtime_default: false
+        gpu_runtime_kind: auto
+        gpu_drain_enabled: true
+        gpu_drain_wait_for: null
+        gpu_drain_delete_bare_pods: false
+        gpu_drain_delete_emptydir_data: false
+        gpu_network_proxy: null
+        gpu_network_no_proxy: []
+        gpu_sharing_mig_profile: null
+        gpu_sharing_replicas: null
+      steps:
+      - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      - install and hold toolkit 1.20.0 (4 packages)
+      - add the nvidia handler and CDI to /etc/containerd/config.toml
+      - restart containerd
+      - renew the CDI spec and the /dev/char links at every boot
+      - write the CDI spec and the /dev/char links
+      - label it nvidia.com/gpu.deploy.driver=false
+      - label it nvidia.com/gpu.deploy.container-toolkit=false
+      disruption: runtime_restart
+files on hosts:
+  debian:
+    /var/lib/gpufleet/driver-progress.json: |
+      {
+        "change": {
+          "is_returning": false,
+          "outcome": {
+            "has_returned": false,
+            "previous": null
+          },
+          "transaction": {
+            "install": [
+              "nvidia-driver-cuda=580.178.04-1",
+              "nvidia-kernel-open-dkms=580.178.04-1",
+              "linux-headers-6.8.0-90-generic"
+            ],
+            "stored": [
+              "nvidia-driver-cuda=580.178.04-1",
+              "nvidia-kernel-open-dkms=580.178.04-1"
+            ],
+            "uninstall": []
+          },
+          "way_back": null
+        },
+        "format": 1,
+        "has_returned": false,
+        "previous": null
+      }
+    /etc/modprobe.d/gpufleet-nouveau.conf: |
+      # Managed by gpufleet.nvidia.
+      blacklist nouveau
+      blacklist nova_core
+      options nouveau modeset=0
+    /etc/apt/keyrings/gpufleet-nvidia-driver.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-driver.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-driver.asc] https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64 ./
+    /var/lib/gpufleet/driver.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": "open",
+        "packages": {
+          "nvidia-driver-cuda": "580.178.04-1",
+          "nvidia-kernel-open-dkms": "580.178.04-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "580.178.04"
+      }
+    /etc/modules-load.d/gpufleet-nvidia.conf: |
+      # Managed by gpufleet.nvidia.
+      nvidia
+      nvidia-uvm
+    /etc/apt/keyrings/gpufleet-nvidia-toolkit.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-toolkit.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-toolkit.asc] https://nvidia.github.io/libnvidia-container/stable/deb/amd64 ./
+    /var/lib/gpufleet/toolkit.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": null,
+        "packages": {
+          "libnvidia-container-tools": "1.20.0-1",
+          "libnvidia-container1": "1.20.0-1",
+          "nvidia-container-toolkit": "1.20.0-1",
+          "nvidia-container-toolkit-base": "1.20.0-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "1.20.0"
+      }
+    /var/lib/gpufleet/devices.sh: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      set -e
+      # This loads the driver and makes the GPUs' device nodes. Without a GPU there is nothing to describe.
+      nvidia-smi -L | grep '^GPU ' || exit 0
+      [ -d /sys/module/nvidia_uvm ] || modprobe nvidia-uvm
+      /usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all --create-device-nodes
+      # MIG instances do not outlast a reboot, and the MIG manager makes them later.
+      if [ "$(nvidia-smi --query-gpu=mig.mode.current --format=csv,noheader | sort -u)" = Enabled ] && ! nvidia-smi -L | grep -q '^ *MIG '; then
+        rm -f /var/run/cdi/nvidia.yaml
+        exit 0
+      fi
+      if [ -e /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env ]; then set -a; . /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env; set +a; fi
+      /usr/bin/nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml
+    /etc/systemd/system/gpufleet-nvidia-devices.service: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      [Unit]
+      Description=NVIDIA CDI spec and /dev/char links
+      After=systemd-modules-load.service
+      Before=containerd.service crio.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+      Before=k0sworker.service k0scontroller.service snap.microk8s.daemon-containerd.service
+      RequiresMountsFor=/var/lib/gpufleet/devices.sh
+
+      [Service]
+      Type=oneshot
+      TimeoutStartSec=120
+      ExecStart=/bin/sh /var/lib/gpufleet/devices.sh
+
+      [Install]
+      WantedBy=multi-user.target
+  nouveau:
+    /var/lib/gpufleet/driver-progress.json: |
+      {
+        "change": {
+          "is_returning": false,
+          "outcome": {
+            "has_returned": false,
+            "previous": null
+          },
+          "transaction": {
+            "install": [
+              "libnvidia-compute-580=580.178.04-1",
+              "nvidia-dkms-580=580.178.04-1",
+              "linux-headers-6.8.0-90-generic"
+            ],
+            "stored": [
+              "libnvidia-compute-580=580.178.04-1",
+              "nvidia-dkms-580=580.178.04-1"
+            ],
+            "uninstall": []
+          },
+          "way_back": null
+        },
+        "format": 1,
+        "has_returned": false,
+        "previous": null
+      }
+    /etc/modprobe.d/gpufleet-nouveau.conf: |
+      # Managed by gpufleet.nvidia.
+      blacklist nouveau
+      blacklist nova_core
+      options nouveau modeset=0
+    /etc/apt/keyrings/gpufleet-nvidia-driver.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-driver.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-driver.asc] https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/x86_64 ./
+    /var/lib/gpufleet/driver.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": "proprietary",
+        "packages": {
+          "libnvidia-compute-580": "580.178.04-1",
+          "nvidia-dkms-580": "580.178.04-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "580.178.04"
+      }
+    /etc/modules-load.d/gpufleet-nvidia.conf: |
+      # Managed by gpufleet.nvidia.
+      nvidia
+      nvidia-uvm
+    /etc/apt/keyrings/gpufleet-nvidia-toolkit.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-toolkit.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-toolkit.asc] https://nvidia.github.io/libnvidia-container/stable/deb/amd64 ./
+    /var/lib/gpufleet/toolkit.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": null,
+        "packages": {
+          "libnvidia-container-tools": "1.20.0-1",
+          "libnvidia-container1": "1.20.0-1",
+          "nvidia-container-toolkit": "1.20.0-1",
+          "nvidia-container-toolkit-base": "1.20.0-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "1.20.0"
+      }
+    /var/lib/gpufleet/devices.sh: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      set -e
+      # This loads the driver and makes the GPUs' device nodes. Without a GPU there is nothing to describe.
+      nvidia-smi -L | grep '^GPU ' || exit 0
+      [ -d /sys/module/nvidia_uvm ] || modprobe nvidia-uvm
+      /usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all --create-device-nodes
+      # MIG instances do not outlast a reboot, and the MIG manager makes them later.
+      if [ "$(nvidia-smi --query-gpu=mig.mode.current --format=csv,noheader | sort -u)" = Enabled ] && ! nvidia-smi -L | grep -q '^ *MIG '; then
+        rm -f /var/run/cdi/nvidia.yaml
+        exit 0
+      fi
+      if [ -e /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env ]; then set -a; . /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env; set +a; fi
+      /usr/bin/nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml
+    /etc/systemd/system/gpufleet-nvidia-devices.service: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      [Unit]
+      Description=NVIDIA CDI spec and /dev/char links
+      After=systemd-modules-load.service
+      Before=containerd.service crio.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+      Before=k0sworker.service k0scontroller.service snap.microk8s.daemon-containerd.service
+      RequiresMountsFor=/var/lib/gpufleet/devices.sh
+
+      [Service]
+      Type=oneshot
+      TimeoutStartSec=120
+      ExecStart=/bin/sh /var/lib/gpufleet/devices.sh
+
+      [Install]
+      WantedBy=multi-user.target
+  preinstalled:
+    /etc/apt/keyrings/gpufleet-nvidia-toolkit.asc: example key
+    /etc/apt/sources.list.d/gpufleet-nvidia-toolkit.list: |
+      deb [signed-by=/etc/apt/keyrings/gpufleet-nvidia-toolkit.asc] https://nvidia.github.io/libnvidia-container/stable/deb/amd64 ./
+    /var/lib/gpufleet/toolkit.json: |
+      {
+        "fabric": null,
+        "format": 1,
+        "found": {},
+        "kernel_module": null,
+        "packages": {
+          "libnvidia-container-tools": "1.20.0-1",
+          "libnvidia-container1": "1.20.0-1",
+          "nvidia-container-toolkit": "1.20.0-1",
+          "nvidia-container-toolkit-base": "1.20.0-1"
+        },
+        "prebuilt": false,
+        "source": "nvidia",
+        "version": "1.20.0"
+      }
+    /var/lib/gpufleet/devices.sh: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      set -e
+      # This loads the driver and makes the GPUs' device nodes. Without a GPU there is nothing to describe.
+      nvidia-smi -L | grep '^GPU ' || exit 0
+      [ -d /sys/module/nvidia_uvm ] || modprobe nvidia-uvm
+      /usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all --create-device-nodes
+      # MIG instances do not outlast a reboot, and the MIG manager makes them later.
+      if [ "$(nvidia-smi --query-gpu=mig.mode.current --format=csv,noheader | sort -u)" = Enabled ] && ! nvidia-smi -L | grep -q '^ *MIG '; then
+        rm -f /var/run/cdi/nvidia.yaml
+        exit 0
+      fi
+      if [ -e /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env ]; then set -a; . /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env; set +a; fi
+      /usr/bin/nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml
+    /etc/systemd/system/gpufleet-nvidia-devices.service: |
+      # Written by gpufleet.nvidia, which overwrites changes.
+      [Unit]
+      Description=NVIDIA CDI spec and /dev/char links
+      After=systemd-modules-load.service
+      Before=containerd.service crio.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+      Before=k0sworker.service k0scontroller.service snap.microk8s.daemon-containerd.service
+      RequiresMountsFor=/var/lib/gpufleet/devices.sh
+
+      [Service]
+      Type=oneshot
+      TimeoutStartSec=120
+      ExecStart=/bin/sh /var/lib/gpufleet/devices.sh
+
+      [Install]
+      WantedBy=multi-user.target

@@ -1,0 +1,141 @@
+"""Whole plans, word for word, with the files that they would write. CONTRIBUTING.md says how to accept a change."""
+
+import json
+import os
+
+import pytest
+import yaml
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror import export
+from lab.paths import PROJECT
+from support import okd_clusters, saved_nodes
+from support.driver_changes import Node, any_key  # noqa: F401
+from support.whole_plan import Fleet
+
+from tools.example_facts import bare_host, cluster, cluster_node, read_settings, working_driver
+
+GOLDEN = PROJECT / "tests/data/golden"
+OLD, NEW = "580.126.20", "580.178.04"
+JOB = {
+    "name": "ml/train",
+    "uses_gpu": True,
+    "is_fixed": False,
+    "must_wait": True,
+    "labels": {},
+    "budgets": ["ml/train"],
+}
+SAVED = {"gpu_plan_nodes_file": "nodes.yml"}
+
+
+def joined(*hosts, **state):
+    names = [host["hostname"] for host in hosts]
+    return dict(zip(names, hosts, strict=True)), cluster(*(cluster_node(name, **state) for name in names))
+
+
+def with_driver(name, *versions):
+    return Node(*versions).facts | {"hostname": name}
+
+
+def first_install(folder):
+    hosts = [
+        bare_host("debian", "debian 12", ("2330",) * 2),
+        bare_host("nouveau", "ubuntu 22.04", ("1db1",), driver={"rivals_loaded": ["nouveau"]}),
+        bare_host("preinstalled", gpus=("27b8",), driver=working_driver("570.172.08")),
+    ]
+    return Fleet(*joined(*hosts), folder, gpu_allow_reboot=True)
+
+
+def other_package_managers(folder):
+    hosts = [bare_host("alma", "almalinux 9.4"), bare_host("leap", "opensuse-leap 15.6")]
+    return Fleet(joined(*hosts)[0], None, folder, gpu_cluster_enabled=False)
+
+
+def blocked(folder):
+    hosts = [
+        bare_host("secure", "debian 12", secure_boot=True),
+        bare_host("nouveau", driver={"rivals_loaded": ["nouveau"]}),
+        bare_host("empty", gpus=()),
+    ]
+    return Fleet(*joined(*hosts), folder, missing=["k8s-device-plugin"])
+
+
+def upgrade_under_jobs(folder):
+    fleet = joined(with_driver("a", OLD), with_driver("b", OLD), allocatable=1, tenants=[JOB | {"obstacles": []}])
+    return Fleet(*fleet, folder, gpu_allow_reboot=True, gpu_driver_version=NEW)
+
+
+def rollback(folder):
+    fleet = joined(with_driver("a", OLD, NEW), allocatable=1)
+    return Fleet(*fleet, folder, scope=("driver", "runtime", "verify"), rollback=True, gpu_allow_reboot=True)
+
+
+def role_alone(folder):
+    options = {"nvidia": {"NVreg_EnableGpuFirmware": 0}}
+    return Fleet({"a": bare_host("a")}, None, folder, scope=("driver",), gpu_driver_module_options=options)
+
+
+def operators_driver_behind_a_proxy(folder):
+    network = {"gpu_network_proxy": "http://proxy.example:3128", "gpu_network_no_proxy": ["10.0.0.0/8"]}
+    return Fleet(*joined(bare_host("a")), folder, gpu_driver_source="operator", gpu_sharing_replicas=4, **network)
+
+
+def okd_layer(folder):
+    settings = {"gpu_allow_reboot": True, "gpu_operator_values": {"nfd": {"enabled": True}}}
+    return Fleet(dict.fromkeys("ab"), okd_clusters.cluster_of(), folder, **settings)
+
+
+def saved_nodes_without_an_image(folder):
+    nodes = [saved_nodes.node("a"), saved_nodes.node("b", "amzn2"), saved_nodes.node("c", "talos1.13")]
+    (folder / "nodes.yml").write_text(saved_nodes.as_yaml(nodes))
+    return Fleet({}, None, folder, missing=["amzn2"], gpu_driver_source="operator", **SAVED)
+
+
+def export_of_saved_nodes(folder):
+    (folder / "nodes.yml").write_text(saved_nodes.as_yaml([saved_nodes.node("a")]))
+    mirror = {"__gpu_mirror_is_running": True, "gpu_mirror_action": "export", "gpu_mirror_bundle": "bundle"}
+    return Fleet({}, None, folder, gpu_driver_source="operator", **SAVED, **mirror)
+
+
+CASES = [
+    *(first_install, other_package_managers, blocked, upgrade_under_jobs, rollback, role_alone),
+    *(operators_driver_behind_a_proxy, okd_layer, saved_nodes_without_an_image, export_of_saved_nodes),
+]
+
+
+class Dumper(yaml.SafeDumper):
+    def represent_str(self, text):
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+
+    def ignore_aliases(self, _data):
+        return True
+
+
+Dumper.add_representer(str, Dumper.represent_str)
+
+
+def observed(fleet):
+    files = {
+        node["host"]: {
+            file["path"]: file["content"] for work in node["work"].values() for file in work.get("files", [])
+        }
+        for node in fleet.nodes
+    }
+    found = {"shown": "\n".join(fleet.shown), "plan.json": fleet.plan, "files on hosts": files}
+    if needs := fleet.result.get("export"):
+        found["lock file"] = export.lock_of(needs, [], read_settings()).text()
+    return found
+
+
+@pytest.mark.usefixtures("any_key")
+@pytest.mark.parametrize("case", CASES)
+def test_the_plan_is_the_recorded_one(case, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fleet = case(tmp_path)
+    if os.environ.get("DUMP"):
+        open(os.environ["DUMP"] + case.__name__, "w").write(
+            json.dumps([fleet.nodes, fleet.result | {"run": 0}], indent=1).replace(str(tmp_path), "")
+        )
+    found = json.loads(json.dumps(observed(fleet)).replace(str(tmp_path), "/playbooks"))
+    text, path = yaml.dump(found, Dumper=Dumper, sort_keys=False, width=200), GOLDEN / f"{case.__name__}.yml"
+    if os.environ.get("GPU_GOLDEN") == "write":
+        path.write_text(text)
+    assert text == path.read_text()
