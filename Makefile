@@ -39,6 +39,7 @@ lint: tools
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
+	PYTHONPATH=collections $(VENV)/bin/lint-imports --no-cache --no-logo
 	ANSIBLE_COLLECTIONS_PATH=collections $(VENV)/bin/ansible-lint --offline
 
 unit: tools

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ansible.utils.vars import merge_hash
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import nodes as node_objects
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import projection as node_objects
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node, settings
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.facts import DevicePlugin
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.facts import DevicePlugin
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import HOST_PARTS, NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import settings
 
 from . import example_packages, example_runtime
 from .example_packages import DRIVER_VERSION
@@ -100,8 +102,8 @@ def cluster(*nodes: Any, **changes: Any) -> Any:
     return about | {"nodes": {found["name"]: found for found in nodes}} | empty | changes
 
 
-def plan_host(facts: Any, chosen: settings.Settings, found_cluster: Any = None, **answer_changes: Any) -> node.NodePlan:
-    arguments = (facts["hostname"], "", chosen, facts, found_cluster, node.HOST_PARTS)
+def plan_host(facts: Any, chosen: settings.Settings, found_cluster: Any = None, **answer_changes: Any) -> NodePlan:
+    arguments = (facts["hostname"], "", chosen, facts, found_cluster, HOST_PARTS)
     requests = node.plan_host(*arguments, {}).package_requests
     answers = {
         part: example_packages.answer(request) | answer_changes.get(part, {}) for part, request in requests.items()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, operator, report
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
 
 from . import example_facts as example
 

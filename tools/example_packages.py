@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, storage
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import FAMILIES
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import storage
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.choice import FAMILIES
 
 DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
 

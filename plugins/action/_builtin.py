@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._action import Action
-from ..plugin_utils._lost_host import KeepingHost
-from ..plugin_utils._ticker import Ticking
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.lost_host import KeepingHost
+from ..plugin_utils._ansible.ticker import Ticking
 
 
 class ActionModule(KeepingHost, Ticking, Action):

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from ..plugin_utils import _node_states
-from ..plugin_utils._action import Action
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import chart_values
-from ..plugin_utils._planner.findings import Blocked
-from ..plugin_utils._planner.intent import OPERATOR
-from ..plugin_utils._planner.settings import Settings
+from ..plugin_utils._ansible import node_states
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._components.intent import OPERATOR
+from ..plugin_utils._model import chart_values
+from ..plugin_utils._model.findings import Blocked
+from ..plugin_utils._settings.settings import Settings
 
 Call = tuple[str, dict[str, Any]]
 
@@ -32,14 +32,14 @@ class ActionModule(Action):
         if self._task.check_mode or not is_claimed:
             return self._call_all(plan, settings)
         given = asdict(settings), str(plan["run"]["id"])
-        taken = _node_states.move(self, *given, state="take_cluster", claim=claim)
+        taken = node_states.move(self, *given, state="take_cluster", claim=claim)
         if taken.get("failed"):
             return taken
         try:
             return self._call_all(plan, settings)
         finally:
             # Should this fail, the heartbeat lets go when the run ends.
-            _node_states.move(self, *given, state="free_cluster")
+            node_states.move(self, *given, state="free_cluster")
 
     def _call_all(self, plan: dict[str, Any], settings: Settings) -> dict[str, Any]:
         total: dict[str, Any] = {"changed": False}

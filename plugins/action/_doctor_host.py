@@ -6,12 +6,14 @@ from typing import Any, cast
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from ..plugin_utils._action import Action
-from ..plugin_utils._doctor import hosts
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import findings, immutable, node
-from ..plugin_utils._planner.facts import Cluster
-from ..plugin_utils._planner.findings import Blocked, Finding
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._model import findings
+from ..plugin_utils._model.facts import Cluster
+from ..plugin_utils._model.findings import Blocked, Finding
+from ..plugin_utils._platforms import immutable
+from ..plugin_utils._platforms.node_lookup import find_node
+from ..plugin_utils._workflows.doctor import hosts
 
 WITHOUT_IT = "Its drivers, kernels, fabric and CDI specs were not checked."
 
@@ -26,7 +28,7 @@ class ActionModule(Action):
             settings = self.settings()[0]
             found["names"] += [str(self.variable("ansible_host"))] if "ansible_host" in self.variables else []
             found |= {"node_name": settings.node_name, "in_cluster": settings.cluster_enabled}
-            is_closed = node.find_node(cast(Cluster, {"nodes": arguments["closed"]}), settings, found["names"])
+            is_closed = find_node(cast(Cluster, {"nodes": arguments["closed"]}), settings, found["names"])
             if not is_closed and settings.driver_source not in immutable.PLATFORMS:
                 found["read"] = hosts.digest(self._facts(), settings)
         except Blocked as error:

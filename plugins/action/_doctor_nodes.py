@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._action import Action
-from ..plugin_utils._doctor import source
-from ..plugin_utils._planner.findings import Blocked
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._model.findings import Blocked
+from ..plugin_utils._workflows.doctor import source
 
 
 class ActionModule(Action):
-    _requires_connection = True
-
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         try:
             settings = self.settings()[0]
             if not (settings.doctor.file or settings.cluster_enabled):
                 return {"closed": {}}
-            scene = source.read(self, settings, nodes_only=True)[0]
+            snapshot = source.read(self, settings, nodes_only=True)[0]
         except Blocked:
             # The report meets the same obstacle, and says so.
             return {"closed": {}}
-        closed = (node for name, node in scene.nodes.items() if scene.platform(name))
+        closed = (node for name, node in snapshot.nodes.items() if snapshot.platform(name))
         return {"closed": {node["name"]: {"name": node["name"], "addresses": node["addresses"]} for node in closed}}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._action import Action
-from ..plugin_utils._ticker import Ticking
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.ticker import Ticking
 
 
 class ActionModule(Ticking, Action):

@@ -8,11 +8,12 @@ from typing import Any
 
 from ansible import constants
 
-from ..plugin_utils._action import Action
-from ..plugin_utils._mirror.transfer import Transfer
-from ..plugin_utils._planner import findings, report
-from ..plugin_utils._planner.findings import Blocked, Finding
-from ..plugin_utils._planner.setting_values import absolute
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._model import findings
+from ..plugin_utils._model.findings import Blocked, Finding
+from ..plugin_utils._planner.reports import plan as report
+from ..plugin_utils._settings.values import absolute
+from ..plugin_utils._workflows.mirror.transfer import Transfer
 
 
 class ActionModule(Action):
@@ -35,5 +36,5 @@ class ActionModule(Action):
         settings = self.settings()[0]
         named = self.variable("gpu_mirror_lock_file") if "gpu_mirror_lock_file" in self.variables else None
         lock_file = absolute(named.strip(), Path.cwd()) if named else None
-        transfer = Transfer(settings, lock_file, scratch, bool(self._task.check_mode), self.show)
+        transfer = Transfer(settings, lock_file, scratch, self.is_check, self.show)
         return dict(getattr(transfer, stage)(**arguments))

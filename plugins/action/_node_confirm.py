@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._lost_host import KeepingHost
+from ..plugin_utils._ansible.lost_host import KeepingHost
 from . import _node_service
 
 

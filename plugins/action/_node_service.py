@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from ..plugin_utils import _node_states
-from ..plugin_utils._action import Action
-from ..plugin_utils._planner.findings import Blocked
+from ..plugin_utils._ansible import node_states
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._model.findings import Blocked
 
 
 class ActionModule(Action):
@@ -20,4 +20,4 @@ class ActionModule(Action):
         except Blocked as error:
             return {"failed": True, "msg": str(error)}
         run = arguments.pop("run", None) or {"id": ""}
-        return _node_states.move(self, asdict(settings), str(run["id"]), **arguments)
+        return node_states.move(self, asdict(settings), str(run["id"]), **arguments)

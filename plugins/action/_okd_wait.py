@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ..plugin_utils._action import Action
+from ..plugin_utils._ansible.action import Action
 
 QUIET_SECONDS = 60
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._action import Action
-from ..plugin_utils._lost_host import KeepingHost
-from ..plugin_utils._planner import package_access
-from ..plugin_utils._planner.findings import Blocked
-from ..plugin_utils._ticker import ticking
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.lost_host import KeepingHost
+from ..plugin_utils._ansible.ticker import ticking
+from ..plugin_utils._host.packages import access as package_access
+from ..plugin_utils._model.findings import Blocked
 
 NEEDING_ACCESS = ("gpu_network_proxy", "gpu_network_ca_files", "gpu_mirror_lock_file")
 

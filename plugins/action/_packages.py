@@ -13,17 +13,20 @@ from urllib.parse import unquote, urlsplit
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from ..module_utils._node.web import Site
-from ..plugin_utils._action import Action
-from ..plugin_utils._package_mirror import publishing
-from ..plugin_utils._package_mirror.shelf import Shelf
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import findings, package_access, package_export, report
-from ..plugin_utils._planner.findings import Blocked, Finding, some
-from ..plugin_utils._planner.node import NodePlan
-from ..plugin_utils._planner.package_export import Survey
-from ..plugin_utils._planner.package_facts import Answer
-from ..plugin_utils._ticker import ticking
+from ..module_utils._node.packages.web import Site
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._ansible.ticker import ticking
+from ..plugin_utils._host.packages import access as package_access
+from ..plugin_utils._model import findings
+from ..plugin_utils._model.findings import Blocked, Finding, some
+from ..plugin_utils._model.node_plan import NodePlan
+from ..plugin_utils._model.package_facts import Answer
+from ..plugin_utils._planner.mirror import package_export
+from ..plugin_utils._planner.mirror.package_export import Survey
+from ..plugin_utils._planner.reports import plan as report
+from ..plugin_utils._workflows.mirror import package_publishing
+from ..plugin_utils._workflows.mirror.package_store import PackageStore
 
 GO_ON = "Correct that and run again, which goes on from here."
 
@@ -79,9 +82,9 @@ class ActionModule(Action):
         if blockers := [blocker for survey in found for blocker in survey.blockers]:
             raise Blocked(*blockers)
         wanted = package_export.add_up(found)
-        shelf = Shelf(Path(folder))
-        lacking = shelf.lacking(wanted)
-        for system in shelf.leaving(wanted):
+        package_store = PackageStore(Path(folder))
+        lacking = package_store.lacking(wanted)
+        for system in package_store.leaving(wanted):
             self.show(f"{system}: no host of this export has that system, so its packages are dropped from {folder}")
         for system, contents in wanted.items():
             self.show(f"{system}: {len(contents.packages)} packages, {len(lacking[system])} to download")
@@ -90,11 +93,11 @@ class ActionModule(Action):
     def _download(self, folder: str, survey: str, order: list[list[str]]) -> dict[str, Any]:
         if self._task.check_mode:
             return {"changed": True}
-        (found,), shelf = _read([survey]), Shelf(Path(folder))
+        (found,), package_store = _read([survey]), PackageStore(Path(folder))
         result = self._export(found, state="downloaded", requests=found.requests(), groups=order)
         for number, file in enumerate(result["files"], 1):
             name = PurePosixPath(file["path"]).name
-            shelf.take(found.system, name, file["sha256"], functools.partial(self._copy, file["path"]))
+            package_store.take(found.system, name, file["sha256"], functools.partial(self._copy, file["path"]))
             self.show(f"{self.host}: [{number}/{len(result['files'])}] {name}")
         # Not after a failed copy: the next export takes them from there.
         self._on_host("_package_export", manager=found.manager, state="clean")
@@ -117,20 +120,20 @@ class ActionModule(Action):
         found = _read(surveys)
         _require_all(hosts, [survey.host for survey in found])
         wanted = package_export.add_up(found)
-        return {"changed": bool(wanted) and Shelf(Path(folder)).finish(wanted, bool(self._task.check_mode))}
+        return {"changed": bool(wanted) and PackageStore(Path(folder)).finish(wanted, self.is_check)}
 
     def _publish(self, folder: str) -> dict[str, Any]:
-        settings, shelf, is_trial = self.settings()[0], Shelf(Path(folder)), bool(self._task.check_mode)
-        if is_trial and not shelf.index.exists():
+        settings, package_store, is_trial = self.settings()[0], PackageStore(Path(folder)), self.is_check
+        if is_trial and not package_store.index.exists():
             return {"changed": True}
         url = settings.mirror.repository or ""
         served = settings.mirror.repository_dir or (url.startswith("file:") and unquote(urlsplit(url).path))
-        destination: publishing.Destination
+        destination: package_publishing.Destination
         if served:
-            destination = publishing.Folder(Path(served))
+            destination = package_publishing.Folder(Path(served))
         else:
-            destination = publishing.Server(Site(url, **package_access.of_mirror(settings, url)))
-        count = publishing.publish(shelf, destination, settings.mirror.parallel, is_trial, self.show)
+            destination = package_publishing.Server(Site(url, **package_access.of_mirror(settings, url)))
+        count = package_publishing.publish(package_store, destination, settings.mirror.parallel, is_trial, self.show)
         return {"changed": bool(count), "files": count}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ansible import context
 
-from ..plugin_utils._action import Action
+from ..plugin_utils._ansible.action import Action
 
 ROOT = Path(__file__).resolve().parents[2]
 # Skipping any other tag is harmless, and a job template may do so for all its playbooks.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils import _unplanned
-from ..plugin_utils._action import Action
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import kernel_change, stats, summary
-from ..plugin_utils._planner.slices import Job
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._host import kernel_change
+from ..plugin_utils._planner.approval.slices import Job
+from ..plugin_utils._planner.reports import stats, summary
+from ..plugin_utils._workflows.apply import unplanned
 
 
 class ActionModule(Action):
@@ -23,7 +24,7 @@ class ActionModule(Action):
         if (failures or stage == "verify") and not self._task.check_mode:
             rolled = (host for host, about in expected.items() if {"early", "late"} & set(about["stages"]))
             done = {host: plain(hostvars[host].get("__gpu_rolling_done", [])) for host in rolled}
-            unreachable, left_out = _unplanned.hosts(self.variables, expected)
+            unreachable, left_out = unplanned.hosts(self.variables, expected)
             expected, shown = summary.with_unreachable(expected, failures, unreachable)
             steps = plain(self.variables["__gpu_plan_fleet"].get("cluster_steps", []))
             self.show(summary.render(expected, done, shown, stage, steps, left_out))

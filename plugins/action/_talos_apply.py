@@ -8,11 +8,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..plugin_utils import _node_states, _talos_turn
-from ..plugin_utils._action import Action
-from ..plugin_utils._planner.node import NodePlan
-from ..plugin_utils._planner.talos import batches
-from ..plugin_utils._talos_rollout import Change
+from ..plugin_utils._ansible import node_states
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._host.talos import batches
+from ..plugin_utils._model.node_plan import NodePlan
+from ..plugin_utils._workflows.apply import talos_turn
+from ..plugin_utils._workflows.apply.talos_rollout import Change
 
 
 class ActionModule(Action):
@@ -61,7 +62,7 @@ class ActionModule(Action):
         if order := change.work.get("order"):
             given = {"order": order, "limit": self.arguments["batch_size"], "fleet": self.arguments["fleet"]}
             chosen, run = self.host_settings[change.plan.host], self.arguments["run"]["id"]
-            _talos_turn.run(change, functools.partial(_node_states.move, self, chosen, run, **given), await_ready)
+            talos_turn.run(change, functools.partial(node_states.move, self, chosen, run, **given), await_ready)
             return
         change.problem = self._gate(change.plan, "idle")
         if not change.problem:

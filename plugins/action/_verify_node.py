@@ -5,12 +5,14 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ..plugin_utils import _talos_planning
-from ..plugin_utils._action import Action
-from ..plugin_utils._lost_host import KeepingHost
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import fabric, gpu_count, host_checks
-from ..plugin_utils._planner.node import NodePlan
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.lost_host import KeepingHost
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._host import gpu_count
+from ..plugin_utils._host import verify as host_checks
+from ..plugin_utils._host.driver import fabric
+from ..plugin_utils._model.node_plan import NodePlan
+from ..plugin_utils._workflows.plan import talos as talos_planning
 
 POLL_SECONDS = 3
 
@@ -22,7 +24,7 @@ class ActionModule(KeepingHost, Action):
         plan = NodePlan.from_data(arguments["plan"])
         settings = self.settings()[0]
         if plan.platform == "talos":
-            return _result(plan, _talos_planning.problems(plan, settings))
+            return _result(plan, talos_planning.problems(plan, settings))
         # An OKD node shows what it has only through the cluster.
         if plan.platform:
             return _result(plan, gpu_count.problems(plan))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._action import Action
-from ..plugin_utils._planner import stats
-from ..plugin_utils._planner.slices import Job
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._planner.approval.slices import Job
+from ..plugin_utils._planner.reports import stats
 
 
 class ActionModule(Action):

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..plugin_utils._ansible.plain import plain
 from ..plugin_utils._diagnosis import diagnose
 from ..plugin_utils._diagnosis.results import printed
-from ..plugin_utils._plain import plain
 
 DOCUMENTATION = r"""
 name: _diagnose_results

@@ -8,8 +8,8 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ..plugin_utils._containerd_config import ConfigError, with_nvidia
-from ..plugin_utils._plain import plain
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._host.runtime.containerd_config import ConfigError, with_nvidia
 
 DOCUMENTATION = r"""
 name: containerd_config

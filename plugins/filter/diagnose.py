@@ -8,7 +8,7 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..plugin_utils import _diagnosis
-from ..plugin_utils._plain import plain
+from ..plugin_utils._ansible.plain import plain
 
 DOCUMENTATION = r"""
 name: diagnose

@@ -8,8 +8,8 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner import hardware
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._model import hardware
 
 DOCUMENTATION = r"""
 name: driver_choice

@@ -7,9 +7,10 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..plugin_utils._images import arguments, prediction
+from ..plugin_utils._ansible import filter_arguments
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._images import prediction
 from ..plugin_utils._images.uses import Refused
-from ..plugin_utils._plain import plain
 
 DOCUMENTATION = r"""
 name: driver_image
@@ -68,7 +69,7 @@ def driver_image(node_labels: Any, operator_version: Any = None, driver: Any = N
     if not isinstance(values, dict):
         raise AnsibleFilterError("driver_image needs the operator's version, then the chart's driver values")
     try:
-        return prediction.driver_image(labels, arguments.operator_version(operator_version), values)
+        return prediction.driver_image(labels, filter_arguments.operator_version(operator_version), values)
     except Refused as error:
         raise AnsibleFilterError(f"driver_image: {error}") from None
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..plugin_utils._images import arguments
+from ..plugin_utils._ansible import filter_arguments
+from ..plugin_utils._ansible.plain import plain
 from ..plugin_utils._images.prediction import predict
 from ..plugin_utils._images.uses import describe
-from ..plugin_utils._plain import plain
 
 DOCUMENTATION = r"""
 name: operator_images
@@ -64,7 +64,7 @@ def operator_images(objects: Any, operator_version: Any = None) -> list[str]:
     items = plain(list(objects) if isinstance(objects, Iterator) else objects)
     if not isinstance(items, list) or not all(item is None or isinstance(item, dict) for item in items):
         raise AnsibleFilterError("operator_images takes a list of Kubernetes objects, each a dictionary")
-    prediction = predict(items, arguments.operator_version(operator_version))
+    prediction = predict(items, filter_arguments.operator_version(operator_version))
     if fatal := [problem for problem in prediction.problems if problem.deploys_nothing]:
         raise AnsibleFilterError(f"operator_images: {describe(*fatal)}")
     return sorted({use.ref for use in prediction.uses})

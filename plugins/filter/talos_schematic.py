@@ -8,8 +8,8 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner.talos.schematic import SchematicError, identify, with_nvidia
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._schematics.schematic import SchematicError, identify, with_nvidia
 
 DOCUMENTATION = r"""
 name: talos_schematic

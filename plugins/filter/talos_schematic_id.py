@@ -7,8 +7,8 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner.talos.schematic import SchematicError, identify
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._schematics.schematic import SchematicError, identify
 
 DOCUMENTATION = r"""
 name: talos_schematic_id

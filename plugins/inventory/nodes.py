@@ -88,11 +88,11 @@ from typing import Any, cast
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 
-from ..module_utils._cluster.errors import ClusterError
-from ..plugin_utils._inventory import addresses, hosts, members
-from ..plugin_utils._inventory.source import Source
-from ..plugin_utils._plain import plain
-from ..plugin_utils._planner.findings import Blocked
+from ..module_utils._kube.api.errors import ClusterError
+from ..plugin_utils._ansible.plain import plain
+from ..plugin_utils._model.findings import Blocked
+from ..plugin_utils._workflows.inventory import addresses, hosts, members
+from ..plugin_utils._workflows.inventory.source import Source
 
 GROUP = "gpu_nodes"
 HANDED_ON = {"kubeconfig": "gpu_kubeconfig", "context": "gpu_kube_context"}
@@ -100,7 +100,7 @@ HANDED_ON = {"kubeconfig": "gpu_kubeconfig", "context": "gpu_kube_context"}
 
 class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
     NAME = "gpufleet.nvidia.nodes"
-    # No value can hold a template: see _inventory/hosts.py. ansible-core 2.19 would list each as __ansible_unsafe.
+    # No value can hold a template: see inventory/hosts.py. ansible-core 2.19 would list each as __ansible_unsafe.
     trusted_by_default = True
 
     def verify_file(self, path: str) -> bool:

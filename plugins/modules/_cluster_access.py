@@ -21,8 +21,8 @@ options:
 
 EXAMPLES = "# None: only this collection's roles call it.\n"
 
-from ..module_utils._cluster import rights
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.helm import rights
 
 
 def main() -> None:

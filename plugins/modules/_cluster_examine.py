@@ -27,8 +27,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from typing import Any
 
-from ..module_utils._cluster.examination import Examination
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.examination import Examination
 
 
 def examine(module: ClusterModule) -> dict[str, Any]:

@@ -27,10 +27,10 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from typing import Any
 
-from ..module_utils._cluster import gpu_record
-from ..module_utils._cluster.api import Object
-from ..module_utils._cluster.errors import ClusterError
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.client import Object
+from ..module_utils._kube.api.errors import ClusterError
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.nodes import gpu_record
 
 
 def recounted(name: str, metadata: Object) -> dict[str, str]:

@@ -30,9 +30,10 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from typing import Any
 
-from ..module_utils._cluster import opt_outs, origin
-from ..module_utils._cluster.module import ClusterModule
-from ..module_utils._cluster.operands import POLICIES
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.gpu_stack import opt_outs
+from ..module_utils._kube.helm import origin
+from ..module_utils._kube.nodes.operands import POLICIES
 
 
 def label(module: ClusterModule) -> dict[str, Any]:

@@ -39,9 +39,9 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._cluster import teardown
-from ..module_utils._cluster.helm import Helm
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube import teardown
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.helm.program import Helm
 
 
 def remove(module: ClusterModule) -> dict[str, Any]:

@@ -42,10 +42,10 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._cluster.errors import ClusterError
-from ..module_utils._cluster.helm import Helm
-from ..module_utils._cluster.module import ClusterModule
-from ..module_utils._cluster.survey import survey
+from ..module_utils._kube.api.errors import ClusterError
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.helm.program import Helm
+from ..module_utils._kube.survey import survey
 
 RELEASES = ("name", "namespace", "plugin_name", "plugin_namespace")
 

@@ -64,12 +64,14 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 import time
 from typing import Any
 
-from ..module_utils._cluster import cuda_sample, device_plugin, history, live_images, olm, readiness
-from ..module_utils._cluster.api import Api
-from ..module_utils._cluster.module import ClusterModule
-from ..module_utils._cluster.nodes import GPU, project_node
-from ..module_utils._cluster.operands import POLICIES
-from ..module_utils._cluster.patient_api import PatientApi
+from ..module_utils._kube.api.client import Api
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.api.patient_api import PatientApi
+from ..module_utils._kube.gpu_stack import cuda_sample, device_plugin, live_images, readiness
+from ..module_utils._kube.helm import history
+from ..module_utils._kube.nodes.operands import POLICIES
+from ..module_utils._kube.nodes.projection import GPU, project_node
+from ..module_utils._kube.olm import catalog
 
 SETTLE_SECONDS = 8
 REACT_SECONDS = 20
@@ -104,7 +106,7 @@ def what_pods_need(api: Api, options: dict[str, Any]) -> tuple[str | None, list[
         secrets = (installed.values.get("imagePullSecrets") if installed else None) or []
         return device_plugin.HANDLER, [secret["name"] for secret in secrets]
     policy = api.items(POLICIES)[0]
-    version = installed.chart_version if installed else olm.installed_version(api, options["namespace"])
+    version = installed.chart_version if installed else catalog.installed_version(api, options["namespace"])
     gpu_nodes = api.items("/api/v1/nodes", labelSelector="nvidia.com/gpu.present=true")
     class_name = cuda_sample.runtime_class(policy, version, [project_node(node)["runtime"] for node in gpu_nodes])
     return class_name, policy["spec"].get("validator", {}).get("imagePullSecrets") or []

@@ -36,9 +36,9 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._cluster import device_plugin
-from ..module_utils._cluster.helm import Helm
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.gpu_stack import device_plugin
+from ..module_utils._kube.helm.program import Helm
 
 HELM_SECONDS = 300
 

@@ -29,7 +29,7 @@ import signal
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import driver
+from ..module_utils._node.facts import driver
 from ..module_utils._node.shell import last_lines, run
 
 BUILD_SECONDS = 3600

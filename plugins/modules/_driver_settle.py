@@ -13,7 +13,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import packages, progress
+from ..module_utils._node.packages import choice as packages
+from ..module_utils._node.packages import progress
 from ..module_utils._node.shell import NodeError
 
 

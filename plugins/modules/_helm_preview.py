@@ -23,9 +23,10 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._cluster import preview, release
-from ..module_utils._cluster.module import ClusterModule
-from ..module_utils._cluster.rendering import Rendering
+from ..module_utils._kube import preview
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.helm import release
+from ..module_utils._kube.helm.rendering import Rendering
 
 
 def look(module: ClusterModule) -> dict[str, Any]:

@@ -37,8 +37,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from typing import Any
 
-from ..module_utils._cluster import node_gate
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.maintenance import node_gate
 
 
 def check(module: ClusterModule) -> dict[str, Any]:

@@ -42,8 +42,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from typing import Any
 
-from ..module_utils._cluster import mig
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.gpu_stack import mig
 
 
 def converge(module: ClusterModule) -> dict[str, Any]:

@@ -41,8 +41,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 import json
 from typing import Any
 
-from ..module_utils._cluster import move
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.gpu_stack import move
 
 
 def change(module: ClusterModule) -> dict[str, Any]:

@@ -21,7 +21,9 @@ from typing import Any, Dict, List
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import network_change, removal, toml_secrets
+from ..module_utils._node import removal
+from ..module_utils._node.network import change as network_change
+from ..module_utils._node.runtime import toml_secrets
 from ..module_utils._node.shell import NodeError, read
 
 

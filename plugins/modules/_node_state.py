@@ -66,11 +66,12 @@ import contextlib
 import sys
 from typing import Any
 
-from ..module_utils._cluster import cluster_claim, heartbeat, leases, libraries
-from ..module_utils._cluster.errors import ClusterError
-from ..module_utils._cluster.module import CONNECTION, ClusterModule
-from ..module_utils._cluster.node_service import NodeService
-from ..module_utils._cluster.patient_api import PatientApi
+from ..module_utils._kube.api import libraries
+from ..module_utils._kube.api.errors import ClusterError
+from ..module_utils._kube.api.module import CONNECTION, ClusterModule
+from ..module_utils._kube.api.patient_api import PatientApi
+from ..module_utils._kube.maintenance import cluster_claim, heartbeat, leases
+from ..module_utils._kube.maintenance.node_service import NodeService
 
 
 def say(line: str) -> None:

@@ -28,10 +28,11 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from typing import Any
 
-from ..module_utils._cluster import node_gate, pool_state
-from ..module_utils._cluster.api import Object
-from ..module_utils._cluster.errors import ClusterError
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.client import Object
+from ..module_utils._kube.api.errors import ClusterError
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.maintenance import node_gate
+from ..module_utils._kube.openshift import pool_state
 
 
 def essence(found: Object | None, wanted: Object) -> Object:

@@ -21,13 +21,13 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cluster import package_index
+from ..module_utils._kube.openshift import rpm_versions
 
 
 def main() -> None:
     options = {"queries": {"type": "list", "elements": "dict", "required": True}}
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    module.exit_json(changed=False, answers=[package_index.look_up(**query) for query in module.params["queries"]])
+    module.exit_json(changed=False, answers=[rpm_versions.look_up(**query) for query in module.params["queries"]])
 
 
 if __name__ == "__main__":

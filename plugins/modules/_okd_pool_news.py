@@ -31,8 +31,8 @@ options:
 
 EXAMPLES = "# None: only this collection's roles call it.\n"
 
-from ..module_utils._cluster import pool_wait
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.openshift import pool_wait
 
 
 def main() -> None:

@@ -36,8 +36,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from typing import Any
 
-from ..module_utils._cluster.module import ClusterModule
-from ..module_utils._cluster.olm_release import Release
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.olm.release import Release
 
 
 def converge(module: ClusterModule) -> dict[str, Any]:

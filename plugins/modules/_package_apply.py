@@ -53,8 +53,11 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import access, ledger, package_change, package_locks, packages, store
-from ..module_utils._node.manager import pairs
+from ..module_utils._node.packages import access, ledger, store
+from ..module_utils._node.packages import change as package_change
+from ..module_utils._node.packages import choice as packages
+from ..module_utils._node.packages import locks as package_locks
+from ..module_utils._node.packages.manager import pairs
 from ..module_utils._node.shell import NodeError
 
 

@@ -34,7 +34,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import access, export, packages
+from ..module_utils._node.packages import access, export
+from ..module_utils._node.packages import choice as packages
 from ..module_utils._node.shell import NodeError
 
 

@@ -23,7 +23,9 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import access, package_locks, packages, prepare, store
+from ..module_utils._node.packages import access, prepare, store
+from ..module_utils._node.packages import choice as packages
+from ..module_utils._node.packages import locks as package_locks
 from ..module_utils._node.shell import NodeError
 
 

@@ -19,7 +19,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import access, packages, resolve
+from ..module_utils._node.packages import access, resolve
+from ..module_utils._node.packages import choice as packages
 from ..module_utils._node.shell import NodeError
 
 

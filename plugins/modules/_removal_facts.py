@@ -13,7 +13,7 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import removal_facts
+from ..module_utils._node.facts import removal_facts
 from ..module_utils._node.shell import NodeError
 
 

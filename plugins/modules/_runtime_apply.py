@@ -25,7 +25,9 @@ from typing import Any, Dict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import devices, network_change, runtime_change, toml_secrets
+from ..module_utils._node.network import change as network_change
+from ..module_utils._node.runtime import change as runtime_change
+from ..module_utils._node.runtime import devices, toml_secrets
 from ..module_utils._node.shell import NodeError, read
 
 

@@ -85,8 +85,8 @@ changes:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._cluster import release
-from ..module_utils._cluster.module import ClusterModule
+from ..module_utils._kube.api.module import ClusterModule
+from ..module_utils._kube.helm import release
 
 
 def converge(module: ClusterModule) -> dict[str, Any]:

@@ -149,11 +149,11 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
-from ..module_utils import _secrets
 from ..module_utils._registry import libraries, options
 from ..module_utils._registry.client import Client
 from ..module_utils._registry.errors import BadOption, Unavailable
 from ..module_utils._registry.transport import Limits
+from ..module_utils._shared import secrets
 
 OPTIONS = {
     "images": {"type": "list", "elements": "raw"},
@@ -177,7 +177,7 @@ class DiscreetModule(AnsibleModule):
     def _return_formatted(self, kwargs: dict[str, Any]) -> None:
         # Every exit passes here, those from Ansible's own check of the arguments too.
         shown = {name: value for name, value in self.params.items() if name in OPTIONS}
-        kwargs["invocation"] = {"module_args": _secrets.hide(shown | {"registries": _secrets.HIDDEN})}
+        kwargs["invocation"] = {"module_args": secrets.hide(shown | {"registries": secrets.HIDDEN})}
         super()._return_formatted(kwargs)  # type: ignore[no-untyped-call]
 
 

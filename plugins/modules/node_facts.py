@@ -62,7 +62,7 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node import facts
+from ..module_utils._node.facts import collect as facts
 
 
 def main() -> None:

@@ -1,8 +1,8 @@
 """The Containerfile that gpu_okd writes, built for each kind of CoreOS from stand-ins for NVIDIA's packages."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd import containerfile, recipe
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd.systems import System
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.okd import containerfile, recipe
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms.coreos import System
 from lab import family_packages, packages, repositories
 from lab.families import CUDA_MACHINE, rpm_repository
 from lab.family_packages import Package
@@ -84,7 +84,7 @@ def recipe_of(**variables):
     lab = {"gpu_driver_repository": f"{WEB}/layer/cuda", "gpu_toolkit_repository": f"{WEB}/layer/toolkit"}
     lab |= {"gpu_driver_key_fingerprint": key, "gpu_toolkit_key_fingerprint": key, "gpu_driver_branch": "580"}
     settings = read_settings(**lab | variables)
-    return recipe.choose(settings, "gpu", {"a": recipe.wish_of(settings)}, [], None)
+    return recipe.choose(settings, "gpu", {"a": recipe.desired_by(settings)}, [], None)
 
 
 def in_cluster(name, base, system, **variables):

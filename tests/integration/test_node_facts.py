@@ -12,7 +12,7 @@ from lab.processes import run
 pytestmark = pytest.mark.hosts_only
 
 HOST = Host("facts", gpus=("2330", "1db1"), nouveau=True, secure_boot=True)
-GATHER = "import json; from _node import apt_resolve, runtime_change, facts; print(json.dumps(facts.gather()))"
+GATHER = "import json; from _node.facts import collect; print(json.dumps(collect.gather()))"
 
 
 @pytest.fixture(scope="module", autouse=True)

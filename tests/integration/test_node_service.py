@@ -7,12 +7,14 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import leases, progress, survey
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.module import CONNECTION
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.node_service import NodeService
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.nodes import UPGRADE_STATE
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.patient_api import PatientApi
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.patient_api import PatientApi
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance import leases
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.node_service import NodeService
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes.projection import UPGRADE_STATE
 from lab import charts, virtual_nodes
 from lab.paths import KUBECONFIG, RUN
 from lab.processes import wait_for

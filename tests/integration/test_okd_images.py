@@ -4,9 +4,9 @@ import os
 from collections import defaultdict
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import mirror_rules
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.api import Api
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _image_checking
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.client import Api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift import mirror_rules
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import images as image_checking
 from lab import charts, okd, registry
 from lab.paths import KUBECONFIG, REGISTRY
 from lab.processes import wait_for
@@ -82,7 +82,7 @@ def test_the_real_crds_keep_every_field_and_a_second_plan_is_empty(api):
     def plan(*refs):
         live = {"mirror_rules": mirror_rules.read(fresh_client())}
         cluster = cluster_of([NODE, version()]) | live
-        work = _image_checking.plan_mirrors(settings, cluster, [], None, [{"ref": ref} for ref in refs])
+        work = image_checking.plan_mirrors(settings, cluster, [], None, [{"ref": ref} for ref in refs])
         assert work.blockers == []
         return work.actions.get("mirror_sets", [])
 

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import chart
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.rendering import Rendering
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import chart
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm.rendering import Rendering
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._images.prediction import predict
 from lab.processes import run
 from support.ansible_runs import module

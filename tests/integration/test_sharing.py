@@ -1,10 +1,10 @@
 """MIG and time-slicing by site.yml, on Talos nodes with a stand-in MIG manager; and an upgrade's own checks."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import read_back
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.api import Api
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.client import Api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import read_back
 from lab import cluster, registry, talos, virtual_nodes
 from lab.paths import KUBECONFIG, REGISTRY
 from lab.processes import wait_for

@@ -13,14 +13,15 @@ from dataclasses import asdict
 from functools import partial
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import chart
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.helm import Helm
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _talos_image, _talos_planning
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._package_mirror.shelf import Shelf
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import saved
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.package_export import Contents
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import chart
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm.program import Helm
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror.package_export import Contents
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.mirror.package_store import PackageStore
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import talos as talos_planning
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import talos_image
 from lab import airgap, build, processes, registry
 from lab.paths import PROJECT, STANDINS
 from lab.talos import HGX
@@ -58,9 +59,11 @@ def every_kind(sides):
 
 def add_package(sides):
     """As the hosts' stages leave it. Returns its file."""
-    shelf, file = Shelf(sides.bundle), sides.bundle / "packages/debian/dkms_1.deb"
-    shelf.take("debian", file.name, hashlib.sha256(b"dkms").hexdigest(), lambda path: path.write_text("dkms"))
-    shelf.finish({"debian": Contents("apt", [], {file.name: ("dkms", "1")}, {file.name: "Package: dkms"})}, False)
+    package_store, file = PackageStore(sides.bundle), sides.bundle / "packages/debian/dkms_1.deb"
+    package_store.take("debian", file.name, hashlib.sha256(b"dkms").hexdigest(), lambda path: path.write_text("dkms"))
+    package_store.finish(
+        {"debian": Contents("apt", [], {file.name: ("dkms", "1")}, {file.name: "Package: dkms"})}, False
+    )
     return file
 
 
@@ -286,8 +289,8 @@ def test_talos_gets_the_installer_of_its_schematic_without_a_factory(sides, site
     node["metadata"]["annotations"]["extensions.talos.dev/schematic"] = hashlib.sha256(
         own.schematic.encode()
     ).hexdigest()
-    from_saved, live = NodePlan("own", "own"), _talos_planning.plan_host("own", "own", chosen, None, ["talos"])
-    _talos_image.add_to_saved([from_saved], saved.cluster_of([node], "nodes.yml"), chosen)
+    from_saved, live = NodePlan("own", "own"), talos_planning.plan_host("own", "own", chosen, None, ["talos"])
+    talos_image.add_to_saved([from_saved], saved.cluster_of([node], "nodes.yml"), chosen)
     assert from_saved.images == live.images
     (image,) = live.images
     sides.export({image["ref"]: digest}, {"installers": [image["built_for"]]}, **exporting)

@@ -27,7 +27,7 @@ LAYOUT = {
         *(f"artifacts/deb/usr/bin/{name}" for name in TOOLKIT_PROGRAMS),
         *(f"artifacts/deb/usr/bin/nvidia-container-runtime.{mode}" for mode in ("cdi", "legacy")),
     ),
-    MOCK: ("usr/local/lib/libnvidia-ml.so.*.*",),
+    MOCK: ("usr/local/lib/libnvidia-ml.so.*.*[0-9]",),
 }
 
 

@@ -1,19 +1,27 @@
-"""A run's planning as _plan_fleet joins it up, on made-up hosts and without a chart."""
+"""A run's plan and its approval, on made-up hosts and without a chart."""
 
 import json
-from dataclasses import asdict
+from unittest import mock
 
 import yaml
 from ansible.parsing.dataloader import DataLoader
-from ansible_collections.gpufleet.nvidia.plugins.module_utils import _secrets
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._approving import Approving
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._plain import plain
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, operator, rollout
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.slices import Job
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible.plain import plain
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan.cluster import ClusterPlanning
 
-from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings
+from tools.example_facts import bare_host, cluster, cluster_node
 
+from .whole_plan import Fleet
+
+ASSEMBLE = fleet.assemble
+PURPOSES = {
+    "plan": {},
+    "provision": {"will_apply": True},
+    "rollback": {"is_rollback": True},
+    "rollback plan": {"is_rollback": True},
+    "role": {"scope": ["driver"]},
+    "other": {"scope": ["verify"]},
+}
 SLICE = {"awx_job_id": 12, "awx_workflow_job_id": 7, "awx_job_launch_type": "workflow"}
 
 
@@ -32,27 +40,27 @@ def nodes(names="abcd", **changes):
 
 
 class Run:
-    """`hosts` maps each host of the inventory to its own variables. `edit` changes the plan before it is sealed."""
+    """`hosts` maps each host of the run to its own variables. `edit` changes the plan before it is sealed."""
 
     def __init__(self, purpose, hosts, found=None, job=None, facts=None, edit=None, left_out="", **variables):
-        found, settings = found or nodes(), read_settings(**variables)
-        hosts = hosts if isinstance(hosts, dict) else {name: {} for name in hosts}
-        own = {name: read_settings(**variables | theirs) for name, theirs in hosts.items()}
-        plans = [plan_host(bare_host(name, **facts or {}), chosen, found) for name, chosen in own.items()]
-        for plan in plans:
-            plan.drain, plan.sharing = asdict(own[plan.host].drain), asdict(own[plan.host].sharing)
-        approving = Approving(Job.of(job or {}), purpose)
-        approving.read(settings)
-        self.intent = operator.plan(settings, found, plans, dict.fromkeys(left_out, Asked()) | approving.asked())
-        count = approving.fleet_size(len(hosts))
-        self.limit = settings.batch_size(count)
-        plan = fleet.assemble(
-            plans, [], [], settings, found, self.intent, rollout=rollout.plan(plans, found, self.limit)
-        )
-        if edit:
-            edit(plan, plans)
-        public = {name: _secrets.hide(asdict(chosen)) for name, chosen in own.items()}
-        self.plan = approving.seal(plan, settings, public, found, plans, self.intent, count)
+        def assemble(plans, *others):
+            plan = ASSEMBLE(plans, *others)
+            if edit:
+                edit(plan, plans)
+            return plan
+
+        found, hosts = found or nodes(), hosts if isinstance(hosts, dict) else {name: {} for name in hosts}
+        own, is_check = hosts | {name: {} for name in left_out}, purpose == "rollback plan"
+        made_up = {name: bare_host(name, **facts or {}) for name in hosts}
+        site = Fleet(made_up, found, own, is_check=is_check, **variables | (job or {}))
+        with (
+            mock.patch.object(fleet, "assemble", assemble),
+            mock.patch.object(ClusterPlanning, "foresee", lambda *_: None),
+        ):
+            made = site.make(**PURPOSES[purpose])
+        approving, plans = made.approving, made.parts.nodes
+        assert approving.purpose == purpose
+        self.plan, self.intent, self.limit = made.document, made.parts.intent, made.settings.batch_size(made.fleet_size)
         self.claim = approving.claim(self.plan, found)
         self.nodes, self.bounds = plans, [] if self.plan["blockers"] else approving.bounds(self.plan)
         self.stats = json.loads(json.dumps(approving.published(self.plan).get("ansible_stats", {}).get("data")))

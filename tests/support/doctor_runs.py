@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor import report
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor.form import FORM
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor.scene import Scene
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import saved_file
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import reader as saved_file
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor import report
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor.form import FORM
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor.snapshot import Snapshot
 from lab.paths import PROJECT
 
 
@@ -43,9 +43,9 @@ def doctor(hosts=None, *options, fails=False, **variables):
         return Visit(done.stdout, json.loads(Path(folder, "doctor.json").read_text()))
 
 
-def findings_of(scene, hosts=None):
-    return report.assemble(scene, {}, report.examine(scene, hosts or {}), [], [])["findings"]
+def findings_of(snapshot, hosts=None):
+    return report.assemble(snapshot, {}, report.examine(snapshot, hosts or {}), [], [])["findings"]
 
 
 def findings_in(path):
-    return findings_of(Scene(saved_file.read(path, FORM)))
+    return findings_of(Snapshot(saved_file.read(path, FORM)))

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import service
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
 
 from tools.example_facts import read_settings
 

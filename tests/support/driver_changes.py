@@ -3,14 +3,12 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
-    openpgp,
-    paths,
-    progress,
-)
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.manager import pairs
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.package_names import stored_name
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import driver, records
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import openpgp, progress
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.manager import pairs
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.names import stored_name
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver import plan as driver
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import records
 
 from tools import example_packages
 from tools.example_facts import KERNEL, bare_host, read_settings, working_driver

@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._mirror.transfer import Transfer
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import settings
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import settings
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.mirror.transfer import Transfer
 from lab import build, processes, registry
 
 from . import certificates

@@ -2,11 +2,11 @@
 
 import copy
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import openshift
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.pool_state import MCO
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _okd_planning
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import saved
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd import pools
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift import machine_configs
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.pool_state import MCO
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.okd import pools
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import okd as okd_planning
 
 from tools.example_facts import read_settings
 
@@ -29,7 +29,7 @@ def node(name, *roles, system="CentOS Stream CoreOS 10.0.20251103-0", kernel="6.
 def pool(name, /, **state):
     found = pools.new_pool(name) | {"labels": {}, "max_unavailable": "1", "is_settled": True, "is_stuck": False}
     if name in ("master", "worker"):
-        found["config_selector"] = {"matchLabels": {openshift.ROLE: name}}
+        found["config_selector"] = {"matchLabels": {machine_configs.ROLE: name}}
     return found | {"target": {"config": f"rendered-{name}", "image": None}} | state
 
 
@@ -58,10 +58,10 @@ class LayerPlan:
         variables = {"gpu_allow_reboot": True} | variables
         self.cluster, self.image, self.repository_error, self.asked = cluster, image or {}, repository_error, []
         self.nodes = {
-            name: _okd_planning.plan_host(name, read_settings(**variables | own), cluster["nodes"][name], cluster)
+            name: okd_planning.plan_host(name, read_settings(**variables | own), cluster["nodes"][name], cluster)
             for name, own in (hosts or {name: {} for name in cluster["nodes"]}).items()
         }
-        self.work = _okd_planning.plan_layer(self._ask, read_settings(**variables), cluster, list(self.nodes.values()))
+        self.work = okd_planning.plan_layer(self._ask, read_settings(**variables), cluster, list(self.nodes.values()))
         self.stages = self.work.actions.get("stages", [])
         self.objects = {found["kind"]: found for stage in self.stages for found in stage["objects"]}
         own_blockers = [found.on(name) for name, plan in self.nodes.items() for found in plan.blockers]
@@ -91,7 +91,7 @@ class LayerPlan:
             about = {
                 "name": name,
                 "labels": labels,
-                "record": found["metadata"].get("annotations", {}).get(openshift.RECORD),
+                "record": found["metadata"].get("annotations", {}).get(machine_configs.RECORD),
             }
             if found["kind"] == "Node":
                 cluster["nodes"][name]["labels"] |= labels

@@ -4,12 +4,16 @@ import copy
 import hashlib
 import json
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import olm as olm_survey
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator, outcome, saved
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd import olm
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.olm import catalog as olm_survey
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.olm import plan as olm
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.olm.choice import is_olm
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.outcome import amend_for_olm
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
 
 from tools.example_facts import read_settings
 
@@ -101,14 +105,14 @@ class Planned:
         cluster["nodes"]["gpu-1"] |= on_node or {}
         in_run, _verdict = saved.plan_nodes(cluster, [], {}, Asked.by(settings))
         intent = operator.plan(settings, cluster, in_run, {})
-        self.is_chosen, self.outcome = None, outcome.Outcome()
+        self.is_olm, self.outcome = None, outcome.Outcome()
         try:
-            self.is_chosen = olm.is_chosen(settings, cluster)
-            if self.is_chosen:
+            self.is_olm = is_olm(settings, cluster)
+            if self.is_olm:
                 self.preview, self.actions = olm.preview(settings, cluster, intent.values(settings))
                 self.outcome = outcome.foresee(settings, cluster, in_run, intent, self.preview)
                 self.outcome.olm, self.target = self.actions, self.actions["target"]
-                olm.amend(self.outcome)
+                amend_for_olm(self.outcome)
                 self.steps, self.spec = self.preview["steps"], self.preview["objects"][1]["spec"]
         except Blocked as error:
             self.outcome.blockers = error.findings

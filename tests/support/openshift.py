@@ -2,10 +2,13 @@
 
 import json
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.mirror_rules import KINDS
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _image_checking
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, operator, outcome, saved
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.mirror_rules import KINDS
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import images as image_checking
 
 from tools.example_facts import read_settings
 
@@ -83,8 +86,8 @@ class Plan:
         nodes, verdict = saved.plan_nodes(cluster, [], {}, Asked.by(settings))
         intent = operator.plan(settings, cluster, nodes, {})
         result = outcome.foresee(settings, cluster, nodes, intent, render(release, intent.values(settings)))
-        _image_checking.review(registries or Registries(), settings, cluster, intent, result)
-        self.work = _image_checking.plan_mirrors(settings, cluster, nodes, result)
+        image_checking.review(registries or Registries(), settings, cluster, intent, result)
+        self.work = image_checking.plan_mirrors(settings, cluster, nodes, result)
         self.plan = fleet.assemble(
             nodes, verdict.blockers, verdict.warnings, settings, cluster, intent, result, self.work
         )

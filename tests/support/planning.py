@@ -4,16 +4,13 @@ import copy
 from dataclasses import asdict
 from functools import cache
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.preview import driver_version
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import (
-    chart_values,
-    fleet,
-    operator,
-    outcome,
-    rollout,
-    saved,
-)
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.preview import driver_version
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import chart_values
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
 
 from tools.example_facts import read_settings
 

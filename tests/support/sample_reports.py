@@ -2,8 +2,8 @@
 
 import json
 
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import PlatformWork
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, rollout
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.work import PlatformWork
 
 from tools import example_facts as example
 

@@ -1,6 +1,6 @@
 """Made-up pods and events, in the shape that the operator and the kubelet give them."""
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor import source
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor import source
 
 from .doctor_runs import findings_of
 from .saved_nodes import WHEN

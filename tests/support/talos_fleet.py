@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._talos.talosctl import Talosctl
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _talos_planning, _talos_rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos_rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import talos as talos_planning
 from lab import talos
 from lab.standins import talos_node, talosctl
 from lab.standins.image_factory import ImageFactory
@@ -28,11 +29,11 @@ class Site(talos.Fleet):
         return read_settings(**self.variables | variables)
 
     def plan(self, name="node", node=None, scope=("talos",), **variables):
-        return _talos_planning.plan_host(name, name, self.settings(**variables), node, list(scope))
+        return talos_planning.plan_host(name, name, self.settings(**variables), node, list(scope))
 
     def apply(self, plan):
         assert not plan.blockers
-        change = _talos_rollout.Change(plan, reboot_timeout=0, verify_timeout=0)
+        change = talos_rollout.Change(plan, reboot_timeout=0, verify_timeout=0)
         change.run()
         return change
 
@@ -49,7 +50,7 @@ def site(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Talosctl, "_run", run)
     monkeypatch.setattr(talos_node, "REBOOT_SECONDS", 0)
-    monkeypatch.setattr(_talos_rollout, "POLL_SECONDS", 0)
+    monkeypatch.setattr(talos_rollout, "POLL_SECONDS", 0)
     with ImageFactory(port=0) as factory:
         yield Site(tmp_path, factory).create(real=False)
 

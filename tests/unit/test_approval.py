@@ -2,18 +2,15 @@ import json
 from dataclasses import replace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import progress
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._approving import purpose_of
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import (
-    approval,
-    report,
-    stats,
-    substance,
-    summary,
-)
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import service
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import HOST_PARTS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_marks import is_unfinished
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import HOST_PARTS
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import comparison as approval
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import substance
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import stats, summary
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.rollout import FINISH
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan.approving import purpose_of
 from support.approving import SLICE, Run, nodes
 
 NOUVEAU = {"driver": {"rivals_loaded": ["nouveau"]}}
@@ -173,7 +170,7 @@ def test_a_killed_run_is_taken_up_under_its_approval():
     asked = {"facts": NOUVEAU, "gpu_allow_reboot": True}
     found = nodes()
     found["nodes"]["a"] |= {"annotations": PROGRESS, "is_cordoned": True, "is_cordon_ours": True}
-    assert service.is_unfinished(found["nodes"]["a"])
+    assert is_unfinished(found["nodes"]["a"])
     planned = Run("plan", "ab", edit=with_release_steps("install gpu-operator"), **asked)
     again = planned.then("provision", "ab", found, edit=half_done, **asked)
     assert FINISH in again.plan["nodes"][0]["steps"] and again.codes == []

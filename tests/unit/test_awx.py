@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import settings
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import settings
 from lab import rbac
 from lab.paths import PROJECT
 from support import awx_jobs

@@ -6,13 +6,14 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import credentials, identity, overlay, schema
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api import credentials, identity
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import overlay, schema
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.intent import OperatorPlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import PlatformWork
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import access
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.intent import OperatorPlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.work import PlatformWork
 
 from tools.example_facts import read_settings
 

@@ -1,7 +1,9 @@
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.module_utils import _secrets
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import cuda_sample, schema, survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import cuda_sample
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import schema
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared import secrets
 from support.shared_data import shared
 
 
@@ -12,9 +14,9 @@ def test_secrets_are_hidden_and_references_to_them_are_not():
         "imagePullSecrets": ["pull"],
         "extraObjects": [{"kind": "Secret", "stringData": {"any": "d"}}],
     }
-    assert set(_secrets.find(values)) == {"a", "me:b", "1234", "c", "d"}
-    hidden = _secrets.hide(values)
-    assert set(_secrets.find(hidden)) == {_secrets.HIDDEN}
+    assert set(secrets.find(values)) == {"a", "me:b", "1234", "c", "d"}
+    hidden = secrets.hide(values)
+    assert set(secrets.find(hidden)) == {secrets.HIDDEN}
     assert (hidden["auth"]["secretName"], hidden["imagePullSecrets"]) == ("licence", ["pull"])
 
 
@@ -62,4 +64,4 @@ def test_the_real_crd_schema():
     ],
 )
 def test_secrets_inside_text(text, shown):
-    assert _secrets.hide({"extraObjects": [text]}) == {"extraObjects": [shown]}
+    assert secrets.hide({"extraObjects": [text]}) == {"extraObjects": [shown]}

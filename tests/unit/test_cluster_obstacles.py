@@ -1,8 +1,8 @@
 """What stops the operator although every image exists."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import nodes as node_objects
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import projection as node_objects
 from support.planning import Planned
 from support.saved_nodes import node
 

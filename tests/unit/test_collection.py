@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import device_plugin
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import device_plugin
 from lab.paths import PROJECT
 from support import plugin_docs
 

@@ -2,7 +2,7 @@ import pytest
 import tomlkit
 from ansible.errors import AnsibleFilterError
 from ansible_collections.gpufleet.nvidia.plugins.filter.containerd_config import containerd_config
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import toml_secrets
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import toml_secrets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lab.paths import PROJECT

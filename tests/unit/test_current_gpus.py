@@ -4,10 +4,13 @@ import json
 import os
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import driver, initramfs, paths, pci
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import initramfs, pci
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._talos.discovery import Gpu, TalosFacts
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator_driver, substance
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.talos import choice
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import operator_driver
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.talos import choice
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import substance
 
 from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
 

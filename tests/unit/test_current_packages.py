@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 from ansible.utils.vars import merge_hash
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, repository_files, resolve
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.apt_resolve import AptTrial
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.manager import Unresolvable
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node, packages
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.records import Record
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import repository_files, resolve
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.apt_resolve import AptTrial
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.manager import Unresolvable
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.packages import held_set
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.records import Record
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node
 
 from tools.example_facts import KERNEL, bare_host, plan_host, read_settings, working_driver
 
@@ -147,7 +149,7 @@ def test_nvidia_s_own_entry_can_be_added_beside_ours(component, tmp_path):
 
 
 def test_the_entry_of_the_first_release_stays_until_packages_are_installed(monkeypatch):
-    monkeypatch.setattr(packages.openpgp, "is_only_key", lambda *_: True)
+    monkeypatch.setattr(held_set.openpgp, "is_only_key", lambda *_: True)
     files = repository_files.files_of("apt", "driver")
     entry = f"deb [signed-by={files.key}] http://repository.invalid/ubuntu2204/x86_64 "
     facts = host(dict.fromkeys(DRIVER, OLD), packages={"files": {files.source: entry + "/\n"}})

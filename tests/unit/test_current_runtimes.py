@@ -3,9 +3,10 @@
 import pytest
 import tomlkit
 from ansible_collections.gpufleet.nvidia.plugins.filter.containerd_config import containerd_config
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import containerd, cri
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import runtime as node_runtime
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import runtime_verify
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import containerd
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import discovery as node_runtime
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import cri
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import verify as runtime_verify
 
 from tools import example_runtime
 from tools.example_facts import bare_host, plan_host, read_settings, working_driver

@@ -1,9 +1,12 @@
 """Which clusters get the standalone device plugin, and the move from it to the operator."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import device_plugin, immutable, operator, saved
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import device_plugin
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms import immutable
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
 from support.planning import Planned
 from support.saved_nodes import node
 

@@ -4,9 +4,9 @@ import re
 import subprocess
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import devices
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import runtime_devices
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.work import Work
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import devices
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import devices as runtime_devices
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Work
 from lab.paths import STANDINS
 
 from tools.example_facts import bare_host, working_driver

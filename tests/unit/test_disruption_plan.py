@@ -4,10 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import nodes, progress
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress, projection
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import rollout
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import safety
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import fleet
 from support.draining import planned
 
@@ -23,7 +23,7 @@ SETTINGS = read_settings(gpu_allow_reboot=True)
 def node(name, boot, machine="", uuid="", annotations=None):
     about = {"bootID": boot, "machineID": machine, "systemUUID": uuid, "architecture": "amd64"}
     status = {"nodeInfo": about, "conditions": [{"type": "Ready", "status": "True"}]}
-    return nodes.project_node({"metadata": {"name": name, "annotations": annotations}, "status": status})
+    return projection.project_node({"metadata": {"name": name, "annotations": annotations}, "status": status})
 
 
 def codes(findings):

@@ -336,7 +336,7 @@ def test_without_helms_record_a_crd_is_judged_by_the_operators_release():
 
 
 def test_the_manual_has_every_code_of_the_doctors_own():
-    source = "".join(path.read_text() for path in (PROJECT / "plugins/plugin_utils/_doctor").glob("*.py"))
+    source = "".join(path.read_text() for path in (PROJECT / "plugins/plugin_utils/_workflows/doctor").glob("*.py"))
     used = set(re.findall(r'(?:[Cc]ause\(|yield \(?|code(?:, [\w.]+)* = \(?|return )\s*"([a-z]+_[a-z_]+)"', source))
     assert len(used) > 25
     assert used - set(re.findall(r"`(\w+)`", (PROJECT / "docs/doctor.md").read_text())) == set()

@@ -1,6 +1,6 @@
 import pytest
 from ansible.utils.vars import merge_hash
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor import hosts
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor import hosts
 from support.saved_nodes import node
 from support.sick_clusters import CRASHING, codes, examine, pod, policy, waiting_for_driver, working
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import stale_crds
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.examination import Examination
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._redaction import redact
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor import operator
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.examination import Examination
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import stale_crds
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared.redaction import redact
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor import operator
 from support.doctor_runs import doctor, findings_in
 from support.saved_nodes import as_yaml, node
 from support.shared_data import shared

@@ -1,12 +1,12 @@
 """The doctor claims no more than it has seen."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.examination import Examination
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor import report, source
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor.form import FORM
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor.scene import Scene
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import saved_file
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.examination import Examination
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import reader as saved_file
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor import report, source
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor.form import FORM
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor.snapshot import Snapshot
 from support.doctor_runs import findings_of
 from support.saved_nodes import as_yaml, node
 from support.sick_clusters import CRASHING, codes, examine, pod, policy
@@ -20,18 +20,18 @@ def workload(namespace):
 
 @pytest.fixture
 def saved(tmp_path):
-    def scene(*objects):
+    def snapshot(*objects):
         (tmp_path / "saved").write_text(as_yaml(list(objects)))
-        return Scene(saved_file.read(tmp_path / "saved", FORM))
+        return Snapshot(saved_file.read(tmp_path / "saved", FORM))
 
-    return scene
+    return snapshot
 
 
 def test_a_file_of_one_namespace_does_not_show_that_no_operator_is_installed(saved):
-    scene = saved(node("a"), workload("default"))
-    (found,) = findings_of(scene)
+    snapshot = saved(node("a"), workload("default"))
+    (found,) = findings_of(snapshot)
     assert "pods were not read" in found["message"]
-    assert "-A" in report.blind_spots(scene)[-1].fix
+    assert "-A" in report.blind_spots(snapshot)[-1].fix
     assert (
         findings_of(saved(node("a", allocatable=1), workload("default"), policy() | {"apiVersion": "nvidia.com/v1"}))
         == []
@@ -39,9 +39,9 @@ def test_a_file_of_one_namespace_does_not_show_that_no_operator_is_installed(sav
 
 
 def test_a_file_of_all_namespaces_does(saved):
-    scene = saved(node("a"), workload("default"), workload("kube-system"))
-    assert codes(findings_of(scene)) == [("device_plugin_missing", "a")]
-    assert len(report.blind_spots(scene)) == 1
+    snapshot = saved(node("a"), workload("default"), workload("kube-system"))
+    assert codes(findings_of(snapshot)) == [("device_plugin_missing", "a")]
+    assert len(report.blind_spots(snapshot)) == 1
 
 
 class Cluster:

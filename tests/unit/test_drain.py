@@ -1,20 +1,15 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import (
-    heartbeat,
-    label_selectors,
-    node_gate,
-    nodes,
-    operands,
-    progress,
-    survey,
-    tenants,
-)
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.eviction import Drain
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance import heartbeat, node_gate
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.eviction import Drain
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import operands, progress, projection, tenants
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared import label_selectors
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_marks import is_unfinished
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import service
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
 from support.draining import planned
 
 from tools.example_facts import cluster, cluster_node, read_settings
@@ -189,7 +184,7 @@ def test_without_draining_gpu_pods_block():
 
 def test_the_survey_keeps_little_of_nodes_that_show_no_gpu():
     pods = [pod(f"p{number}", gpus=0, volumes=SCRATCH) for number in range(50)]
-    for labels, kept in ({}, survey.MOST_TENANTS), ({f"{nodes.NFD}cpu-model.id": "1"}, 0):
+    for labels, kept in ({}, survey.MOST_TENANTS), ({f"{projection.NFD}cpu-model.id": "1"}, 0):
         node = cluster_node("a", labels=labels)
         survey._note_tenants(Listing(), {"a": node}, pods)
         assert len(node["tenants"]) == kept
@@ -220,9 +215,9 @@ def test_a_bad_selector_is_a_bad_setting(text):
     ("text", "said"), [(json.dumps({"format": 2}), "newer"), ("[", "damaged"), ('{"format": 1}', "damaged")]
 )
 def test_a_record_that_cannot_be_read_blocks(text, said):
-    found = nodes.project_node({"metadata": {"name": "a", "annotations": {progress.ANNOTATION: text}}})
+    found = projection.project_node({"metadata": {"name": "a", "annotations": {progress.ANNOTATION: text}}})
     (blocker,) = planned(cluster(found), "a", "none").blockers
-    assert (blocker.code, said in blocker.message, service.is_unfinished(found)) == ("record_unreadable", True, True)
+    assert (blocker.code, said in blocker.message, is_unfinished(found)) == ("record_unreadable", True, True)
 
 
 def test_a_paused_node_is_planned_as_it_will_be_and_other_peoples_values_stay():
@@ -231,7 +226,7 @@ def test_a_paused_node_is_planned_as_it_will_be_and_other_peoples_values_stay():
     paused = operands.to_pause(before, operands.STAGES[0])
     assert before.keys() - paused.keys() == {nvsm}
     metadata = {"name": "a", "labels": {PLUGIN: operands.PAUSED, dcgm: "false", nvsm: "false"}}
-    found = nodes.project_node({"metadata": metadata | unfinished(paused=paused, operands=["toolkit"])})
+    found = projection.project_node({"metadata": metadata | unfinished(paused=paused, operands=["toolkit"])})
     assert (found["labels"], found["operands"]) == (before | {dcgm: "false"}, ["toolkit"])
 
 
@@ -247,9 +242,9 @@ def test_a_paused_node_is_planned_as_it_will_be_and_other_peoples_values_stay():
         (1, unfinished(), "ab", 1, (["no_room"], [])),
         (1, unfinished() | {"is_cordoned": True, "is_cordon_ours": True}, "xa", 1, ([], [])),
         (1, unfinished() | {"turn": "at work"}, "ab", 1, ([], [])),
-        (1, {"labels": {nodes.UPGRADE_STATE: "upgrade-required"}}, "ab", 1, ([], [])),
-        (1, {"labels": {nodes.UPGRADE_STATE: "drain-required"}}, "ab", 1, ([], ["little_room"])),
-        (1, {"labels": {nodes.UPGRADE_STATE: "upgrade-failed"}}, "ab", 1, (["no_room"], [])),
+        (1, {"labels": {projection.UPGRADE_STATE: "upgrade-required"}}, "ab", 1, ([], [])),
+        (1, {"labels": {projection.UPGRADE_STATE: "drain-required"}}, "ab", 1, ([], ["little_room"])),
+        (1, {"labels": {projection.UPGRADE_STATE: "upgrade-failed"}}, "ab", 1, (["no_room"], [])),
     ],
 )
 def test_room(limit, other, changing, room, expected):

@@ -4,8 +4,10 @@ import copy
 import os
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.pool_state import MCO
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import devices, paths, permissions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.pool_state import MCO
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import permissions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import devices
 from lab.talos import OWN_SCHEMATIC
 from support.okd_clusters import DIGEST, OTHER_DIGEST, LayerPlan, cluster_of
 from support.talos_fleet import site  # noqa: F401

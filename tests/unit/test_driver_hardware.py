@@ -1,9 +1,11 @@
 """Secure Boot, NVSwitches, module options and the kernel that boots next."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import fabric, kernels, paths, signing
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import verify
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import fabric
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import kernels, signing
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver import verify
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from support.planning import without_a_drain
 
 from tools.example_facts import KERNEL, bare_host, cluster, cluster_node, plan_host, read_settings, working_driver

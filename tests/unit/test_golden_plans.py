@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 import yaml
@@ -35,64 +36,66 @@ def with_driver(name, *versions):
     return Node(*versions).facts | {"hostname": name}
 
 
-def first_install(folder):
+def first_install():
     hosts = [
         bare_host("debian", "debian 12", ("2330",) * 2),
         bare_host("nouveau", "ubuntu 22.04", ("1db1",), driver={"rivals_loaded": ["nouveau"]}),
         bare_host("preinstalled", gpus=("27b8",), driver=working_driver("570.172.08")),
     ]
-    return Fleet(*joined(*hosts), folder, gpu_allow_reboot=True)
+    return Fleet(*joined(*hosts), gpu_allow_reboot=True).run()
 
 
-def other_package_managers(folder):
+def other_package_managers():
     hosts = [bare_host("alma", "almalinux 9.4"), bare_host("leap", "opensuse-leap 15.6")]
-    return Fleet(joined(*hosts)[0], None, folder, gpu_cluster_enabled=False)
+    return Fleet(joined(*hosts)[0], gpu_cluster_enabled=False).run()
 
 
-def blocked(folder):
+def blocked():
     hosts = [
         bare_host("secure", "debian 12", secure_boot=True),
         bare_host("nouveau", driver={"rivals_loaded": ["nouveau"]}),
         bare_host("empty", gpus=()),
     ]
-    return Fleet(*joined(*hosts), folder, missing=["k8s-device-plugin"])
+    return Fleet(*joined(*hosts), missing=["k8s-device-plugin"]).run()
 
 
-def upgrade_under_jobs(folder):
+def upgrade_under_jobs():
     fleet = joined(with_driver("a", OLD), with_driver("b", OLD), allocatable=1, tenants=[JOB | {"obstacles": []}])
-    return Fleet(*fleet, folder, gpu_allow_reboot=True, gpu_driver_version=NEW)
+    return Fleet(*fleet, gpu_allow_reboot=True, gpu_driver_version=NEW).run()
 
 
-def rollback(folder):
-    fleet = joined(with_driver("a", OLD, NEW), allocatable=1)
-    return Fleet(*fleet, folder, scope=("driver", "runtime", "verify"), rollback=True, gpu_allow_reboot=True)
+def rollback():
+    host = with_driver("a", OLD, NEW)
+    host["toolkit"] |= {"runtime_binary": "/usr/bin/nvidia-container-runtime", "ctk": "/usr/bin/nvidia-ctk"}
+    fleet = joined(host, allocatable=1)
+    return Fleet(*fleet, gpu_allow_reboot=True).run(("driver", "runtime", "verify"), "rollback")
 
 
-def role_alone(folder):
+def role_alone():
     options = {"nvidia": {"NVreg_EnableGpuFirmware": 0}}
-    return Fleet({"a": bare_host("a")}, None, folder, scope=("driver",), gpu_driver_module_options=options)
+    return Fleet({"a": bare_host("a")}, gpu_driver_module_options=options).run(["driver"])
 
 
-def operators_driver_behind_a_proxy(folder):
+def operators_driver_behind_a_proxy():
     network = {"gpu_network_proxy": "http://proxy.example:3128", "gpu_network_no_proxy": ["10.0.0.0/8"]}
-    return Fleet(*joined(bare_host("a")), folder, gpu_driver_source="operator", gpu_sharing_replicas=4, **network)
+    return Fleet(*joined(bare_host("a")), gpu_driver_source="operator", gpu_sharing_replicas=4, **network).run()
 
 
-def okd_layer(folder):
+def okd_layer():
     settings = {"gpu_allow_reboot": True, "gpu_operator_values": {"nfd": {"enabled": True}}}
-    return Fleet(dict.fromkeys("ab"), okd_clusters.cluster_of(), folder, **settings)
+    return Fleet(dict.fromkeys("ab"), okd_clusters.cluster_of(), **settings).run()
 
 
-def saved_nodes_without_an_image(folder):
+def saved_nodes_without_an_image():
     nodes = [saved_nodes.node("a"), saved_nodes.node("b", "amzn2"), saved_nodes.node("c", "talos1.13")]
-    (folder / "nodes.yml").write_text(saved_nodes.as_yaml(nodes))
-    return Fleet({}, None, folder, missing=["amzn2"], gpu_driver_source="operator", **SAVED)
+    Path("nodes.yml").write_text(saved_nodes.as_yaml(nodes))
+    return Fleet({}, missing=["amzn2"], gpu_driver_source="operator", **SAVED).run()
 
 
-def export_of_saved_nodes(folder):
-    (folder / "nodes.yml").write_text(saved_nodes.as_yaml([saved_nodes.node("a")]))
+def export_of_saved_nodes():
+    Path("nodes.yml").write_text(saved_nodes.as_yaml([saved_nodes.node("a")]))
     mirror = {"__gpu_mirror_is_running": True, "gpu_mirror_action": "export", "gpu_mirror_bundle": "bundle"}
-    return Fleet({}, None, folder, gpu_driver_source="operator", **SAVED, **mirror)
+    return Fleet({}, gpu_driver_source="operator", **SAVED, **mirror).run()
 
 
 CASES = [
@@ -129,11 +132,7 @@ def observed(fleet):
 @pytest.mark.parametrize("case", CASES)
 def test_the_plan_is_the_recorded_one(case, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    fleet = case(tmp_path)
-    if os.environ.get("DUMP"):
-        open(os.environ["DUMP"] + case.__name__, "w").write(
-            json.dumps([fleet.nodes, fleet.result | {"run": 0}], indent=1).replace(str(tmp_path), "")
-        )
+    fleet = case()
     found = json.loads(json.dumps(observed(fleet)).replace(str(tmp_path), "/playbooks"))
     text, path = yaml.dump(found, Dumper=Dumper, sort_keys=False, width=200), GOLDEN / f"{case.__name__}.yml"
     if os.environ.get("GPU_GOLDEN") == "write":

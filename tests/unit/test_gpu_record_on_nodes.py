@@ -4,16 +4,16 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.gpu_record import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes.gpu_record import (
     ANNOTATION,
     COUNT,
     PRODUCT,
     Gpus,
 )
 from ansible_collections.gpufleet.nvidia.plugins.modules import _cluster_gpus
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _okd_planning
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import gpu_count
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host import gpu_count
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import okd as okd_planning
 
 from tools.example_facts import cluster, cluster_node, read_settings
 
@@ -77,7 +77,7 @@ def test_an_okd_node_is_held_to_its_record_until_the_count_is_confirmed():
     def plan(found, **variables):
         node = cluster_node("a", labels=found["labels"], annotations=found["annotations"])
         settings = read_settings(gpu_driver_source="preinstalled", **variables)
-        return _okd_planning.plan_host("a", settings, node, cluster(node))
+        return okd_planning.plan_host("a", settings, node, cluster(node))
 
     assert "has 3 of its 4 GPUs" in gpu_count.problems(plan(metadata(3, 4)))[0]
     confirmed = plan(metadata(3, 4), gpu_verify_count=3)

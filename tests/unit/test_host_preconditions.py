@@ -4,8 +4,9 @@ import json
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.records import Record
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.records import Record
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import host as removal
 
 from tools.example_facts import KERNEL, bare_host, plan_host, read_settings, working_driver
@@ -52,7 +53,7 @@ def rollback(facts, kind="rollback"):
 
 
 def remove(facts):
-    plan = node.NodePlan("a")
+    plan = NodePlan("a")
     plan.include("remove", lambda: removal.plan(facts, STATE, read_settings()))
     return plan
 

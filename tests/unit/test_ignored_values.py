@@ -3,9 +3,11 @@
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import preview, release, rights
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import access, operator
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.work import PlatformWork
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import preview
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import release, rights
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import PlatformWork
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import access
 from support.planning import Planned
 from support.saved_nodes import node
 

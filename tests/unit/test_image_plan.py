@@ -1,8 +1,9 @@
 """From Nodes to the images in a plan, and from a registry's answers to blockers."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import drift, preview
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import report
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import preview
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import drift
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
 from support.operator_cases import cases
 from support.planning import BESIDE_THE_CHART, Planned, preview_of
 from support.saved_nodes import NFD, node

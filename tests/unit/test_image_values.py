@@ -5,8 +5,9 @@ import tarfile
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import chart, image_values, mirrors, pull_secret
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import chart, image_values, pull_secret
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._registry import mirrors
 
 MIRRORS = {"nvcr.io": "m.example/nvcr", "registry.k8s.io": "m.example/k8s", "docker.io": "m.example/hub"}
 NFD = "node-feature-discovery"

@@ -4,9 +4,9 @@ import json
 import re
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor.form import FORM
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import saved_file
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import reader as saved_file
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor.form import FORM
 from lab.paths import PROJECT
 from support import controller_runs, saved_nodes
 

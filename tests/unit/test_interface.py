@@ -8,8 +8,8 @@ from importlib import import_module
 import pytest
 import yaml
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._diagnosis.sources import SIGNATURES
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import stats
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.slices import Job
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval.slices import Job
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import stats
 from lab.paths import PROJECT
 from support import plugin_docs, sample_reports
 from support.planning import Planned

@@ -11,9 +11,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.inventory.nodes import EXAMPLES
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import label_selectors
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._inventory import addresses, hosts, members
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared import label_selectors
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.inventory import addresses, hosts, members
 from lab.paths import PROJECT
 from support.saved_nodes import NFD, node
 

@@ -1,9 +1,10 @@
 """What a plan says of the kernel that its reboot starts, and of a driver that the CUDA sample refuses."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, report
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.outcome import Outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.outcome import Outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
 from support.planning import preview_of
 
 from tools.example_facts import KERNEL, bare_host, plan_host, read_settings

@@ -1,4 +1,4 @@
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import kernel_change
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host import kernel_change
 
 
 def test_the_summary_says_what_was_seen_and_hedges_the_rest():

@@ -6,11 +6,11 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import credentials
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.api import Api
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.helm import Helm
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api import credentials
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.client import Api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm.program import Helm
 
 OPTIONS = dict.fromkeys(CONNECTION)
 PROXY = "http://proxy.invalid:3128"

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.live_images import compare
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack.live_images import compare
 
 JAMMY, NOBLE = "m.io:5000/driver:580-ubuntu22.04", "m.io:5000/driver:580-ubuntu24.04"
 MANAGER, OPERATOR = "m.io:5000/manager@sha256:ab", "m.io:5000/operator:v1"

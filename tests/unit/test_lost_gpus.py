@@ -3,9 +3,10 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _talos_planning
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._doctor import hosts
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, host_checks, node, rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host import verify as host_checks
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, node, rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor import hosts
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import talos as talos_planning
 from support import saved_nodes
 from support.approving import Run
 from support.sick_clusters import codes, examine, pod
@@ -141,7 +142,7 @@ def test_talos_is_held_to_its_nodes_record(site):  # noqa: F811
     count = len(site.converge().gpus)
     found = cluster_node("node", annotations={ANNOTATION: record(count + 1)})
     plan = site.plan(node=found)
-    assert f"has {count} of its {count + 1} GPUs" in " ".join(_talos_planning.problems(plan, site.settings()))
+    assert f"has {count} of its {count + 1} GPUs" in " ".join(talos_planning.problems(plan, site.settings()))
     assert f"has {count} of its {count + 1} GPUs" in site.apply(plan).problem
     assert site.apply(site.plan(node=found, gpu_verify_count=count)).problem is None
 

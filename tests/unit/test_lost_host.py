@@ -4,7 +4,7 @@ import importlib
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._lost_host import KeepingHost
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible.lost_host import KeepingHost
 from lab.paths import PROJECT
 
 IN_A_TURN = ("_gpu_rolling", "_gpu_packages", "gpu_driver", "gpu_toolkit", "gpu_runtime", "gpu_remove", "gpu_verify")

@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import cuda_sample, mig, readiness
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import cuda_sample, mig, readiness
 
 GPU, SMALL = "nvidia.com/gpu", "nvidia.com/mig-1g.10gb"
 MANAGER = {

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import mirrors
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._mirror import jobs
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._mirror.skopeo import CopyFailed
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._mirror.store import Tree
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import settings
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror import export, lock, places
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror.lock import Chart, Image, Lock
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._registry import mirrors
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import lock_file
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.lock_file import Chart, Image, Lock
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror import export
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import mirror_places, settings
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.mirror import jobs
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.mirror.skopeo import CopyFailed
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.mirror.store import Tree
 from lab.paths import PROJECT
 from support.planning import Planned
 from support.saved_nodes import node
@@ -78,7 +79,7 @@ def test_a_later_release_may_add_keys(locked, tmp_path):
     data = json.loads(LOCK.text())
     data["new"] = data["images"][0]["new"] = True
     locked(json.dumps(data))
-    assert lock.read(tmp_path / "lock.json") == LOCK
+    assert lock_file.read(tmp_path / "lock.json") == LOCK
 
 
 @pytest.mark.parametrize(
@@ -93,8 +94,8 @@ def test_a_later_release_may_add_keys(locked, tmp_path):
 )
 def test_nodes_pull_from_where_the_import_pushes(named, outside, path):
     exported = mirrors.rewrite(named, outside)
-    rules = places.rules(Lock([Image(exported, DIGEST, [])], registry_mirrors=outside), SITE)
-    assert mirrors.rewrite(named, rules) == places.of_image(exported, SITE) == f"{SITE}/{path}"
+    rules = mirror_places.rules(Lock([Image(exported, DIGEST, [])], registry_mirrors=outside), SITE)
+    assert mirrors.rewrite(named, rules) == mirror_places.of_image(exported, SITE) == f"{SITE}/{path}"
 
 
 def test_a_real_release_is_locked_whole_and_a_plan_is_held_to_it(locked):

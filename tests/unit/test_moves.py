@@ -1,20 +1,19 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import move as node_move
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import progress
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import move as node_move
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import (
-    modprobe,
-    move_labels,
-    moves,
-    operator,
-    rollout,
-)
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.move_record import Move
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import DEPLOY_LABELS, Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.move_record import Move
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver import modprobe
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_marks import DEPLOY_LABELS
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.moves import labels as move_labels
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.moves import plan as moves
 
 from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
 

@@ -2,9 +2,10 @@ import json
 from dataclasses import asdict, replace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, operator, saved
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.network import notes
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, network_notes
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
 from support import planning
 from support.certificates import make
 from support.planning import Planned
@@ -144,23 +145,23 @@ def plan_of(source, **fields):
 
 def test_talos_and_okd_are_told_of_their_own_ways():
     nodes = [plan_of("talos"), plan_of("operator", platform="okd"), plan_of("host")]
-    assert list(notes.warnings(read_settings(), None, nodes)) == []
-    found = notes.warnings(read_settings(gpu_network_proxy=PROXY), None, nodes)
+    assert list(network_notes.warnings(read_settings(), None, nodes)) == []
+    found = network_notes.warnings(read_settings(gpu_network_proxy=PROXY), None, nodes)
     assert [(one.nodes, one.message.split()[0]) for one in found] == [(["talos"], "Talos"), (["operator"], "OKD")]
 
 
 def test_a_layers_build_names_what_it_would_download():
     nodes = [plan_of("okd", steps=["boot"])]
-    (found,) = notes.warnings(disconnected(gpu_driver_repository="https://mirror.example"), None, nodes)
+    (found,) = network_notes.warnings(disconnected(gpu_driver_repository="https://mirror.example"), None, nodes)
     assert ("gpu_okd_headers_repository" in found.message, "gpu_driver_repository" in found.message) == (True, False)
-    assert list(notes.warnings(disconnected(gpu_okd_image="mirror.example/os:1"), None, nodes)) == []
+    assert list(network_notes.warnings(disconnected(gpu_okd_image="mirror.example/os:1"), None, nodes)) == []
 
 
 def test_a_mirrors_ca_that_the_nodes_do_not_get(ca):
     mirror = {"gpu_registry_mirrors": {"nvcr.io": "m.example/a"}, "gpu_registries": {"m.example": {"ca_file": str(ca)}}}
     nodes = [plan_of("host")]
-    assert [found.code for found in notes.warnings(disconnected(**mirror), None, nodes)] == ["ca_not_on_nodes"]
-    assert list(notes.warnings(disconnected(**mirror, gpu_network_ca_files=[str(ca)]), None, nodes)) == []
+    assert [found.code for found in network_notes.warnings(disconnected(**mirror), None, nodes)] == ["ca_not_on_nodes"]
+    assert list(network_notes.warnings(disconnected(**mirror, gpu_network_ca_files=[str(ca)]), None, nodes)) == []
 
 
 def test_hosts_must_agree_as_the_drivers_take_one_value():

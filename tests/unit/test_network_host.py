@@ -7,11 +7,14 @@ from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import network, network_change, runtime_change
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.network import change as network_change
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.network import state as network
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import change as runtime_change
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node, runtime
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.network.host import Wanted
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import plan as runtime
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime.network import Wanted
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import host as removal
 from support.certificates import make
 

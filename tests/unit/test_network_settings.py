@@ -2,10 +2,11 @@ import ssl
 
 import netaddr
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import network as survey
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.network import certificates, no_proxy, proxy
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import network as survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host import proxy
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import certificates, no_proxy
 from support.certificates import make
 
 from tools.example_facts import cluster, cluster_node, read_settings

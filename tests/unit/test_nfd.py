@@ -1,7 +1,7 @@
 import shlex
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import nfd
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms import nfd
 from support import saved_nodes
 from support.shared_data import shared
 

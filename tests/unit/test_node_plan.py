@@ -2,7 +2,9 @@ import json
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import interpreter, node, verify
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host import interpreter
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver import verify
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms.node_lookup import find_node
 from support.planning import without_a_drain
 
 from tools.example_facts import KERNEL, bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
@@ -138,7 +140,7 @@ def test_a_gpu_that_is_passed_through_is_not_expected():
 )
 def test_finding_the_node(names, expected):
     found = cluster(*map(cluster_node, ["a", "b.east", "c.east"]), cluster_node("c.west", addresses=["10.0.0.9"]))
-    assert (node.find_node(found, read_settings(), names) or {}).get("name") == expected
+    assert (find_node(found, read_settings(), names) or {}).get("name") == expected
 
 
 @pytest.mark.parametrize(

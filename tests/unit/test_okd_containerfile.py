@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 import tomlkit
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd import containerfile, recipe
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd.systems import System
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.okd import containerfile, recipe
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms.coreos import System
 
 from tools.example_facts import read_settings
 
@@ -14,7 +14,7 @@ SYSTEMS = [System("fcos", 38, None), System("scos", 9, None), System("scos", 10,
 
 def recipe_of(**variables):
     settings = read_settings(**variables)
-    return recipe.choose(settings, "gpu", {"a": recipe.wish_of(settings)}, [], None)
+    return recipe.choose(settings, "gpu", {"a": recipe.desired_by(settings)}, [], None)
 
 
 def commands(text, start):

@@ -1,13 +1,13 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.openshift import RECORD, ROLE
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.pool_state import MCO
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _okd_planning
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import saved
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd import obstacles
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.machine_configs import RECORD, ROLE
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.pool_state import MCO
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.okd import obstacles
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import okd as okd_planning
 from support import okd_clusters
 from support.okd_clusters import DIGEST, NFD, OTHER_DIGEST, LayerPlan, cluster_of, node, pool
 
@@ -320,7 +320,7 @@ def test_saved_nodes_get_an_outline_and_no_blocker():
     objects, settings = [node("a")], read_settings()
     cluster = saved.cluster_of(objects, "nodes.yml")
     plans, _verdict = saved.plan_nodes(cluster, objects, {}, Asked.by(settings))
-    work = _okd_planning.plan_layer(None, settings, cluster, plans)
+    work = okd_planning.plan_layer(None, settings, cluster, plans)
     assert (work.blockers, work.actions, plans[0].disruption) == ([], {}, "reboot")
     assert "ARG BASE\n" in work.files["Containerfile.gpu"]
 

@@ -1,8 +1,8 @@
 """What new mirror rules do to the nodes of every pool, and what would keep them from arriving."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _image_checking
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import images as image_checking
 from support.okd_clusters import DIGEST, cluster_of, node, pool
 from support.openshift import version
 
@@ -22,7 +22,7 @@ def planned(ref, release="4.20.0", gpu=None, b=None, c=None, rules=(), **variabl
     cluster["nodes"]["c"] |= c or {}
     settings = read_settings(gpu_registry_mirrors={"r.example": "m.example"}, **variables)
     plan = NodePlan("a", "a", platform="okd")
-    work = _image_checking.plan_mirrors(settings, cluster, [plan], None, [{"ref": ref}])
+    work = image_checking.plan_mirrors(settings, cluster, [plan], None, [{"ref": ref}])
     return work, {found.code: found for found in work.blockers}, plan
 
 

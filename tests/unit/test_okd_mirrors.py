@@ -2,12 +2,12 @@
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _image_checking
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.mirror_sets import routes as mirror_routes
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._images.uses import Use
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import saved_file
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd import mirror_routes
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import reader as saved_file
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import images as image_checking
 from support.openshift import DIGEST, DIGESTS, POLICY, TAGS, Plan, Registries, cluster_of, rule, stream, version
 from support.saved_nodes import node
 
@@ -67,7 +67,7 @@ def test_several_objects_give_one_order(lists, order):
 def vet(ref, rules, statuses=None, **variables):
     registries, cluster = Registries(statuses), cluster_of([*NODES, version(), *rules])
     uses = [Use(ref, "OS layer", "gpu_okd_image", ("a",))]
-    return _image_checking.vet(registries, read_settings(**variables), cluster, uses), registries.rounds
+    return image_checking.vet(registries, read_settings(**variables), cluster, uses), registries.rounds
 
 
 def test_the_first_mirror_that_has_it_answers_and_the_source_is_left_alone():
@@ -119,7 +119,7 @@ def sets(refs, rules=(), release="4.17.3", nodes=NODES, live=None, will_apply=Tr
     cluster = cluster_of([*nodes, version(release), *rules]) | (live or {})
     settings = read_settings(**MIRRORS | {"gpu_allow_reboot": True} | variables)
     entries, plan = [{"ref": ref, "pulled_from": found} for ref in refs], NodePlan("a", platform="okd")
-    work = _image_checking.plan_mirrors(settings, cluster, [plan], None, entries, will_apply)
+    work = image_checking.plan_mirrors(settings, cluster, [plan], None, entries, will_apply)
     made = {each["kind"]: next(iter(each["spec"].values())) for each in work.actions.get("mirror_sets", [])}
     return work, made, plan.disruption
 

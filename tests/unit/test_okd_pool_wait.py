@@ -4,15 +4,19 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.action import _okd_wait
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import openshift, package_index, pool_wait
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.pool_state import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift import (
+    machine_configs,
+    pool_wait,
+    rpm_versions,
+)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.pool_state import (
     MCO,
     REGISTRIES_CONF,
     SUPERSEDED,
     marked,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.pool_wait import Goal
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.pool_wait import Goal
 from support.okd_clusters import node
 
 GOAL = Goal("gpu", ["a"])
@@ -68,7 +72,7 @@ class Finished:
         return self.build if "machineosbuilds" in path else self.rendered
 
     def items(self, path, **_query):
-        pod = {"metadata": {"name": "build-b1-x", "namespace": openshift.NAMESPACE}}
+        pod = {"metadata": {"name": "build-b1-x", "namespace": machine_configs.NAMESPACE}}
         return [{"nodes": self.node, "machineosconfigs": self.os_config, "pods": pod}[path.rsplit("/", 1)[1]]]
 
     def text(self, *_words, **_query):
@@ -171,7 +175,7 @@ def test_the_superseded_build_outlasts_a_change_that_builds_nothing(api):
 @pytest.mark.parametrize(("kind", "refuses"), [("NodeDegraded", True), ("ImageBuildDegraded", False)])
 def test_only_a_failed_build_leaves_a_degraded_pool_able_to_build(api, kind, refuses):
     api.pool["status"]["conditions"].append(condition(kind))
-    assert openshift.project_pool(openshift.snapshot(api, api.pool))["refuses_builds"] is refuses
+    assert machine_configs.project_pool(machine_configs.snapshot(api, api.pool))["refuses_builds"] is refuses
 
 
 def test_only_new_trouble_ends_the_wait(api):
@@ -227,7 +231,7 @@ def test_a_node_that_flaps_runs_out_of_time(monkeypatch):
 
 
 def test_a_repositorys_versions_are_read_and_its_faults_are_answers(tmp_path):
-    assert "No such file" in package_index.look_up(tmp_path.as_uri(), "a")["error"]
+    assert "No such file" in rpm_versions.look_up(tmp_path.as_uri(), "a")["error"]
     (tmp_path / "repodata").mkdir()
     (tmp_path / "repodata/repomd.xml").write_text(
         '<repomd xmlns="http://linux.duke.edu/metadata/repo">'
@@ -238,6 +242,6 @@ def test_a_repositorys_versions_are_read_and_its_faults_are_answers(tmp_path):
     )
     packed = gzip.compress(f'<metadata xmlns="http://linux.duke.edu/metadata/common">{entries}</metadata>'.encode())
     (tmp_path / "p.gz").write_bytes(packed)
-    assert package_index.look_up(tmp_path.as_uri(), "a") == {"versions": ["1", "3"], "error": None}
+    assert rpm_versions.look_up(tmp_path.as_uri(), "a") == {"versions": ["1", "3"], "error": None}
     (tmp_path / "p.gz").write_bytes(packed[:30])
-    assert package_index.look_up(tmp_path.as_uri(), "a")["error"]
+    assert rpm_versions.look_up(tmp_path.as_uri(), "a")["error"]

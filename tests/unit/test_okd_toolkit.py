@@ -1,10 +1,10 @@
 """OpenShift's systems, its NFD and its Driver Toolkit, with the failures that people have reported."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.nodes import project_node
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes.projection import project_node
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._registry import options
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._registry.errors import BadOption
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.okd import systems
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms import coreos as systems
 from support.openshift import DIGEST, POLICY, TOOLKIT, Plan, Registries, coreos, rule, stream, version
 from support.saved_nodes import NFD, node
 

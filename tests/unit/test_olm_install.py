@@ -3,8 +3,8 @@
 import itertools
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import olm_install
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.olm import install as olm_install
 from support.olm_cluster import NAMESPACE, PACKAGE, ROOT, csv
 
 OLD, WANTED = f"{PACKAGE}.v26.3.3", f"{PACKAGE}.v26.7.0"

@@ -4,9 +4,11 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import olm_objects, olm_values, schema
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import schema
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.olm import objects as olm_objects
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.olm import values as olm_values
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from support.olm_cluster import CHANNELS, EXAMPLE, NAMESPACE, PACKAGE, Planned, catalog, csv, image, made_by_hand
 from support.shared_data import shared
 
@@ -49,7 +51,7 @@ def real_crd():
 
 
 @pytest.mark.parametrize(
-    ("given", "is_chosen"),
+    ("given", "is_olm"),
     [
         ({}, True),
         ({"objects": NO_OFFER}, False),
@@ -62,9 +64,9 @@ def real_crd():
         ({"gpu_operator_chart": "oci://mirror.example/gpu-operator", "objects": by_hand() | DOWN}, True),
     ],
 )
-def test_what_is_installed_keeps_its_installer_and_else_a_catalog_wins(given, is_chosen):
+def test_what_is_installed_keeps_its_installer_and_else_a_catalog_wins(given, is_olm):
     planned = Planned(**given)
-    assert (planned.is_chosen, planned.blockers) == (is_chosen, {})
+    assert (planned.is_olm, planned.blockers) == (is_olm, {})
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """Under CRI-O, whether the operator's pods and the CUDA sample reach a GPU depends on the release and on CDI."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import history, progress
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import history
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
 from ansible_collections.gpufleet.nvidia.plugins.modules import _cluster_verify
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator, outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
 from support.planning import render
 
 from tools import example_runtime

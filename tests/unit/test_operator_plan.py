@@ -1,8 +1,11 @@
 from dataclasses import asdict
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, operator, operator_driver, report
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import operator_driver
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
 
 from tools import example_fleet
 from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import teardown
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.unread import Asked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import teardown
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
 from support.approving import Run
 from support.saved_nodes import NFD
 

@@ -5,15 +5,13 @@ import json
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import (
-    node,
-    package_access,
-    package_export,
-    package_index,
-    package_lock,
-)
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror.lock import Lock
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.packages import access as package_access
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.packages import locked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import package_index
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.lock_file import Lock
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror import package_export
 
 from tools.example_facts import KERNEL, bare_host, plan_host, read_settings, working_driver
 
@@ -59,9 +57,7 @@ def planned(tmp_path):
         (tmp_path / "lock.json").write_text(Lock().text())
         chosen = {"gpu_mirror_lock_file": str(tmp_path / "lock.json"), "gpu_mirror_repository": URL}
         settings = read_settings(gpu_allow_reboot=True, **chosen | variables)
-        facts["packages"]["locked"] = package_lock.for_host(
-            section() if packages is None else packages, "a", facts, settings
-        )
+        facts["packages"]["locked"] = locked.for_host(section() if packages is None else packages, "a", facts, settings)
         return plan_host(facts, settings, **answers or {})
 
     return plan

@@ -3,13 +3,13 @@
 import signal
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import change as package_change
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import (
     dnf_manager,
-    package_change,
     pacman_manager,
     rpm_state,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.package_names import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.names import (
     upstream_version,
     without_credentials,
 )

@@ -8,15 +8,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import access, mirrored, prepare, rpm_state
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.dnf_manager import Dnf, parse_list
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.manager import Unresolvable
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.web import Site
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import access, mirrored, prepare, rpm_state
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.dnf_manager import Dnf, parse_list
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.manager import Unresolvable
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.web import Site
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._registry.access import Login
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._package_mirror import publishing
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._package_mirror.shelf import Shelf
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.package_export import Contents
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror.package_export import Contents
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.mirror import package_publishing
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.mirror.package_store import PackageStore
 from support.tls_web import LOGIN, TlsWeb
 
 SYSTEM = "debian-12-x86_64"
@@ -43,21 +43,21 @@ def wanted(*versions):
     return {SYSTEM: contents}
 
 
-def export(shelf, *versions):
+def export(package_store, *versions):
     """Returns the files that it had to take, and whether anything else changed."""
-    lacking = shelf.lacking(wanted(*versions))[SYSTEM]
+    lacking = package_store.lacking(wanted(*versions))[SYSTEM]
     for name in lacking:
-        shelf.take(SYSTEM, name, sha256(name), lambda path, name=name: path.write_bytes(content(name)))
-    return lacking, shelf.finish(wanted(*versions), is_trial=False)
+        package_store.take(SYSTEM, name, sha256(name), lambda path, name=name: path.write_bytes(content(name)))
+    return lacking, package_store.finish(wanted(*versions), is_trial=False)
 
 
-def publish(shelf, destination, is_trial=False):
-    return publishing.publish(shelf, destination, 2, is_trial, lambda _line: None)
+def publish(package_store, destination, is_trial=False):
+    return package_publishing.publish(package_store, destination, 2, is_trial, lambda _line: None)
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    filled = Shelf(tmp_path / "bundle")
+def package_store(tmp_path):
+    filled = PackageStore(tmp_path / "bundle")
     assert export(filled, "4:1~a") == ({"g++_4_1~a.deb"}, True)
     return filled
 
@@ -72,7 +72,7 @@ def web(tmp_path):
     (tmp_path / "www").mkdir()
     server = TlsWeb(tmp_path / "web", tmp_path / "www", port, LOGIN)
     server.url = f"https://127.0.0.1:{port}/gpu"
-    server.destination = publishing.Server(Site(server.url, AUTHORIZATION, server.ca.read_text()))
+    server.destination = package_publishing.Server(Site(server.url, AUTHORIZATION, server.ca.read_text()))
     yield server
     server.stop()
 
@@ -83,65 +83,65 @@ def mirror_of(web, repository, **changes):
         return mirrored.Mirror({"url": f"{web.url}/{SYSTEM}", **repository})
 
 
-def test_a_second_export_changes_nothing_and_a_later_one_takes_only_what_is_new(shelf):
-    listing = (shelf.folder / SYSTEM / "Packages").read_text()
+def test_a_second_export_changes_nothing_and_a_later_one_takes_only_what_is_new(package_store):
+    listing = (package_store.folder / SYSTEM / "Packages").read_text()
     assert listing.startswith("Package: g++\nVersion: 4:1~a\nDescription: A\n b\nFilename: ./g++_4_1~a.deb\nSize: 22\n")
-    assert export(shelf, "4:1~a") == (set(), False)
-    assert [shelf.finish(wanted(*versions), is_trial=True) for versions in (["4:1~a"], ["2"])] == [False, True]
-    assert export(shelf, "4:1~a", "2") == ({"g++_2.deb"}, True)
-    assert export(shelf, "2") == (set(), True)
-    assert [path.name for path in shelf.folder.rglob("*.deb")] == ["g++_2.deb"]
+    assert export(package_store, "4:1~a") == (set(), False)
+    assert [package_store.finish(wanted(*versions), is_trial=True) for versions in (["4:1~a"], ["2"])] == [False, True]
+    assert export(package_store, "4:1~a", "2") == ({"g++_2.deb"}, True)
+    assert export(package_store, "2") == (set(), True)
+    assert [path.name for path in package_store.folder.rglob("*.deb")] == ["g++_2.deb"]
 
 
 @pytest.mark.parametrize(("file", "taken"), [("g++_4_1~a.deb", 1), ("Packages", 0), (".g++_2.deb.partial", 0)])
-def test_an_export_repairs_its_folder(shelf, file, taken):
-    (shelf.folder / SYSTEM / file).write_text("damaged")
-    lacking, is_changed = export(shelf, "4:1~a")
+def test_an_export_repairs_its_folder(package_store, file, taken):
+    (package_store.folder / SYSTEM / file).write_text("damaged")
+    lacking, is_changed = export(package_store, "4:1~a")
     assert (len(lacking), bool(lacking) or is_changed) == (taken, True)
-    assert not [path for path in shelf.folder.rglob("*") if path.is_file() and path.read_text() == "damaged"]
+    assert not [path for path in package_store.folder.rglob("*") if path.is_file() and path.read_text() == "damaged"]
 
 
-def test_a_file_without_a_signed_checksum_is_not_trusted_beside_a_damaged_index(shelf):
+def test_a_file_without_a_signed_checksum_is_not_trusted_beside_a_damaged_index(package_store):
     unsigned = wanted("4:1~a")
     unsigned[SYSTEM].descriptions.clear()
-    assert shelf.lacking(unsigned) == {SYSTEM: set()}
-    shelf.index.write_text("{")
-    assert shelf.lacking(unsigned) == {SYSTEM: {"g++_4_1~a.deb"}}
-    assert shelf.lacking(wanted("4:1~a")) == {SYSTEM: set()}
+    assert package_store.lacking(unsigned) == {SYSTEM: set()}
+    package_store.index.write_text("{")
+    assert package_store.lacking(unsigned) == {SYSTEM: {"g++_4_1~a.deb"}}
+    assert package_store.lacking(wanted("4:1~a")) == {SYSTEM: set()}
 
 
-def test_the_systems_that_an_export_drops_are_named(shelf):
-    assert [shelf.leaving(it) for it in (wanted("2"), {}, {"other": Contents("apt")})] == [[], [], [SYSTEM]]
+def test_the_systems_that_an_export_drops_are_named(package_store):
+    assert [package_store.leaving(it) for it in (wanted("2"), {}, {"other": Contents("apt")})] == [[], [], [SYSTEM]]
 
 
-def test_a_file_that_arrives_altered_gets_no_name(shelf):
+def test_a_file_that_arrives_altered_gets_no_name(package_store):
     with pytest.raises(Blocked, match=r"g\+\+_2.deb was altered"):
-        shelf.take(SYSTEM, "g++_2.deb", sha256("g++_2.deb"), lambda path: path.write_text("other"))
-    assert not list(shelf.folder.rglob("*_2.deb*"))
+        package_store.take(SYSTEM, "g++_2.deb", sha256("g++_2.deb"), lambda path: path.write_text("other"))
+    assert not list(package_store.folder.rglob("*_2.deb*"))
 
 
-def test_dnf_s_repository_needs_its_tool_before_any_download(shelf, monkeypatch):
+def test_dnf_s_repository_needs_its_tool_before_any_download(package_store, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(Blocked, match="needs createrepo_c"):
-        shelf.lacking({"rocky-9.6-x86_64": Contents("dnf")})
+        package_store.lacking({"rocky-9.6-x86_64": Contents("dnf")})
 
 
-def test_a_served_folder_is_readable_under_a_strict_umask(shelf, tmp_path):
-    destination, umask = publishing.Folder(tmp_path / "served/gpu"), os.umask(0o077)
+def test_a_served_folder_is_readable_under_a_strict_umask(package_store, tmp_path):
+    destination, umask = package_publishing.Folder(tmp_path / "served/gpu"), os.umask(0o077)
     try:
-        assert (publish(shelf, destination, is_trial=True), (tmp_path / "served").exists()) == (5, False)
-        assert [publish(shelf, destination), publish(shelf, destination)] == [5, 0]
+        assert (publish(package_store, destination, is_trial=True), (tmp_path / "served").exists()) == (5, False)
+        assert [publish(package_store, destination), publish(package_store, destination)] == [5, 0]
     finally:
         os.umask(umask)
     assert {path.stat().st_mode & 0o777 for path in (tmp_path / "served").rglob("*")} == {0o644, 0o755}
 
 
-def test_an_upload_moves_only_what_is_lacking_and_an_earlier_lock_keeps_its_index(shelf, web, tmp_path):
-    assert [publish(shelf, web.destination), publish(shelf, web.destination)] == [5, 0]
+def test_an_upload_moves_only_what_is_lacking_and_an_earlier_lock_keeps_its_index(package_store, web, tmp_path):
+    assert [publish(package_store, web.destination), publish(package_store, web.destination)] == [5, 0]
     assert len(web.take("PUT")) == 5
-    earlier = shelf.repositories()[SYSTEM]
-    export(shelf, "4:1~b")
-    publish(shelf, web.destination)
+    earlier = package_store.repositories()[SYSTEM]
+    export(package_store, "4:1~b")
+    publish(package_store, web.destination)
     assert (web.folder / "gpu" / SYSTEM / "Packages").read_text().count("4:1~b") == 1
     index, mirror = earlier["indexes"][0], mirror_of(web, earlier)
     mirror.download(index | {"path": mirrored.BY_HASH + index["sha256"]}, str(tmp_path / "index"))
@@ -157,10 +157,10 @@ def test_an_upload_moves_only_what_is_lacking_and_an_earlier_lock_keeps_its_inde
         (lambda path: path.write_text("x" * 22), None, "is altered"),
     ],
 )
-def test_a_node_refuses_a_damaged_file_by_name(shelf, web, tmp_path, damage, while_planning, while_downloading):
-    publish(shelf, web.destination)
+def test_a_node_refuses_a_damaged_file_by_name(package_store, web, tmp_path, damage, while_planning, while_downloading):
+    publish(package_store, web.destination)
     damage(web.folder / "gpu" / SYSTEM / "g++_4_1~a.deb")
-    mirror, package = mirror_of(web, shelf.repositories()[SYSTEM]), ("g++", "4:1~a")
+    mirror, package = mirror_of(web, package_store.repositories()[SYSTEM]), ("g++", "4:1~a")
     with pytest.raises(Unresolvable, match=f"_4_1~a.deb {while_planning or while_downloading}"):
         mirror.require([package])
         mirror.download(mirror.files[package], str(tmp_path / "file"))
@@ -170,13 +170,13 @@ def test_a_node_refuses_a_damaged_file_by_name(shelf, web, tmp_path, damage, whi
 
 
 @pytest.mark.parametrize(("lacking", "said"), [("authorization", "401"), ("certificates", "CERTIFICATE_VERIFY_FAILED")])
-def test_a_wrong_login_or_ca_is_named(shelf, web, lacking, said):
-    mirror = mirror_of(web, shelf.repositories()[SYSTEM], **{f"mirror_{lacking}": None})
+def test_a_wrong_login_or_ca_is_named(package_store, web, lacking, said):
+    mirror = mirror_of(web, package_store.repositories()[SYSTEM], **{f"mirror_{lacking}": None})
     with pytest.raises(Unresolvable, match=said) as raised:
         mirror.require([("g++", "4:1~a")])
     assert raised.value.answer["problem"] == "mirror_unusable"
     with pytest.raises(Blocked, match=f"{said}.*gpu_mirror_repository_dir"):
-        publish(shelf, publishing.Server(mirror.site))
+        publish(package_store, package_publishing.Server(mirror.site))
 
 
 def test_private_cas_reach_key_downloads_and_programs_and_leave_nothing(web):

@@ -3,18 +3,17 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, system
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.package_names import digest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import (
-    driver_packages,
-    kernel_headers,
-    platforms,
-    records,
-    toolkit,
-)
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.driver_packages import Needs, Target
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.work import Work
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.names import digest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import host as system
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver import packages as driver_packages
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver.packages import Needs
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.toolkit import plan as toolkit
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import records
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import Target
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Work
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms import kernel_headers, linux
 from support.shared_data import shared
 
 from tools.example_facts import KERNEL, bare_host, plan_host, read_settings, working_driver
@@ -100,14 +99,14 @@ def test_the_default_plan(name):
 )
 def test_refusals(system_name, changes, phrase):
     facts = host(system_name, **changes)
-    assert not platforms.is_supported(facts)
+    assert not linux.is_supported(facts)
     with pytest.raises(Blocked, match=phrase):
-        platforms.identify(facts)
+        linux.identify(facts)
 
 
 def test_what_saved_nodes_can_tell():
-    assert all(platforms.covers(*found) for found in [("rocky", "9.3"), ("arch", ""), ("arch", "0"), ("amzn", "2")])
-    assert not any(platforms.covers(*found) for found in [("ubuntu", "20.04"), ("rhcos", "4.13"), ("", "")])
+    assert all(linux.covers(*found) for found in [("rocky", "9.3"), ("arch", ""), ("arch", "0"), ("amzn", "2")])
+    assert not any(linux.covers(*found) for found in [("ubuntu", "20.04"), ("rhcos", "4.13"), ("", "")])
 
 
 @pytest.mark.parametrize(
@@ -126,7 +125,7 @@ def test_a_mirror_on_arm64(system_name, driver, toolkit_folder):
 
 
 def test_each_key_is_the_one_that_its_file_is_named_after():
-    keys = [row.nvidia.key for row in platforms.PLATFORMS.values() if row.nvidia]
+    keys = [row.nvidia.key for row in linux.PLATFORMS.values() if row.nvidia]
     assert all(key.fingerprint.endswith(key.file.removesuffix(".pub").upper()) for key in keys)
 
 

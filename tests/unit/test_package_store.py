@@ -7,18 +7,18 @@ import signal
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import change as package_change
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import (
     dnf_manager,
     ledger,
-    package_change,
-    paths,
     prepare,
     progress,
     rpm_state,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.manager import Offer
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.manager import Offer
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.store import Store
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.store import Store
 
 ORDER = {"component": "driver", "released": [], "key": None, "way_back": ["nvidia=1"], "packages": ["nvidia=2"]}
 

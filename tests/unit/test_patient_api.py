@@ -1,8 +1,8 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import patient_api
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.api import Api
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api import patient_api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.client import Api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
 
 NODE, PATIENCE = "/api/v1/nodes/a", 900
 

@@ -7,16 +7,16 @@ import subprocess
 import sys
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import storage
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import (
     apt_manager,
-    compilers,
     dnf_manager,
-    package_change,
-    package_locks,
     pacman_manager,
-    storage,
 )
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import change as package_change
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import locks as package_locks
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import compilers
 
 HOLD = """import fcntl, os, sys
 file = open(sys.argv[1], "w")

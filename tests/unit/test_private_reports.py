@@ -4,8 +4,8 @@ import json
 import stat
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils import _secrets
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._redaction import redact
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared import secrets
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared.redaction import redact
 from lab.paths import PROJECT
 from support import controller_runs, saved_nodes
 from support.approving import Run
@@ -42,8 +42,8 @@ def env(name, value):
 )
 def test_a_secret_in_the_chart_values_is_in_neither_the_plan_nor_an_error(values):
     plan = Run("plan", "a", gpu_operator_values=values).plan
-    for text in (json.dumps(plan), _secrets.scrub(json.dumps(values), _secrets.find(values))):
-        assert _secrets.HIDDEN in text
+    for text in (json.dumps(plan), secrets.scrub(json.dumps(values), secrets.find(values))):
+        assert secrets.HIDDEN in text
         assert "hun" not in text
         assert "ter2" not in text
 
@@ -68,7 +68,7 @@ def test_a_quoted_log_keeps_a_urls_host_and_no_part_of_its_password(url):
     ids=json.dumps,
 )
 def test_what_only_resembles_a_secret_is_shown(values):
-    assert _secrets.hide(values) == values
+    assert secrets.hide(values) == values
 
 
 def test_an_approval_from_1_0_holds_where_more_is_hidden_now():

@@ -6,10 +6,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import node_gate, patient_api, pool_wait
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.api import Api
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api import patient_api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.client import Api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance import node_gate
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift import pool_wait
 from support import certificates, saved_nodes
 
 PATIENCE = 1200

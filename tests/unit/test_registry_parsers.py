@@ -4,7 +4,7 @@ import re
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._registry import headers, tag_order
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._registry.reference import Malformed, Reference, parse
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared.reference import Malformed, Reference, parse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

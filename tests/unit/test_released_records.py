@@ -4,11 +4,14 @@ import json
 from dataclasses import asdict
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, removal_facts, runtime_change
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _containerd_config as config
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import modprobe, progress, records
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import removal_facts
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import change as runtime_change
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver import modprobe, progress
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import containerd_config as config
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import records
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Work
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import host
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.work import Work
 
 from tools.example_facts import bare_host, read_settings, working_driver
 

@@ -2,12 +2,14 @@ import json
 from dataclasses import asdict
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import node_labels, origin
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.device_plugin import NODE_LABEL
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.node_labels import DEPLOY, OPERANDS, REMOVED
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.intent import OperatorPlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import fleet, rejoin, report
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack.device_plugin import NODE_LABEL
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import origin
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import node_labels
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes.node_labels import DEPLOY, OPERANDS, REMOVED
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import rejoin
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.intent import OperatorPlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import fleet, report
 
 from tools.example_facts import cluster, cluster_node, read_settings
 

@@ -1,7 +1,7 @@
 """The operator's driver pod unloads its module when it ends, and the removal's summary must say so."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import host, report
 
 from tools.example_facts import bare_host, read_settings, working_driver

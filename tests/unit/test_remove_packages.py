@@ -8,15 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
-    ledger,
-    package_removal,
-    packages,
-    pacman_manager,
-    paths,
-    removal,
-    removal_facts,
-)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, removal
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import removal_facts
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import choice as packages
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import ledger, pacman_manager
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import removal as package_removal
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError
 
 DEPENDS = {"driver": "lib, dkms", "lib": "driver", "dkms": "gcc", "gcc": "", "zfs": "dkms", "tool": "lib | gcc"}

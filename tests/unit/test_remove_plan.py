@@ -1,10 +1,10 @@
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _containerd_config as config
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.records import Record
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import containerd_config as config
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime.edits import HEADER
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.records import Record
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import host
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.runtime_edits import HEADER
 
 from tools import example_runtime
 from tools.example_facts import bare_host, read_settings, working_driver

@@ -2,9 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, runtime_change, toml_secrets
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _containerd_config as config
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._toml_edit import load
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import change as runtime_change
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import toml_secrets
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import containerd_config as config
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime.toml_edit import load
 
 SAMPLES = sorted((Path(__file__).parents[1] / "data/containerd").glob("*.toml"))
 KEYS = ["enable_cdi", "default_runtime_name", *config.HANDLER_KEYS]

@@ -4,10 +4,12 @@ import time
 from dataclasses import asdict
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import progress, readiness
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _ticker
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import rollout, summary
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import readiness
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible import ticker
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import summary
 
 from tools.example_facts import cluster, cluster_node, read_settings
 
@@ -86,8 +88,8 @@ def test_a_gpu_that_the_reboot_heals_is_no_failure(offered, is_met):
 def test_a_long_task_says_that_it_is_going_until_it_ends(monkeypatch):
     said = []
     for name in ("FIRST_SECONDS", "THEN_SECONDS"):
-        monkeypatch.setattr(_ticker, name, 0.01)
-    with _ticker.ticking(said.append, "gpu-1", "Reboot"):
+        monkeypatch.setattr(ticker, name, 0.01)
+    with ticker.ticking(said.append, "gpu-1", "Reboot"):
         while len(said) < 2:
             time.sleep(0.01)
     count = len(said)

@@ -2,14 +2,14 @@
 
 import pytest
 import tomlkit
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import (
     containerd,
     distributions,
     effective_config,
     kubelet,
-    runtime_units,
     toml_read,
 )
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import units as runtime_units
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lab.paths import PROJECT

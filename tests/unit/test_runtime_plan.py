@@ -2,9 +2,11 @@ import json
 
 import pytest
 import tomlkit
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import runtime, runtime_kinds, runtime_verify
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import kinds as runtime_kinds
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import plan as runtime
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.runtime import verify as runtime_verify
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 
 from tools import example_runtime
 from tools.example_facts import bare_host, read_settings, working_driver

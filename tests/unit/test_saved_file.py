@@ -5,8 +5,11 @@ import os
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import nfd, saved_file, saved_json, saved_text
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms import nfd
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import json_reader
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import reader as saved_file
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import text as saved_text
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from lab.paths import PROJECT
@@ -116,7 +119,7 @@ def test_the_made_up_file_is_what_a_yaml_loader_reads():
 def test_every_encoding_gives_the_same_text(read, monkeypatch, text, encoding):
     # So that characters and line ends straddle the chunks.
     monkeypatch.setattr(saved_text, "CHUNK_BYTES", 7)
-    monkeypatch.setattr(saved_json, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(json_reader, "CHUNK_BYTES", 1)
     (found,) = read(text.replace("\n", "\r\n").encode(encoding))
     assert found["metadata"]["annotations"] == {"nvidia.com/note": "Zo\xeb\u2019s \u20ac"}
 
@@ -168,7 +171,7 @@ def test_anchors_aliases_and_merge_keys(read):
 
 
 def test_brackets_in_json_strings_are_not_nesting(read, monkeypatch):
-    monkeypatch.setattr(saved_json, "CHUNK_BYTES", 7)
+    monkeypatch.setattr(json_reader, "CHUNK_BYTES", 7)
     note = '\\"' + "[{" * 200 + "\\"
     (found,) = read(json.dumps({"kind": "Node", "metadata": {"labels": {"a": note, "b": note}, "name": "n"}}))
     assert found["metadata"]["labels"] == {"a": note, "b": note}

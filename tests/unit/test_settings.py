@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator, settings
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import settings
 from lab.paths import PROJECT
 
 from tools.example_facts import read_settings

@@ -3,12 +3,14 @@ from dataclasses import asdict
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import mig, progress, sharing_configs
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import operator, outcome
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.intent import DEVICE_PLUGIN, OperatorPlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.sharing import host, review, slicing
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import mig, sharing_configs
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.intent import DEVICE_PLUGIN, OperatorPlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.sharing import host, review, slicing
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from support.planning import render_plugin
 
 from tools.example_facts import cluster, cluster_node, read_settings

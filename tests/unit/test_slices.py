@@ -1,8 +1,9 @@
 """Each slice of a job has an inventory with only its own hosts."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import cluster_claim, leases, patient_api
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api import patient_api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance import cluster_claim, leases
 from support.approving import SLICE, Run, nodes
 
 GPU = {"nvidia.com/gpu.present": "true"}

@@ -5,19 +5,18 @@ import os
 import signal
 import socket
 import sys
-from dataclasses import asdict
-from types import SimpleNamespace
 
-from ansible_collections.gpufleet.nvidia.plugins.action import _plan_fleet
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._fleet_planning import Parts
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import report, summary
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.intent import OperatorPlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.outcome import Outcome
-from support import controller_runs, planning
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.intent import OperatorPlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.outcome import Outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import summary
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan.parts import Parts
+from support import controller_runs
 from support.approving import Run, nodes
+from support.whole_plan import Fleet
 
-from tools.example_facts import read_settings
+from tools.example_facts import bare_host, read_settings
 
 
 def test_a_host_outside_the_limit_is_not_said_to_have_someone_elses_driver():
@@ -27,25 +26,13 @@ def test_a_host_outside_the_limit_is_not_said_to_have_someone_elses_driver():
     assert plan["values"]["driver"]["enabled"] is False
 
 
-def test_the_default_runtime_is_advised_only_where_it_is_not_set(tmp_path):
+def test_the_default_runtime_is_advised_only_where_it_is_not_set(tmp_path, monkeypatch):
     def shown(*has_default):
-        """The real action, with a cluster's stage that only says what the chart would."""
+        own = {name: {"gpu_runtime_default": name in has_default} for name in "ab"}
+        site = Fleet({name: bare_host(name) for name in own}, nodes("ab"), own, preview={"runtime_class": "nvidia"})
+        return " ".join(site.run().shown[0].split())
 
-        def plan_cluster(parts, *_arguments):
-            parts.intent, parts.outcome = OperatorPlan(), Outcome(preview=preview)
-
-        lines, settings = [], read_settings(gpu_report_dir=str(tmp_path))
-        hosts = {name: asdict(read_settings(gpu_runtime_default=name in has_default)) for name in "ab"}
-        action = _plan_fleet.ActionModule.__new__(_plan_fleet.ActionModule)
-        action.variables = {"groups": {}, "ansible_play_hosts_all": [], "ansible_play_hosts": []}
-        action._task, action.show, action._plan_cluster = SimpleNamespace(check_mode=True), lines.append, plan_cluster
-        action.settings = lambda: (settings, [])
-        checked = [{"host": name, "gpu": gpu, "blockers": [], "cautions": []} for name, gpu in hosts.items()]
-        given = {"settings": checked, "survey": {"cluster": nodes("ab")}, "nodes": [], "scope": ["cluster"]}
-        action.act(given | {"will_apply": False, "rollback": False})
-        return " ".join(lines[0].split())
-
-    preview = planning.preview_of([], "v26.7.0", {}) | {"runtime_class": "nvidia"}
+    monkeypatch.chdir(tmp_path)
     assert "runtimeClassName: nvidia, or gpu_runtime_default=true" in shown("a")
     assert "runtimeClassName: nvidia, except where" in shown("a", "b")
 

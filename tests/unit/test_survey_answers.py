@@ -5,8 +5,8 @@ import re
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import settings
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import settings
 from lab.paths import PROJECT
 from support.approving import as_awx_passes
 

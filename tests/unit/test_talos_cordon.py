@@ -1,8 +1,8 @@
 """Who drains a Talos node, and whose cordon survives. talosctl 1.13 uncordons whatever it has drained."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _talos_rollout, _talos_turn
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import talos as drain
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos_rollout, talos_turn
 from lab.standins import talosctl
 from support.talos_fleet import codes, site  # noqa: F401
 
@@ -22,8 +22,8 @@ def take_turn(site, evict="all"):
         site["node"].save(cordoned=evict != "none" and state in ("out", "hold"))
         return {"is_unfinished": False}
 
-    change = _talos_rollout.Change(plan, reboot_timeout=0, verify_timeout=0)
-    _talos_turn.run(change, move, lambda: None)
+    change = talos_rollout.Change(plan, reboot_timeout=0, verify_timeout=0)
+    talos_turn.run(change, move, lambda: None)
     return change, found
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._registry.transport import Limits
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._talos.factory import Factory, FactoryError
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.talos import schematic
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._schematics import schematic
 from lab.standins.image_factory import RELEASES, ImageFactory
 
 ABSENT = "0" * 64

@@ -3,8 +3,8 @@ from dataclasses import asdict
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._talos.talosctl import Talosctl, TalosError
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.talos import installer
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.talos import installer
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from lab.standins import talosctl
 from lab.talos import HGX, OWN_SCHEMATIC
 from support.talos_fleet import codes, schematic_with, site  # noqa: F401

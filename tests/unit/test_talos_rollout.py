@@ -4,9 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.action import _talos_apply
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _talos_planning, _talos_rollout
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.talos import batches, modules
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.talos import batches, modules
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos_rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import talos as talos_planning
 from lab.talos import HGX
 from support.talos_fleet import codes, schematic_with, site  # noqa: F401
 
@@ -72,7 +73,7 @@ def test_a_node_that_talosctl_may_have_left_cordoned_is_named(site, version, is_
 
 def test_a_slow_upgrade_that_worked_survives_a_missed_answer(site, monkeypatch):
     site.add()
-    plan, upgrade = site.plan(), _talos_rollout.Talosctl.upgrade
+    plan, upgrade = site.plan(), talos_rollout.Talosctl.upgrade
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, sleep=lambda _seconds: site["node"].save(faults=[]))
 
     def slowly(*arguments):
@@ -80,9 +81,9 @@ def test_a_slow_upgrade_that_worked_survives_a_missed_answer(site, monkeypatch):
         clock.now = 700
         site["node"].save(faults=["unreachable"])
 
-    monkeypatch.setattr(_talos_rollout, "time", clock)
-    monkeypatch.setattr(_talos_rollout.Talosctl, "upgrade", slowly)
-    change = _talos_rollout.Change(plan, reboot_timeout=600, verify_timeout=0)
+    monkeypatch.setattr(talos_rollout, "time", clock)
+    monkeypatch.setattr(talos_rollout.Talosctl, "upgrade", slowly)
+    change = talos_rollout.Change(plan, reboot_timeout=600, verify_timeout=0)
     change.run()
     assert change.problem is None
 
@@ -116,7 +117,7 @@ def test_verification_asks_the_node(site):
     site.add()
 
     def problems():
-        return _talos_planning.problems(site.plan(scope=["verify"]), site.settings())
+        return talos_planning.problems(site.plan(scope=["verify"]), site.settings())
 
     assert "no NVIDIA module extension" in problems()[0]
     site.converge()
@@ -128,7 +129,7 @@ def test_verification_asks_the_node(site):
 def test_a_fabric_manager_that_soon_fails_is_caught(site, monkeypatch):
     site.add(pci=HGX)
     clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _seconds: site["node"].save(faults=["service"]))
-    monkeypatch.setattr(_talos_rollout, "time", clock)
+    monkeypatch.setattr(talos_rollout, "time", clock)
     assert "ext-nvidia-fabricmanager is not running" in site.apply(site.plan()).problem
 
 

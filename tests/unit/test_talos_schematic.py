@@ -11,7 +11,7 @@ from ansible.errors import AnsibleFilterError
 from ansible.parsing.dataloader import DataLoader
 from ansible_collections.gpufleet.nvidia.plugins.filter.talos_schematic import talos_schematic
 from ansible_collections.gpufleet.nvidia.plugins.filter.talos_schematic_id import talos_schematic_id
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.talos import schematic
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._schematics import schematic
 from lab.paths import PROJECT
 from lab.standins import image_factory
 

@@ -2,11 +2,11 @@ from dataclasses import asdict
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cluster import progress
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _talos_turn
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Finding
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import talos
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Finding
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.node import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos_turn
 
 from tools.example_facts import cluster, cluster_node, read_settings
 
@@ -44,5 +44,5 @@ def test_only_a_node_that_may_be_broken_is_held(refused, problem, expected):
         return {"failed": state == refused, "msg": "No.", "is_unfinished": False}
 
     change = SimpleNamespace(work={}, changed=False, problem=None, run=upgrade)
-    _talos_turn.run(change, move, lambda: None)
+    talos_turn.run(change, move, lambda: None)
     assert (" ".join(seen), bool(change.problem)) == (expected, bool(refused or problem))

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils import _unpacked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible import unpacked
 from lab.paths import PROJECT
 
 
@@ -34,6 +34,6 @@ def test_a_relative_path_in_the_plays_environment_starts_at_the_playbook_and_not
 
 
 def test_a_module_that_gives_no_result_is_a_failure_with_its_last_words(tmp_path):
-    result = _unpacked.run("absent", {"text": "x" * 200_000}, {}, str(tmp_path), print)
+    result = unpacked.run("absent", {"text": "x" * 200_000}, {}, str(tmp_path), print)
     assert result["failed"]
     assert "absent ended with status 1 and no result. ImportError: No module named" in result["msg"]

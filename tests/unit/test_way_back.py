@@ -1,11 +1,10 @@
 """A made-up node goes through changes of driver, failures and rollbacks. Only the planner and the store are real."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import (
-    paths,
-)
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import records, toolkit
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.toolkit import plan as toolkit
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import records
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from support.driver_changes import STEPS, Node, any_key  # noqa: F401
 
 from tools import example_packages

@@ -7,11 +7,18 @@ import shutil
 import signal
 from typing import Any, Dict, List, Optional, Tuple
 
-from . import devices, ledger, package_locks, package_removal, packages, paths, runtime_change, store, system
+from . import paths
 from .atomic import write
-from .manager import change
-from .removal_facts import INITRAMFS_PENDING, REBOOT_PENDING, SERVICES
+from .facts.removal_facts import INITRAMFS_PENDING, REBOOT_PENDING, SERVICES
+from .packages import choice as packages
+from .packages import ledger, store
+from .packages import locks as package_locks
+from .packages import removal as package_removal
+from .packages.manager import change
+from .runtime import change as runtime_change
+from .runtime import devices
 from .shell import NodeError, last_lines, run
+from .system import host as system
 
 # Each before those that it uses.
 MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_peermem", "nvidia_uvm", "nvidia")

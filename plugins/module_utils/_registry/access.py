@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from .reference import DOCKER_HUB
+from .._shared.reference import DOCKER_HUB
 
 DOCKER_HUB_API = "registry-1.docker.io"
 DEFAULT_PORTS = {"http": 80, "https": 443}

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from .._shared.reference import Reference
 from . import files, manifests, tag_list, tag_order
 from .access import Access, canonical_host
 from .docker_config import DockerConfig
 from .errors import Status, Unavailable
-from .reference import Reference
 from .repository import Repository
 from .transport import Limits, Transport
 

@@ -11,9 +11,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from .._shared.reference import DOCKER_HUB
 from .access import Login, canonical_host
 from .errors import BadOption
-from .reference import DOCKER_HUB
 
 HELPER_TIMEOUT = 20
 # The protocol of github.com/docker/docker-credential-helpers.

@@ -6,7 +6,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
-from . import reference
+from .._shared import reference
 from .connections import Reply
 from .errors import Unavailable
 from .repository import Repository

@@ -10,8 +10,8 @@ from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from .. import _secrets
-from . import docker_config, manifests, reference
+from .._shared import reference, secrets
+from . import docker_config, manifests
 from .access import Access, Login, canonical_host, entry_for
 from .client import Wanted
 from .errors import BadOption
@@ -64,7 +64,7 @@ def _parse(text: str) -> reference.Reference:
     try:
         return reference.parse(text)
     except reference.Malformed as error:
-        raise BadOption(f"{_secrets.hide(text)!r} is not an image reference, because {error}.") from None
+        raise BadOption(f"{secrets.hide(text)!r} is not an image reference, because {error}.") from None
 
 
 def _kind(value: Any) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from . import headers, reference
+from .._shared import reference
+from . import headers
 from .errors import Unavailable
 from .repository import Repository
 from .transport import resolve

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._node import pci
+from .._node.system import pci
 from .talosctl import Talosctl, TalosError
 
 OLDEST = (1, 6)

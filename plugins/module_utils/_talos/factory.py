@@ -9,13 +9,14 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from .._registry import libraries, manifests, options, reference
+from .._registry import libraries, manifests, options
 from .._registry.access import Access, Origin, canonical_host
 from .._registry.client import Client, Verdict
 from .._registry.connections import Reply, Request
 from .._registry.errors import BadOption, Unavailable
 from .._registry.repository import Repository
 from .._registry.transport import Limits, Transport
+from .._shared import reference
 
 SETTING = "gpu_talos_factory"
 # The first request for a Talos version makes the factory download that version's list of extensions.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from ...module_utils._registry import reference
+from ...module_utils._shared import reference
 from . import labels, naming, releases
 from .cluster import Cluster, Node, Section, is_on, name_of, names, section, strings, text
 from .naming import Source

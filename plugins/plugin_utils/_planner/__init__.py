@@ -1,1 +1,1 @@
-"""Pure decisions: facts, settings and tables go in, and a plan comes out."""
+"""Put the hosts' and the components' decisions together: the whole plan, its order and its approval."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils._cluster import leases
-from .facts import Cluster
-from .findings import Finding, Verdict
-from .intent import OPERATOR, OperatorPlan, helm_release
-from .node import NodePlan
-from .outcome import Outcome
-from .settings import Settings
-from .work import PlatformWork
+from ...module_utils._kube.maintenance import leases
+from .._components.intent import OPERATOR, OperatorPlan, helm_release
+from .._components.outcome import Outcome
+from .._model.facts import Cluster
+from .._model.findings import Finding, Verdict
+from .._model.node_plan import NodePlan
+from .._model.work import PlatformWork
+from .._settings.settings import Settings
 
 # [verb, API group, resource, namespace]
 Right = list[str]

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils import _secrets
-from . import access, findings, gpu_count, kernel_change, sample_driver
-from .facts import Cluster
-from .findings import Finding
-from .intent import OPERATOR, OperatorPlan
-from .network import notes
-from .node import NodePlan
-from .outcome import Outcome
+from ...module_utils._shared import secrets
+from .._components.intent import OPERATOR, OperatorPlan
+from .._components.outcome import Outcome
+from .._host import gpu_count, kernel_change
+from .._model import findings
+from .._model.facts import Cluster
+from .._model.findings import Finding
+from .._model.node_plan import NodePlan
+from .._model.work import PlatformWork
+from .._settings.settings import Settings
+from . import access, network_notes, sample_driver
 from .rollout import Rollout
-from .settings import Settings
-from .work import PlatformWork
 
 FORMAT = 1
 PUBLIC = (
@@ -71,7 +72,7 @@ def assemble(
         + rollout.warnings
         + [finding.on(node.name) for node in nodes for finding in node.warnings]
     )
-    warnings += notes.warnings(settings, cluster, nodes) if settings else []
+    warnings += network_notes.warnings(settings, cluster, nodes) if settings else []
     checks = gpu_count.judge(nodes)
     if settings:
         checks.add(sample_driver.judge(settings.verify_image, nodes, outcome.preview if outcome else None))
@@ -87,7 +88,7 @@ def assemble(
         plan["component"] = intent.component
         plan["images"] = [image.entry() for image in outcome.pulls]
         values = preview["values"] if preview else intent.values(settings)
-        plan["values"] = _secrets.hide(values)
+        plan["values"] = secrets.hide(values)
         plan["cluster"] = {
             "server": None if cluster["is_saved"] else cluster["server"],
             "nodes_file": settings.plan_nodes_file,

@@ -1,139 +1,29 @@
-"""One node's plan."""
+"""Plan one host, from its driver, toolkit and runtime."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import asdict
 
-from ...module_utils._cluster import progress
-from ...module_utils._node.pci import PASSED_THROUGH
-from . import (
-    driver,
-    fabric,
-    findings,
-    gpu_count,
-    host_warnings,
-    ignored_on_host,
-    kernel_change,
-    nfd,
-    ownership,
-    persistence,
-    platforms,
-    preconditions,
-    records,
-    runtime,
-    toolkit,
-    way_back,
-)
+from ...module_utils._kube.nodes import progress
+from ...module_utils._node.system.pci import PASSED_THROUGH
+from .._host import gpu_count, ignored_settings, kernel_change, preconditions
+from .._host import warnings as host_warnings
+from .._host.driver import fabric, ownership, persistence, way_back
+from .._host.driver import plan as driver
+from .._host.runtime import network
+from .._host.runtime import plan as runtime
+from .._host.toolkit import plan as toolkit
+from .._model import records
+from .._model.facts import Cluster, ClusterNode, NodeFacts
+from .._model.findings import Blocked, Finding
+from .._model.node_plan import NodePlan, Target
+from .._model.package_facts import Answer
+from .._model.work import DISRUPTIONS, Work
+from .._platforms import linux, nfd
+from .._platforms.node_lookup import find_node, not_in_cluster
+from .._settings.settings import Settings
 from .drain import safety
-from .facts import Cluster, ClusterNode, NodeFacts
-from .findings import Blocked, Finding
-from .network import host as network
-from .package_facts import Answer
-from .settings import Settings
-from .work import DISRUPTIONS, Work
-
-HOST_PARTS = ("driver", "toolkit", "runtime")
-PARTS = (*HOST_PARTS, "talos")
-
-
-@dataclass
-class NodePlan:
-    host: str
-    # The Node's name, where the cluster was read and has one for this host.
-    node: str | None = None
-    system: str = ""
-    # The labels that NFD would make of the host's facts.
-    features: dict[str, str] = field(default_factory=dict)
-    gpus: list[str] = field(default_factory=list)
-    driver: dict[str, str | None] = field(default_factory=lambda: {"source": None, **asdict(driver.Target())})
-    toolkit: dict[str, str | None] = field(default_factory=lambda: {"source": None, "version": None})
-    reason: str = ""
-    steps: list[str] = field(default_factory=list)
-    disruption: str = "none"
-    allocatable: int | dict[str, int | None] | None = None
-    # A step would take the GPUs from running pods.
-    needs_idle: bool = False
-    # Set if a Talos node is to be rebooted.
-    old_boot_id: str | None = None
-    work: dict[str, dict[str, Any]] = field(default_factory=lambda: {part: {"steps": []} for part in PARTS})
-    package_requests: dict[str, Any] = field(default_factory=dict)
-    blockers: list[Finding] = field(default_factory=list)
-    warnings: list[Finding] = field(default_factory=list)
-    # "talos" or "okd" for a node that is never logged in to.
-    platform: str | None = None
-    # Whether nvidia will be the runtime's default handler. None where the host's runtime was not read.
-    nvidia_is_default: bool | None = None
-    # The driver that is loaded, or installed, before the run.
-    found_driver: str | None = None
-    # The running kernel, and the next boot's.
-    kernels: list[str] = field(default_factory=list)
-    # What gpu_count.plan returned.
-    gpu_count: dict[str, Any] = field(default_factory=dict)
-    # Hooks of _gpu_rolling: around the host's steps, and in a pass after the cluster's. Each has a `kind`.
-    early: dict[str, Any] | None = None
-    late: dict[str, Any] | None = None
-    # The host's gpu_drain_* and gpu_sharing_* settings, and gpu_allow_reboot.
-    drain: dict[str, Any] = field(default_factory=dict)
-    sharing: dict[str, Any] = field(default_factory=dict)
-    allow_reboot: bool = False
-    # The host's boot id, machine id and system UUID, to prove that it is that Node.
-    machine: dict[str, str] = field(default_factory=dict)
-    # These two go into plan.json as they are.
-    talos: dict[str, Any] | None = None
-    images: list[dict[str, Any]] = field(default_factory=list)
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> NodePlan:
-        typed: dict[str, Any] = {kind: findings.from_data(data[kind]) for kind in ("blockers", "warnings")}
-        return cls(**data | typed)
-
-    @property
-    def name(self) -> str:
-        return self.node or self.host
-
-    def moves_to(self, owner: str) -> dict[str, Any] | None:
-        """The record of that move, if it is planned."""
-        hooks = (hook for hook in (self.early, self.late) if hook and hook["kind"] == f"to_{owner}")
-        return next((dict(hook["record"]) for hook in hooks), None)
-
-    def include(self, part: str, plan_work: Callable[[], Work]) -> None:
-        """A part that is blocked does not keep the others from being planned."""
-        try:
-            work = plan_work()
-        except Blocked as error:
-            work = Work(blockers=error.findings)
-        self.steps += work.steps
-        self.work[part] = {"steps": work.steps, **work.actions}
-        self.disruption = max(self.disruption, work.disruption, key=DISRUPTIONS.index)
-        self.blockers += work.blockers
-        self.warnings += work.warnings
-        if work.package_request:
-            self.package_requests[part] = work.package_request
-
-
-def find_node(cluster: Cluster, settings: Settings, names: Iterable[str]) -> ClusterNode | None:
-    """By name, then by a short name or an address that only one Node has."""
-    if settings.node_name:
-        return cluster["nodes"].get(settings.node_name)
-    wanted = [name.lower() for name in names if name]
-    if exact := next((name for name in wanted if name in cluster["nodes"]), None):
-        return cluster["nodes"][exact]
-    for name in wanted:
-        matches = [
-            node
-            for node in cluster["nodes"].values()
-            if name in (node["name"].split(".")[0], *node["addresses"]) or name.split(".")[0] == node["name"]
-        ]
-        if len(matches) == 1:
-            return matches[0]
-    return None
-
-
-def not_in_cluster(cluster: Cluster, name: str) -> Finding:
-    fix = "Join it first, give its Node's name in gpu_node_name, or set gpu_cluster_enabled=false for it."
-    return Finding("not_in_cluster", f"The cluster at {cluster['server']} has no Node for {name}.", fix)
 
 
 def plan_host(
@@ -198,12 +88,12 @@ def _plan_parts(
         owner = ownership.Owner("operator", f"this release cannot install a driver on {plan.system or 'that system'}")
     toolkit_source = toolkit.source(facts, settings, owner.source, node)
     if "host" in (owner.source, toolkit_source):
-        platforms.identify(facts)
+        linux.identify(facts)
     plan.driver["source"], plan.reason = owner.source, owner.reason
     plan.toolkit.update(source=toolkit_source, version=toolkit.installed_version(facts))
     if module := ownership.module_on_host(facts):
         plan.found_driver = module["version"]
-        plan.driver.update(asdict(driver.Target(module["version"].split(".")[0], **module)))
+        plan.driver.update(asdict(Target(module["version"].split(".")[0], **module)))
 
     def plan_driver() -> Work:
         if going_back == "rollback" and owner.source != "host":
@@ -235,10 +125,10 @@ def _plan_parts(
         plan.include("driver", plan_driver)
         plan.blockers += fabric.kernel_obstacles(facts, plan.work["driver"].get("install", []))
         plan.warnings += owner.warnings + _ignored_options(settings, owner.source)
-        plan.warnings += ignored_on_host.of_driver(settings, owner.source, module)
+        plan.warnings += ignored_settings.of_driver(settings, owner.source, module)
         plan.warnings += host_warnings.of_driver(facts, settings, plan.gpus, record, plan.driver)
     if "toolkit" in scope:
-        plan.warnings += ignored_on_host.of_toolkit(settings, toolkit_source)
+        plan.warnings += ignored_settings.of_toolkit(settings, toolkit_source)
     if "toolkit" in scope and toolkit_source == "host":
         plan.include("toolkit", plan_toolkit)
     if "runtime" in scope:
@@ -263,7 +153,7 @@ def _falls_to_operator(facts: NodeFacts, settings: Settings) -> bool:
     """Only where a missing image would stop the run, and the operator's toolkit finds the runtime by itself."""
     is_free = settings.driver_source == "auto" and not records.read(facts, "driver")
     is_safe = settings.image_check == "strict" and runtime.suits_operator(facts)
-    return is_free and is_safe and not platforms.is_supported(facts)
+    return is_free and is_safe and not linux.is_supported(facts)
 
 
 def _no_gpu(facts: NodeFacts) -> Finding:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._cluster.device_plugin import NODE_LABEL
-from . import features
+from ...module_utils._kube.gpu_stack.device_plugin import NODE_LABEL
+from .._model.facts import Cluster, ClusterNode
+from .._model.findings import Verdict
+from .._model.node_marks import is_unfinished
+from .._model.node_plan import HOST_PARTS, NodePlan
+from .._model.work import DISRUPTIONS
+from .._platforms import features
 from .drain import safety, service, talos
-from .facts import Cluster, ClusterNode
-from .findings import Verdict
-from .node import HOST_PARTS, NodePlan
-from .work import DISRUPTIONS
 
 FINISH = "verify the change that an earlier run left unfinished"
 HARMFUL = ("drain", "reboot")
@@ -110,7 +111,7 @@ def _found(node: NodePlan, cluster: Cluster | None) -> ClusterNode | None:
 
 def _is_unfinished(node: NodePlan, cluster: Cluster | None) -> bool:
     found = _found(node, cluster)
-    return bool(node.work["driver"].get("unsettled") or (found and service.is_unfinished(found)))
+    return bool(node.work["driver"].get("unsettled") or (found and is_unfinished(found)))
 
 
 def _turn(roll: Roll, node: NodePlan, change: dict[str, Any], cluster: Cluster | None) -> list[str]:
@@ -165,7 +166,7 @@ def _kind(node: NodePlan, turn: dict[str, Any]) -> tuple[object, ...]:
 
 def _order(roll: Roll, members: list[NodePlan], room: int, cluster: Cluster | None) -> None:
     # These are out of service already, so they need no room.
-    out = [node for node in members if (found := _found(node, cluster)) and service.is_unfinished(found)]
+    out = [node for node in members if (found := _found(node, cluster)) and is_unfinished(found)]
     unfinished = [node for node in members if roll.turns[node.host]["is_unfinished"]]
     first_of_kind: dict[tuple[object, ...], str] = {}
     for node in out + unfinished + members:

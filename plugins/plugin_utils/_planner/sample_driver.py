@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from . import hardware
-from .facts import Preview
-from .findings import Finding, Verdict
-from .node import NodePlan
+from .._model import hardware
+from .._model.facts import Preview
+from .._model.findings import Finding, Verdict
+from .._model.node_plan import NodePlan
 
 # From NVIDIA_REQUIRE_CUDA in NVIDIA's CUDA 12.5 images. The older branches are listed for every brand but GeForce
 # and Titan. A mirror keeps the tag.

@@ -79,7 +79,7 @@ shown: |2-
     Fix: Change devicePlugin.version in gpu_operator_values, or the repository beside it, to an image that
       exists. If another registry has it, name that in gpu_registry_mirrors.
 
-  The plan is in /playbooks/plan.json
+  The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
   format: 1
   component: gpu-operator

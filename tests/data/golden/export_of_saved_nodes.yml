@@ -32,7 +32,7 @@ shown: |2-
       your own repository in driver.repoConfig.configMapName, whose files have the names of the image's and so
       replace them.
 
-  The plan is in /playbooks/plan.json
+  The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
   format: 1
   component: gpu-operator

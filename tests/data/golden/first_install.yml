@@ -69,7 +69,7 @@ shown: |2-
 
   Fingerprint sha256:f2e5c5277ae487dc88c9eecb37fc105843fe22e17da934b59412152a23dc6ebe
 
-  The plan is in /playbooks/plan.json
+  The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
   format: 1
   component: gpu-operator

@@ -45,7 +45,7 @@ shown: |2-
 
   Fingerprint sha256:68ee37bd6ab5564508dbeb552eff07a96cfd1853e22d0f2d6e599354c6d08555
 
-  The plan is in /playbooks/plan.json
+  The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
   format: 1
   component: gpu-operator

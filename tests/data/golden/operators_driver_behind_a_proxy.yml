@@ -30,7 +30,7 @@ shown: |2-
 
   Fingerprint sha256:2850a7ce5c7301dc07da7e8cd04f8577744e12301119cffdd1fa3b879ff6d6cf
 
-  The plan is in /playbooks/plan.json
+  The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
   format: 1
   component: gpu-operator

@@ -41,7 +41,7 @@ shown: |2-
 
   Fingerprint sha256:a206821a85136f2362462b4ab8aec4f9b77085ecdc633d61d20a2dadb48f6195
 
-  The plan is in /playbooks/plan.json
+  The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
   format: 1
   component: gpu-operator

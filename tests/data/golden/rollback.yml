@@ -1,7 +1,7 @@
 shown: |2
 
-  NODES  SYSTEM        GPUS               DRIVER                TOOLKIT  DISRUPTION  STEPS
-  a      ubuntu 24.04  1 x Hopper (2330)  host 580.126.20 open  host     reboot      6
+  NODES  SYSTEM        GPUS               DRIVER                TOOLKIT       DISRUPTION  STEPS
+  a      ubuntu 24.04  1 x Hopper (2330)  host 580.126.20 open  preinstalled  reboot      8
 
   a: the driver's source is host (this collection installed the driver)
     - cordon the node until it is verified
@@ -10,13 +10,17 @@ shown: |2
     - build the open module for 6.8.0-90-generic
     - reboot, because the open module 580.178.04 is loaded
     - run nvidia-persistenced
+    - add the nvidia handler and CDI to /etc/containerd/config.toml
+    - restart containerd
 
   Using https://cluster.example:6443 as an identity that the server does not name
     The server's certificate is not verified.
 
-  BLOCKER toolkit_missing on a
-    nvidia-container-runtime is not installed.
-    Fix: Run gpu_toolkit first.
+  WARNING toolkit_old on a
+    nvidia-ctk is missing, so no CDI spec or /dev/char links are kept.
+    Fix: Set gpu_toolkit_version to 1.14.6 or later.
+
+  Fingerprint sha256:37d65bc154c30573e8731436f69d4b4d316e182830a8bee474736c9de160c368
 plan.json: null
 files on hosts:
   a:

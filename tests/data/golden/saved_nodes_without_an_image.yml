@@ -45,7 +45,7 @@ shown: |2-
       NFD's labels, to the version. Its repository shows no tags.
     Fix: Set gpu_driver_source=host.
 
-  The plan is in /playbooks/plan.json
+  The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
   format: 1
   component: gpu-operator

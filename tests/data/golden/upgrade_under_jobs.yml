@@ -43,7 +43,7 @@ shown: |2-
 
   Fingerprint sha256:76fabceba0e78f9676bdd3d5635f7ad0a18f9f53f76114503d0f2a2b91a09967
 
-  The plan is in /playbooks/plan.json
+  The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
   format: 1
   component: gpu-operator

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ....module_utils._cluster import controller_place, machine, progress
-from ..facts import Cluster, NodeFacts
-from ..findings import Finding
-
-if TYPE_CHECKING:
-    from ..node import NodePlan
+from ....module_utils._kube.nodes import controller_place, machine, progress
+from ..._model.facts import Cluster, NodeFacts
+from ..._model.findings import Finding
+from ..._model.node_plan import NodePlan
 
 # Each has a kubelet inside.
 DISTRIBUTIONS = ("k3s", "rke2", "microk8s", "k0s")

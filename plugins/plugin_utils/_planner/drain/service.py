@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from typing import Any, cast
 
-from ....module_utils._cluster import controller_place, eviction, leases, machine, nodes, operands, progress, tenants
-from ....module_utils._cluster.errors import ClusterError
-from ..facts import Cluster, ClusterNode
-from ..findings import Finding, Verdict, some
-from ..node import NodePlan
-from ..work import Work
+from ....module_utils._kube.api.errors import ClusterError
+from ....module_utils._kube.maintenance import eviction, leases
+from ....module_utils._kube.nodes import controller_place, machine, operands, progress, projection, tenants
+from ..._model.facts import Cluster, ClusterNode
+from ..._model.findings import Finding, Verdict, some
+from ..._model.node_marks import is_unfinished
+from ..._model.node_plan import NodePlan
+from ..._model.work import Work
 from . import safety
 
 OPT_INS = {"drain_bare_pod": "delete_bare_pods", "drain_emptydir": "delete_emptydir_data"}
-
-
-def is_unfinished(cluster_node: ClusterNode) -> bool:
-    return progress.ANNOTATION in cluster_node["annotations"]
 
 
 def plan(node: NodePlan, disruption: str, ends_all_pods: bool, cluster: Cluster | None) -> Work:
@@ -119,7 +117,7 @@ def room(limit: int, cluster: Cluster | None, fleet: list[str], changing: list[s
     if not cluster or not changing:
         return limit, Verdict()
     known = cluster["nodes"]
-    out = nodes.out_of_service(cast(dict[str, dict[str, Any]], known), fleet)
+    out = projection.out_of_service(cast(dict[str, dict[str, Any]], known), fleet)
     lasting = {name: why for name, why in out.items() if not _comes_back(known[name], name in changing)}
     waiting = [name for name in changing if name not in out]
     left = limit - len(lasting)
@@ -130,7 +128,7 @@ def room(limit: int, cluster: Cluster | None, fleet: list[str], changing: list[s
     fix = "Bring them back (a run that includes an unfinished node finishes it), or raise gpu_max_unavailable."
     if left > 0:
         return left, Verdict(warnings=[Finding("little_room", message, fix)] if len(waiting) > left else [])
-    if sum(why != nodes.UPGRADING for why in lasting.values()) < limit:
+    if sum(why != projection.UPGRADING for why in lasting.values()) < limit:
         return 1, Verdict(warnings=[Finding("little_room", message, "The run waits for the operator.")])
     return 1, Verdict([Finding("no_room", message, fix, waiting)])
 

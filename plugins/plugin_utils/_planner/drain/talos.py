@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ..facts import Cluster
-from ..node import NodePlan
+from ..._model.facts import Cluster
+from ..._model.node_marks import is_unfinished
+from ..._model.node_plan import NodePlan
 from . import service
 
 
@@ -12,7 +13,7 @@ def plan(nodes: list[NodePlan], cluster: Cluster) -> list[str]:
     changing = []
     for node in nodes:
         talos, found = node.work["talos"], cluster["nodes"].get(node.node or "")
-        if not found or "talosctl" not in talos or (node.disruption == "none" and not service.is_unfinished(found)):
+        if not found or "talosctl" not in talos or (node.disruption == "none" and not is_unfinished(found)):
             continue
         # These two are for gpu_talos on its own, which does not drain.
         node.warnings = [warning for warning in node.warnings if warning.code != "talos_not_drained"]
@@ -23,6 +24,6 @@ def plan(nodes: list[NodePlan], cluster: Cluster) -> list[str]:
         node.blockers, node.warnings = node.blockers + work.blockers, node.warnings + work.warnings
         node.steps = work.steps + node.steps
         talos |= {"steps": work.steps + talos["steps"], "order": work.actions}
-        talos["is_unfinished"] = service.is_unfinished(found)
+        talos["is_unfinished"] = is_unfinished(found)
         changing.append(found["name"])
     return changing

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ....module_utils._cluster import mirrors
-from ..findings import Finding
-from ..node import NodePlan
-from ..settings import Settings
-from .lock import Chart, Image, Installer, Lock
+from ....module_utils._registry import mirrors
+from ..._model.findings import Finding
+from ..._model.lock_file import Chart, Image, Installer, Lock
+from ..._model.node_plan import NodePlan
+from ..._settings.settings import Settings
 
 
 def needs(

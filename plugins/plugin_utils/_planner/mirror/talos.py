@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 
 from ....module_utils._talos.discovery import Gpu, TalosFacts
-from ..facts import ClusterNode
-from ..findings import Blocked, Finding
-from ..settings import Settings
-from ..talos import choice, installer, schematic
-from ..talos.installer import Target
-from ..talos.settings import is_id
-from .lock import Installer, Lock
+from ..._host.talos import choice, installer
+from ..._host.talos.installer import Target
+from ..._model.facts import ClusterNode
+from ..._model.findings import Blocked, Finding
+from ..._model.lock_file import Installer, Lock
+from ..._schematics import schematic
+from ..._settings.settings import Settings
+from ..._settings.talos import is_id
 
 ASSUMED = Finding(
     "talos_installer_assumed",

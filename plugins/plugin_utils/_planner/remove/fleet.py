@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ....module_utils._cluster import node_labels
-from ....module_utils._cluster.device_plugin import NODE_LABEL
-from .. import features
+from ....module_utils._kube.gpu_stack.device_plugin import NODE_LABEL
+from ....module_utils._kube.nodes import node_labels
+from ..._model.facts import Cluster, ClusterNode
+from ..._model.findings import Finding, Verdict, some
+from ..._model.node_marks import is_unfinished
+from ..._model.node_plan import NodePlan
+from ..._model.removal_facts import Teardown
+from ..._model.work import DISRUPTIONS
+from ..._platforms import features
 from ..drain import safety, service
-from ..facts import Cluster, ClusterNode
-from ..findings import Finding, Verdict, some
-from ..node import NodePlan
-from ..work import DISRUPTIONS
-from .facts import Teardown
 
 # A system image is the site's, and what was in it before is not recorded.
 BY_HAND = {
@@ -73,7 +74,7 @@ def plan(nodes: list[NodePlan], cluster: Cluster | None, found: Teardown | None,
 
 
 def _is_unfinished(node: NodePlan, cluster: Cluster | None) -> bool:
-    return bool(cluster and node.node and service.is_unfinished(cluster["nodes"][node.node]))
+    return bool(cluster and node.node and is_unfinished(cluster["nodes"][node.node]))
 
 
 def _is_out(node: ClusterNode) -> bool:

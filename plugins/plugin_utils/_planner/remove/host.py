@@ -5,15 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from ....module_utils._node import devices, paths, repository_files
-from .. import ownership, preconditions, records
-from ..facts import NodeFacts
-from ..findings import Blocked, Finding, some
-from ..records import Record
-from ..settings import Settings
-from ..work import DISRUPTIONS, Work
-from . import runtime
-from .facts import HostState
+from ....module_utils._node import paths
+from ....module_utils._node.packages import repository_files
+from ....module_utils._node.runtime import devices
+from ..._host import preconditions
+from ..._host.driver import ownership
+from ..._host.runtime import remove as runtime
+from ..._model import records
+from ..._model.facts import NodeFacts
+from ..._model.findings import Blocked, Finding, some
+from ..._model.records import Record
+from ..._model.removal_facts import HostState
+from ..._model.work import DISRUPTIONS, Work
+from ..._settings.settings import Settings
 
 PARTS = ("runtime", "toolkit", "driver")
 # The packages without which the component is not there. For the driver, those with its kernel module.

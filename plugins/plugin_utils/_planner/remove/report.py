@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..findings import Finding, merged, some
-from ..node import NodePlan
-from ..report import table, wrap
+from ..._model.findings import Finding, merged, some
+from ..._model.node_plan import NodePlan
+from ..reports.plan import table, wrap
 
 COLUMNS = ("NODES", "BEFORE", "AFTER", "LEFT TO DO")
 

@@ -1,0 +1,1 @@
+"""The operator, its operands and the standalone device plugin, as they run."""

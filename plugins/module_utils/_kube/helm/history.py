@@ -1,0 +1,77 @@
+"""Helm's record of a release, read from the Secrets that hold it."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from ..api.client import Api, Object
+from .program import MANAGED_LABEL
+
+UNFINISHED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
+
+
+@dataclass(frozen=True)
+class Revision:
+    secret: Object
+    record: Object
+
+    @property
+    def status(self) -> str:
+        return str(self.record["info"]["status"])
+
+    @property
+    def chart_version(self) -> str:
+        return str(self.record["chart"]["metadata"]["version"])
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.record.get("config") or {}
+
+    @property
+    def is_ours(self) -> bool:
+        return MANAGED_LABEL in self.secret["metadata"]["labels"]
+
+    @property
+    def created(self) -> float:
+        return datetime.fromisoformat(self.secret["metadata"]["creationTimestamp"].replace("Z", "+00:00")).timestamp()
+
+
+def latest(api: Api, name: str, namespace: str) -> Revision | None:
+    secrets = api.items(f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={name}")
+    if not secrets:
+        return None
+    secret = max(secrets, key=lambda found: int(found["metadata"]["labels"]["version"]))
+    revision = Revision(
+        secret, json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+    )
+    return None if revision.status == "uninstalled" else revision
+
+
+def release_lock(api: Api, name: str, namespace: str, grace: int) -> None:
+    """Helm refuses to touch a pending release. Wait for whoever may be at work, then record that it failed.
+
+    Unlike a rollback or an uninstall, this deletes nothing and keeps the history.
+    """
+    deadline = time.time() + grace
+    while (revision := latest(api, name, namespace)) and revision.status in UNFINISHED:
+        if time.time() >= min(deadline, revision.created + grace):
+            info = revision.record["info"] | {"status": "failed", "description": f"Abandoned in {revision.status}"}
+            packed = base64.b64encode(
+                base64.b64encode(gzip.compress(json.dumps(revision.record | {"info": info}).encode()))
+            )
+            metadata = revision.secret["metadata"]
+            api.patch(
+                f"/api/v1/namespaces/{namespace}/secrets/{metadata['name']}",
+                {
+                    "metadata": {"labels": {"status": "failed"}, "resourceVersion": metadata["resourceVersion"]},
+                    "data": {"release": packed.decode()},
+                },
+            )
+            return
+        time.sleep(1)

@@ -1,0 +1,1 @@
+"""Cordon, drain and uncordon nodes, in turn with other runs."""

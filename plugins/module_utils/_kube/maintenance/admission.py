@@ -1,0 +1,114 @@
+"""Admit a node to its change, within a limit that holds across runs.
+
+A run first claims the node's Lease, then counts again, and withdraws if it is one too many. Of any runs that race,
+the last to claim sees all the others, so the limit holds without a lock that a killed run could keep.
+"""
+
+from __future__ import annotations
+
+import random
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..api.errors import ClusterError
+from ..api.patient_api import PatientApi, Wait
+from ..nodes import progress, projection
+from ..nodes.tenants import some
+from . import leases
+from .leases import Lease
+
+
+@dataclass
+class Admission:
+    api: PatientApi
+    name: str
+    run: str
+    limit: int
+    fleet: list[str]
+    # What the plan saw: the node's boot_id and turn, and the latest failure.
+    seen: dict[str, Any]
+    # Whether the operator keeps supplying the node's driver.
+    is_operators: bool
+    _watch: leases.Watch = field(default_factory=leases.Watch)
+
+    def take(self, patience: int, patience_with_others: int, check: Callable[[], None]) -> dict[str, Any]:
+        """Returns the Lease's notes. The time starts again whenever other nodes are in the way."""
+        wait, earlier = Wait(self.api.say), set[str]()
+        while True:
+            check()
+            own, node, in_the_way, is_moving = self._look()
+            if not in_the_way and own.holder == self.run:
+                if notes := self._confirm(own, node):
+                    return notes
+            elif not in_the_way:
+                leases.write(self.api, own, self.run, node=self.name, is_admitted=False)
+            else:
+                if own.holder == self.run:
+                    leases.release(self.api, own.name, self.run)
+                    # Two that withdrew for each other must not come back in step.
+                    time.sleep(random.random())
+                if earlier - in_the_way.keys():
+                    wait = Wait(self.api.say)
+                earlier, wait.patience = set(in_the_way), patience_with_others if is_moving else patience
+                said = some([f"{name} ({why})" for name, why in sorted(in_the_way.items())])
+                if not wait.goes_on(f"waiting for its turn, after {said}"):
+                    message = f"{self.name} was left as it is. For {wait.patience} seconds it waited for {said}."
+                    fix = "Bring those back into service, or raise gpu_max_unavailable or gpu_drain_timeout."
+                    raise ClusterError("no_room", message, fix)
+
+    def _look(self) -> tuple[Lease, dict[str, Any], dict[str, str], bool]:
+        # The Leases come first: a run marks a Node after it has claimed it, and frees it before it lets go.
+        found = leases.read_all(self.api)
+        listed = {node["name"]: node for node in map(projection.project_node, self.api.items("/api/v1/nodes"))}
+        own = found.get(leases.name_for(self.name)) or Lease.blank(leases.name_for(self.name))
+        if self.name not in listed:
+            raise ClusterError("not_in_cluster", f"The Node {self.name} is gone.", "Run again.")
+        node = listed[self.name]
+        progress.read(self.name, node["annotations"])
+        self._refuse_after_failure(found.get(leases.FAILURE), own)
+        if own.holder == self.run and own.notes.get("is_admitted"):
+            return own, node, {}, False
+        at_work = {
+            lease.notes.get("node", lease.name): "this run" if lease.holder == self.run else f"run {lease.holder}"
+            for lease in found.values()
+            if lease.name != leases.CLUSTER
+            and (lease.holder == self.run or self._watch.is_live(lease, self.api.outages))
+        }
+        if self.name in at_work and own.holder != self.run:
+            return own, node, {self.name: at_work[self.name]}, True
+        if self.is_operators and projection.why_out(node) == projection.UPGRADING:
+            # The operator would lift its cordon in the middle of our change.
+            return own, node, {self.name: projection.UPGRADING}, True
+        at_work.pop(self.name, None)
+        out = projection.out_of_service(listed, self.fleet)
+        is_free = projection.why_out(node) or len(out | at_work) < self.limit
+        is_moving = bool(at_work) or projection.UPGRADING in out.values()
+        return own, node, {} if is_free else out | at_work, is_moving
+
+    def _baseline(self, own: Lease) -> dict[str, Any]:
+        """This run's own earlier pass over the node does not outdate its plan."""
+        return own.notes if own.notes.get("run") == self.run else self.seen
+
+    def _refuse_after_failure(self, failure: Lease | None, own: Lease) -> None:
+        notes = failure.notes if failure else {}
+        if not notes or (notes.get("run") != self.run and notes.get("id") == self._baseline(own).get("failure")):
+            return
+        if not own.notes.get("is_admitted"):
+            leases.release(self.api, own.name, self.run)
+        where = "this run" if notes.get("run") == self.run else "another run"
+        message = f"{self.name} was left as it is, because {notes.get('node')} failed in {where}."
+        raise ClusterError(
+            "rollout_stopped", f"{message} {notes.get('reason', '')}".strip(), "Correct that and run again."
+        )
+
+    def _confirm(self, own: Lease, node: dict[str, Any]) -> dict[str, Any] | None:
+        if own.notes.get("is_admitted"):
+            return own.notes
+        before = self._baseline(own)
+        is_stale = before.get("turn") != own.notes.get("turn") or before.get("boot_id") != node["boot_id"]
+        notes = {"is_admitted": True, "is_stale": is_stale, "run": self.run, "turn": uuid.uuid4().hex}
+        notes |= {"boot_id": node["boot_id"], "failure": before.get("failure")}
+        return notes if leases.write(self.api, own, self.run, **notes) else None

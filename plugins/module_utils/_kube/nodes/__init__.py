@@ -1,0 +1,1 @@
+"""What Nodes and their pods show, and what is stored on them."""

@@ -1,0 +1,81 @@
+"""How far a node's change has come. It is kept on the Node, so that any controller can finish it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from ..api.client import FIELD_MANAGER, Object
+from ..api.errors import ClusterError
+
+ANNOTATION = "gpufleet.nvidia/progress"
+FORMAT = 1
+# In these phases nothing on the host has changed yet.
+UNTOUCHED = ("taken", "draining")
+
+
+@dataclass
+class Progress:
+    run: str
+    # Then "draining", "out" and "resumed"; after a failure, "retreating" or "held".
+    phase: str = "taken"
+    target: str = ""
+    reason: str = ""
+    # Whether we set the cordon.
+    cordon: bool = False
+    # Whether it began as a first installation. By the next run the node may have a driver.
+    is_first: bool = False
+    # The earlier value of each label that keeps a DaemonSet's pod away.
+    paused: dict[str, str] = field(default_factory=dict)
+    # What the paused pods supplied, as the survey names it.
+    operands: list[str] = field(default_factory=list)
+    # The earlier value of each mark that keeps other controllers off.
+    kept_off: dict[str, str | None] = field(default_factory=dict)
+
+    def text(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, sort_keys=True)
+
+
+def decode(text: str, subject: str, remedy: str) -> dict[str, Any]:
+    """Any of the annotations of a rolling change."""
+    try:
+        data = dict(json.loads(text))
+        is_newer = data["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise ClusterError("record_unreadable", f"{subject} is damaged.", remedy) from error
+    if is_newer:
+        message = f"{subject} has format {data['format']}, from a newer release of this collection."
+        raise ClusterError("record_unreadable", message, "Upgrade gpufleet.nvidia.")
+    return data
+
+
+def read(name: str, annotations: dict[str, str]) -> Progress | None:
+    if ANNOTATION not in annotations:
+        return None
+    subject = f"The annotation {ANNOTATION} of {name}"
+    remedy = (
+        "Check the Node's cordon, its paused labels and its marks for other controllers (docs/upgrade.md), "
+        f"then run: kubectl annotate node {name} {ANNOTATION}-"
+    )
+    data, blank = decode(annotations[ANNOTATION], subject, remedy), Progress("")
+    # Release 1.0 did not write it.
+    data.setdefault("kept_off", {})
+    names = [found.name for found in fields(Progress)]
+    if not all(isinstance(data.get(key), type(getattr(blank, key))) for key in names):
+        raise ClusterError("record_unreadable", f"{subject} is damaged.", remedy)
+    return Progress(**{key: data[key] for key in names})
+
+
+def of(node: Object) -> Progress | None:
+    return read(node["metadata"]["name"], node["metadata"].get("annotations") or {})
+
+
+def owns_cordon(node: Object, record: Progress | None) -> bool:
+    """Whoever has lifted and set it since, or applied it too, shows among the field's managers."""
+    managers = {
+        entry.get("manager")
+        for entry in node["metadata"].get("managedFields", [])
+        if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
+    }
+    return bool(record and record.cordon and node.get("spec", {}).get("unschedulable") and managers <= {FIELD_MANAGER})

@@ -1,0 +1,1 @@
+"""Machine config pools and mirror rules."""

@@ -1,0 +1,244 @@
+"""Take nodes out of our release, and remove the release with what was made for it.
+
+Every step is found by looking at the cluster, so a run that was cut off is finished by the next.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from . import survey
+from .api import credentials
+from .api.client import Api, Object
+from .api.errors import ClusterError
+from .gpu_stack import device_plugin, opt_outs
+from .helm import chart, history, origin, other_users
+from .helm.program import MANAGED_LABEL, Helm
+from .helm.pull_secret import RELEASE_LABEL
+from .nodes import node_labels
+from .nodes.operands import POLICIES
+from .nodes.projection import project_node
+from .nodes.tenants import UNFINISHED_PODS, pod_name, uses_gpu
+
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+Step = tuple[str, Callable[[], object]]
+
+
+def _wait(timeout: int, what: str, remaining: Callable[[], list[str]]) -> None:
+    deadline = time.monotonic() + timeout
+    while left := remaining():
+        if time.monotonic() > deadline:
+            message = f"After {timeout} seconds, {what}: {', '.join(left[:5])}."
+            raise ClusterError("cluster_error", message, "See why, or raise gpu_verify_timeout, and run again.")
+        time.sleep(0.5)
+
+
+def _delete_and_wait(api: Api, timeout: int, paths: list[str]) -> None:
+    for path in paths:
+        api.delete(path)
+    _wait(timeout, "these are still being deleted", lambda: [path for path in paths if api.get(path)])
+
+
+def _gpu_pods(api: Api) -> list[str]:
+    pods = api.items("/api/v1/pods", fieldSelector=UNFINISHED_PODS)
+    return [pod_name(pod) for pod in pods if pod["spec"].get("nodeName") and uses_gpu(pod)]
+
+
+def take_out(api: Api, name: str, plugin: tuple[str, str], timeout: int) -> bool:
+    """Returns once the operands have left the node: the toolkit's pod restores the runtime as it ends."""
+    path, has_operator = f"/api/v1/nodes/{name}", bool(api.items(POLICIES))
+    metadata = api.call("GET", path)["metadata"]
+    labels = metadata.get("labels", {})
+    if changes := node_labels.leaving(labels, has_operator) | opt_outs.unpinning(metadata):
+        annotations = {**origin.of_leaving_node(labels), opt_outs.PINNED: None}
+        api.patch(path, {"metadata": {"labels": changes, "annotations": annotations}})
+    has_plugin = device_plugin.survey(api, *plugin)["is_ours"]
+
+    def operands() -> list[str]:
+        return [
+            pod_name(pod)
+            for pod in api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name},{UNFINISHED_PODS}")
+            if (has_operator and _is_operand(pod)) or (has_plugin and _is_of(pod, *plugin) and _is_plugin(pod))
+        ]
+
+    _wait(timeout, f"the release's pods still run on {name}", operands)
+    return bool(changes)
+
+
+def _is_operand(pod: Object) -> bool:
+    return any(label.startswith(node_labels.DEPLOY) for label in pod["spec"].get("nodeSelector", {}))
+
+
+def _is_plugin(pod: Object) -> bool:
+    """Its chart can also have NFD, which stays on every node."""
+    return bool(pod["metadata"]["labels"].get("app.kubernetes.io/name") == "nvidia-device-plugin")
+
+
+def _is_of(pod: Object, release: str, namespace: str) -> bool:
+    metadata = pod["metadata"]
+    return (metadata.get("labels", {}).get("app.kubernetes.io/instance"), metadata["namespace"]) == (release, namespace)
+
+
+@dataclass
+class Teardown:
+    api: Api
+    helm: Callable[[], Helm]
+    # The name and namespace of the operator's release, and of the standalone device plugin's.
+    releases: list[tuple[str, str]]
+    timeout: int
+    steps: list[Step] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
+
+    def owners(self) -> dict[str, str]:
+        found = {}
+        for name, namespace in self.releases:
+            if latest := history.latest(self.api, name, namespace):
+                is_ours = origin.is_installed_by_us(origin.revisions(self.api, name, namespace))
+                found[f"{namespace}/{name}"] = "ours" if is_ours else "taken over" if latest.is_ours else "foreign"
+                # People also use helm_release for a device plugin of their own.
+                is_plugin = (name, namespace) == self.releases[1]
+                if is_plugin and not device_plugin.survey(self.api, name, namespace)["is_ours"]:
+                    found[f"{namespace}/{name}"] = "foreign"
+        return found
+
+    def plan(self) -> None:
+        """The Nodes come last, as their marks tell the next run that the others' labels are ours to clear."""
+        owners = self.owners()
+        policies = [found["metadata"] for found in self.api.items(POLICIES)]
+        if any(not other_users.is_of_release(policy, *self.releases[0]) for policy in policies):
+            owners.setdefault("{1}/{0}".format(*self.releases[0]), "foreign")
+        # One that is gone may have left things.
+        ours = [(name, space) for name, space in self.releases if owners.get(f"{space}/{name}", "ours") == "ours"]
+        is_one_left = self.releases[0] not in ours or "taken over" in owners.values()
+        for name, namespace in ours:
+            if f"{namespace}/{name}" in owners:
+                self._add(
+                    f"uninstall the release {namespace}/{name}, with its operands", self._uninstall, name, namespace
+                )
+            self._plan_secrets(name, namespace)
+            self._plan_crds(name, namespace)
+        if not is_one_left:
+            self._plan_runtime_classes(ours)
+        for name, namespace in ours:
+            if all(release in ours for release in self.releases if release[1] == namespace):
+                self._plan_namespace(name, namespace, is_installed=f"{namespace}/{name}" in owners)
+        if not is_one_left:
+            self._plan_nodes(is_installed="ours" in owners.values())
+
+    def run(self) -> None:
+        if self.steps and "ours" in self.owners().values() and (busy := _gpu_pods(self.api)):
+            message = f"The release was not uninstalled, as these pods use GPUs: {', '.join(busy[:5])}."
+            raise ClusterError("node_busy", message, "Wait for them, or add their nodes to gpu_nodes, and run again.")
+        for _text, act in self.steps:
+            act()
+
+    def _add(self, text: str, act: Callable[..., object], *arguments: object) -> None:
+        self.steps.append((text, partial(act, *arguments)))
+
+    def _uninstall(self, name: str, namespace: str) -> None:
+        helm, latest = self.helm(), history.latest(self.api, name, namespace)
+        manifests = chart.parse_manifests(latest.record["manifest"]) if latest else []
+        # First, while the operator is there to clear finalizers. Helm would keep some of them.
+        paths = [
+            self.api.path_of(found, namespace) for found in manifests if found["kind"] in other_users.OPERATORS_KINDS
+        ]
+        _delete_and_wait(self.api, self.timeout, list(filter(None, paths)))
+        kubeconfig = helm.private_file("kubeconfig.json", credentials.as_kubeconfig(self.api.configuration))
+        options = f"--namespace={namespace}", f"--kubeconfig={kubeconfig}", f"--timeout={helm.timeout}s"
+        # The hooks pull images, and one of them deletes CRDs whoever uses them. Their work is done here.
+        helm.run("helm_failed", "uninstall", "--no-hooks", *options, "--", name, fix="Correct the cause and run again.")
+
+    def _pods(self, name: str, namespace: str) -> list[str]:
+        """A pod on a node that is down stays until the node is back."""
+        ready = {node["name"] for node in map(project_node, self.api.items("/api/v1/nodes")) if node["ready"]}
+        return [
+            pod_name(pod)
+            for pod in self.api.items(f"/api/v1/namespaces/{namespace}/pods", fieldSelector=UNFINISHED_PODS)
+            if pod["spec"].get("nodeName") in ready and (_is_operand(pod) or _is_of(pod, name, namespace))
+        ]
+
+    def _plan_secrets(self, name: str, namespace: str) -> None:
+        collection = f"/api/v1/namespaces/{namespace}/secrets"
+        for secret in self.api.items(collection, labelSelector=f"{MANAGED_LABEL},{RELEASE_LABEL}={name}"):
+            found = secret["metadata"]["name"]
+            self._add(f"delete the Secret {namespace}/{found}", self.api.delete, f"{collection}/{found}")
+
+    def _plan_crds(self, name: str, namespace: str) -> None:
+        unused = []
+        for crd in self.api.items(CRDS, labelSelector=origin.KEY):
+            if origin.read(crd).get("created_for") != f"{namespace}/{name}":
+                continue
+            if users := other_users.crd_users(self.api, crd, name, namespace):
+                self.left.append(f"The CRD {crd['metadata']['name']} stays, as it has {', '.join(users[:3])}.")
+            else:
+                unused.append(crd["metadata"]["name"])
+        if unused:
+            paths = [f"{CRDS}/{crd}" for crd in unused]
+            self._add(f"delete the CRDs {', '.join(unused)}", _delete_and_wait, self.api, self.timeout, paths)
+
+    def _plan_runtime_classes(self, ours: list[tuple[str, str]]) -> None:
+        """The operator becomes the owner of one that it finds, which then goes with the ClusterPolicy."""
+        records = [origin.read(self.api.get(f"/api/v1/namespaces/{namespace}")) for _name, namespace in ours]
+        earlier = {name: handler for record in records for name, handler in record.get("runtime_classes", {}).items()}
+        # The first is the operator's. The device plugin's RuntimeClass has our label.
+        is_recorded = bool(records[0])
+        for name in origin.HANDLERS:
+            path = f"{origin.RUNTIME_CLASSES}/{name}"
+            found = self.api.get(path)
+            is_owned = bool(found and found["metadata"].get("ownerReferences"))
+            if name in earlier and (is_owned or not found):
+                self._add(f"keep the RuntimeClass {name}, which was there before", self._keep, name, earlier[name])
+            elif (
+                found and name not in earlier and (is_recorded or MANAGED_LABEL in found["metadata"].get("labels", {}))
+            ):
+                self._add(f"delete the RuntimeClass {name}", self.api.delete, path)
+
+    def _keep(self, name: str, handler: str) -> None:
+        path = f"{origin.RUNTIME_CLASSES}/{name}"
+        _delete_and_wait(self.api, self.timeout, [path])
+        manifest = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": name}}
+        self.api.apply(path, manifest | {"handler": handler})
+
+    def _plan_namespace(self, name: str, namespace: str, is_installed: bool) -> None:
+        path = f"/api/v1/namespaces/{namespace}"
+        record = origin.read(self.api.get(path))
+        if not record:
+            if is_installed:
+                self.left.append(
+                    f"The namespace {namespace} stays, with its labels and any CRD that is not named above: "
+                    "nothing records that this collection made them."
+                )
+            return
+        users = other_users.namespace_users(self.api, name, namespace) if record["created"] else []
+        if record["created"] and not users:
+            self._add(f"delete the namespace {namespace}", _delete_and_wait, self.api, self.timeout, [path])
+            return
+        if users:
+            self.left.append(f"The namespace {namespace} stays, as it holds {', '.join(users[:3])}.")
+        # Someone else's pods there may need to be privileged.
+        labels = {} if users else record["labels"]
+        patch = {"metadata": {"labels": labels, "annotations": {origin.KEY: None}}}
+        self._add(f"give the namespace {namespace} back", self.api.patch, path, patch)
+
+    def _plan_nodes(self, is_installed: bool) -> None:
+        nodes = self.api.items("/api/v1/nodes")
+        if is_installed or any(map(_is_marked, nodes)):
+            self._add("take our labels, the operator's and its NFD's off the Nodes", self._clean_nodes)
+
+    def _clean_nodes(self) -> None:
+        # An operator or an NFD that is still shutting down would label them again.
+        _wait(self.timeout, "the release's pods still run", lambda: self._pods(*self.releases[0]))
+        cluster = survey.survey(self.api, *self.releases[0], *self.releases[1])
+        with_nfd = not any("nfd" in node["rivals"] for node in cluster["nodes"].values())
+        for node in sorted(self.api.items("/api/v1/nodes"), key=_is_marked):
+            earlier = origin.read(node).get("labels", {}) | opt_outs.unpinning(node["metadata"])
+            if changes := node_labels.cleaning(node, earlier, with_nfd):
+                self.api.patch(f"/api/v1/nodes/{node['metadata']['name']}", {"metadata": changes})
+
+
+def _is_marked(node: Object) -> bool:
+    metadata = node["metadata"]
+    return node_labels.REMOVED in metadata.get("labels", {}) or origin.KEY in (metadata.get("annotations") or {})

@@ -1,0 +1,1 @@
+"""What planning, verification and removal read of a node."""

@@ -1,0 +1,99 @@
+"""The NVIDIA driver: what is loaded, what is built, and whether it answers."""
+
+import glob
+import os
+import re
+from typing import Any, Dict, List, Optional
+
+from ..packages.apt_manager import KEPT_BUILD_LOG
+from ..shell import last_lines, read, read_word, run, which
+from ..system import host as system
+from ..system import initramfs, pci
+
+# Debian's own packages rename the module.
+MODULE_NAMES = ("nvidia", "nvidia-current", "nvidia-current-open")
+RIVAL_MODULES = ("nouveau", "nova_core")
+OPERATOR_DRIVER_ROOT = "/run/nvidia/driver"
+PERSISTENCE_UNIT = "nvidia-persistenced.service"
+
+
+def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
+    loaded = _loaded()
+    built = {name: built_module(name) for name in kernel["targets"]}
+    smi = _nvidia_smi(loaded is not None)
+    return {
+        "loaded": loaded,
+        "has_uvm": os.path.isdir("/sys/module/nvidia_uvm"),
+        "built": built,
+        "build_log": None if all(built.values()) else build_log(),
+        "kernel_log": _kernel_log() if not smi["gpus"] and any(built.values()) else None,
+        "smi": smi,
+        "from_operator": os.path.exists(OPERATOR_DRIVER_ROOT + "/usr/bin/nvidia-smi"),
+        "from_runfile": which("nvidia-uninstall") is not None,
+        "rivals_loaded": _rivals(),
+        "coherent_memory_mode": _coherent_memory_mode(),
+        **initramfs.facts(kernel["next_boot"]),
+        "persistence": system.unit_with_log(PERSISTENCE_UNIT, systemd),
+    }
+
+
+def _loaded() -> Optional[Dict[str, str]]:
+    version = read_word("/sys/module/nvidia/version")
+    if not version:
+        return None
+    proprietary = "P" in read_word("/sys/module/nvidia/taint")
+    return {"version": version, "kernel_module": "proprietary" if proprietary else "open"}
+
+
+def _rivals() -> List[str]:
+    """One that is bound to no GPU, as when it does not know the chip, is in nobody's way."""
+    loaded = [name for name in RIVAL_MODULES if os.path.isdir("/sys/module/" + name)]
+    # By exclusion, as a PCI driver need not have its module's name.
+    harmless = (None, "nvidia", *pci.PASSED_THROUGH)
+    return loaded if loaded and any(gpu["bound_to"] not in harmless for gpu in pci.facts()["gpus"]) else []
+
+
+def _coherent_memory_mode() -> str:
+    """Empty unless the module was loaded with that option."""
+    mode = re.search(r'(?m)^CoherentGPUMemoryMode: "(.*)"', read("/proc/driver/nvidia/params") or "")
+    return mode.group(1) if mode else ""
+
+
+def built_module(kernel: str) -> Optional[Dict[str, str]]:
+    for name in MODULE_NAMES:
+        fields = dict(re.findall(r"(?m)^(version|license): *(.*)$", run(["modinfo", "-k", kernel, name]).out))
+        if "version" in fields:
+            proprietary = fields.get("license") == "NVIDIA"
+            return {"version": fields["version"], "kernel_module": "proprietary" if proprietary else "open"}
+    return None
+
+
+def build_log() -> Optional[str]:
+    """The telling lines of the newest failed DKMS build."""
+    logs = glob.glob("/var/lib/dkms/nvidia*/*/build/make.log") + glob.glob(KEPT_BUILD_LOG)
+    if not logs:
+        return None
+    newest = max(logs, key=os.path.getmtime)
+    text = read(newest) or ""
+    errors = [line for line in text.splitlines() if re.search(r"(?i)\berror\b|\*\*\*", line)]
+    return "{}:\n{}".format(newest, "\n".join(errors[:8]) or last_lines(text))
+
+
+def _kernel_log() -> Optional[str]:
+    return last_lines("\n".join(line for line in run(["dmesg"]).out.splitlines() if "NVRM" in line), 6) or None
+
+
+def _nvidia_smi(module_loaded: bool) -> Dict[str, Any]:
+    path = which("nvidia-smi")
+    # Without the module, nvidia-smi would load it, and reading facts must change nothing.
+    if not path or not module_loaded:
+        return {"path": path, "gpus": 0, "error": None}
+    answer = run([path, "-L"])
+    gpus: List[str] = re.findall(r"(?m)^GPU \d+:", answer.out)
+    return {"path": path, "gpus": len(gpus), "error": last_lines(answer.text) if answer.rc else None}
+
+
+def dkms_names(version: str) -> List[str]:
+    """Packagers call the sources nvidia, nvidia-open, nvidia-srv or nvidia-current-open."""
+    folders = sorted(glob.glob("/usr/src/nvidia*-" + glob.escape(version) + "/dkms.conf"))
+    return [os.path.basename(os.path.dirname(path))[: -len(version) - 1] for path in folders]

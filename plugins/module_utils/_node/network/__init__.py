@@ -1,0 +1,1 @@
+"""The proxy and the private CAs of a node's runtime."""

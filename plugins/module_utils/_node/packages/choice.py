@@ -1,0 +1,63 @@
+"""The node's package manager."""
+
+import glob
+import os
+from typing import Any, Dict, Optional
+
+from ..shell import read, read_word, which
+from ..system import host as system
+from . import locks, repository_files, store
+from .apt_manager import Apt
+from .dnf_manager import Dnf
+from .manager import Manager
+from .names import RELEVANT, digest
+from .pacman_manager import Pacman
+from .zypper_manager import Zypper
+
+MANAGERS = {manager.name: manager for manager in (Apt(), Dnf(), Zypper(), Pacman())}
+# By ID or ID_LIKE. What is installed does not tell: Debian packages all four.
+FAMILIES = {
+    "apt": ("debian", "ubuntu"),
+    "dnf": ("rhel", "fedora", "rocky", "almalinux", "amzn"),
+    "zypper": ("suse", "sles", "opensuse-leap"),
+    "pacman": ("arch", "manjaro"),
+}
+
+
+def native_manager() -> Optional[Manager]:
+    release = system.parse_assignments(read("/etc/os-release") or read("/usr/lib/os-release") or "")
+    ids = {release.get("ID", ""), *release.get("ID_LIKE", "").split()}
+    native = (MANAGERS[name] for name, family in FAMILIES.items() if ids.intersection(family))
+    return next((manager for manager in native if any(map(which, manager.programs))), None)
+
+
+def facts() -> Dict[str, Any]:
+    manager = native_manager()
+    if not manager:
+        nothing: Dict[str, Any] = {"installed": {}, "sources": {}, "files": {}, "kernel_packages": {}, "stored": []}
+        idle: Dict[str, Any] = {"is_readable": True, "unfinished": {}, "lock": None}
+        return {"packages": {"manager": None, **nothing, **idle}}
+    installed = manager.installed()
+    # Only Arch and its relatives have this file.
+    bases = {
+        os.path.basename(os.path.dirname(path)): read_word(path) for path in glob.glob("/usr/lib/modules/*/pkgbase")
+    }
+    templates = repository_files.TEMPLATES.get(manager.name, ())
+    files = [template.format(component) for template in templates for component in repository_files.COMPONENTS]
+    return {
+        "packages": {
+            "manager": manager.name,
+            "installed": {name: state for name, state in installed.items() if RELEVANT.search(name)},
+            "is_readable": bool(installed),
+            "unfinished": manager.unfinished(),
+            "lock": locks.holder(manager.name),
+            "sources": {path: list(map(digest, places)) for path, places in manager.sources().items()},
+            "files": {path: read(path) for path in files},
+            "stored": store.Store(manager, "driver").names(),
+            "kernel_packages": {
+                kernel: {"name": name, "version": installed[name]["version"]}
+                for kernel, name in bases.items()
+                if name in installed
+            },
+        }
+    }

@@ -1,0 +1,1 @@
+"""containerd, CRI-O, and the distributions that bring their own."""

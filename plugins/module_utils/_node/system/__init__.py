@@ -1,0 +1,1 @@
+"""The machine: its OS, kernels, PCI bus and CRI sockets."""

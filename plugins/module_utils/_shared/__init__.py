@@ -1,0 +1,1 @@
+"""Pure helpers, with the standard library only."""

@@ -1,0 +1,1 @@
+"""What the plugins need of ansible-core, its internals included."""

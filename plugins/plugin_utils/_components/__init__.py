@@ -1,0 +1,1 @@
+"""Decisions about what is installed in the cluster."""

@@ -1,0 +1,1 @@
+"""The GPU Operator's values and labels, and whether they can work."""

@@ -1,0 +1,1 @@
+"""The GPU Operator from an OLM subscription, in place of its chart."""

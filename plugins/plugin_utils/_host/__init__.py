@@ -1,0 +1,1 @@
+"""Decisions about one host, with a folder for each concern."""

@@ -1,0 +1,1 @@
+"""OKD and OpenShift, whose driver is a layer of the OS image."""

@@ -1,0 +1,1 @@
+"""The container runtime's nvidia handler, and CDI."""

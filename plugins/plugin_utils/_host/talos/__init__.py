@@ -1,0 +1,1 @@
+"""Talos, whose driver comes from system extensions."""

@@ -1,1 +1,0 @@
-"""Copy what a lock file lists, between registries and bundles. It runs on the controller."""

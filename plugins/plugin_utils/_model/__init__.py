@@ -1,0 +1,1 @@
+"""Facts, findings, plans and stored formats."""

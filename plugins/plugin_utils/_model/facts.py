@@ -1,0 +1,223 @@
+"""The shapes of what discovery returns: the modules node_facts, _cluster_survey, _helm_preview and image_info."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+from ...module_utils._kube.nodes.tenants import Tenant
+from .package_facts import PackageFacts
+from .runtime_facts import RuntimeFacts
+
+
+class NvidiaBoard(TypedDict, total=False):
+    # Only where the subsystem's vendor is NVIDIA too.
+    subsystem_id: str
+
+
+class Gpu(NvidiaBoard):
+    address: str
+    device_id: str
+    bound_to: str | None
+
+
+class Module(TypedDict):
+    version: str
+    kernel_module: str
+
+
+class Kernel(TypedDict):
+    running: str
+    next_boot: str
+    installed: list[str]
+    targets: list[str]
+    with_headers: list[str]
+    can_load_modules: bool
+
+
+class Smi(TypedDict):
+    path: str | None
+    gpus: int
+    error: str | None
+
+
+class Unit(TypedDict):
+    enablement: str
+    active: bool
+    log: str | None
+
+
+class Driver(TypedDict):
+    loaded: Module | None
+    has_uvm: bool
+    built: dict[str, Module | None]
+    build_log: str | None
+    kernel_log: str | None
+    smi: Smi
+    from_operator: bool
+    from_runfile: bool
+    rivals_loaded: list[str]
+    coherent_memory_mode: str
+    initramfs: str
+    initramfs_command: list[str]
+    persistence: Unit
+
+
+class Signing(TypedDict):
+    enforced: bool
+    # Of the key that DKMS signs with.
+    certificate: str
+    enrolled: bool
+
+
+class Fabric(TypedDict):
+    kind: str
+    manager: Unit
+    gpus: list[dict[str, str]]
+    without_umad: list[str]
+
+
+class NodeFacts(PackageFacts, RuntimeFacts):
+    hostname: str
+    # boot_id, machine_id and system_uuid; empty where there is none.
+    ids: dict[str, str]
+    machine: str
+    os: dict[str, str]
+    environment: str
+    systemd: bool
+    secure_boot: bool
+    signing: Signing
+    gpus: list[Gpu]
+    fabric: Fabric | None
+    kernel: Kernel
+    driver: Driver
+    files: dict[str, str | None]
+    # Files of ours that someone other than root can write.
+    loose_files: list[str]
+
+
+class ClusterNode(TypedDict):
+    name: str
+    labels: dict[str, str]
+    taints: list[dict[str, str]]
+    addresses: list[str]
+    pod_ranges: list[str]
+    ready: bool
+    boot_id: str | None
+    machine_id: str | None
+    system_uuid: str | None
+    # Whether this playbook runs there.
+    runs_controller: bool
+    architecture: str
+    os_image: str
+    kernel: str
+    runtime: str
+    # The sum of the resources: whole GPUs, replicas and MIG devices.
+    allocatable: int
+    resources: dict[str, int]
+    # Which of "driver", "toolkit" and "nfd" the release runs here, and "device-plugin" for the standalone one.
+    operands: list[str]
+    # The DaemonSets of other people that do the job "nfd" or "device-plugin" here.
+    rivals: dict[str, str]
+    driver_image: str | None
+    gpu_pods: list[str]
+    # The pods that use GPUs, that may finish by themselves, or that would hinder a drain.
+    tenants: list[Tenant]
+    # Differs after each run that has taken the node, and is leases.AT_WORK while one has it.
+    turn: str | None
+    is_cordoned: bool
+    is_cordon_ours: bool
+    # Those of OpenShift's machine config daemon, and Talos's list of extensions.
+    annotations: dict[str, str]
+
+
+class Policy(TypedDict):
+    name: str
+    release: str | None
+    namespace: str | None
+    driver: bool
+    driver_version: str | None
+    pools: bool
+    toolkit: bool
+    cdi: bool
+
+
+class DevicePlugin(TypedDict):
+    """The standalone one's release."""
+
+    installed_version: str | None
+    is_ours: bool
+    namespace_labels: dict[str, str] | None
+    # Of the RuntimeClass nvidia.
+    handler: str | None
+    # The RuntimeClass was made for the release.
+    owns_runtime_class: bool
+
+
+class LiveCluster(TypedDict, total=False):
+    # The id of the latest failure of a rolling change.
+    failure: str | None
+    # The notes of the Lease around the cluster's step.
+    last_step: dict[str, Any] | None
+    # Whom the cluster takes the run for, and whether the server's certificate is checked.
+    identity: str | None
+    is_verified: bool
+    # Read only with a proxy: see module_utils/_kube/network.py.
+    network: dict[str, list[str]] | None
+
+
+class Cluster(LiveCluster):
+    # Or the file, for saved Nodes.
+    server: str
+    is_saved: bool
+    version: str
+    nodes: dict[str, ClusterNode]
+    other_inputs: list[dict[str, Any]]
+    policy: Policy | None
+    installed_version: str | None
+    installed_driver: dict[str, str]
+    installed_cdi: bool | None
+    namespace_labels: dict[str, str] | None
+    device_plugin: DevicePlugin
+    # None for saved Nodes.
+    sharing: dict[str, Any] | None
+    # These three are None outside OKD and OpenShift.
+    openshift: dict[str, Any] | None
+    mirror_rules: dict[str, Any] | None
+    olm: dict[str, Any] | None
+
+
+class HelmPreview(TypedDict, total=False):
+    # See value_review.py and helm_obstacles.py in module_utils/_kube/helm.
+    unknown_values: list[list[str]]
+    changed_values: list[dict[str, Any]]
+    obstacles: list[dict[str, Any]]
+
+
+class Preview(HelmPreview):
+    version: str
+    app_version: str
+    # Of the chart's package. None under OLM.
+    sha256: str | None
+    values: dict[str, Any]
+    objects: list[dict[str, Any]]
+    driver_changes: list[str]
+    unserved: list[str]
+    # The rights that the steps need: see module_utils/_kube/helm/rights.py.
+    needs: list[list[str]]
+    steps: list[str]
+    dropped_fields: list[str]
+    without_pull_secret: list[str]
+    lost_values: list[str]
+    has_policy: bool
+    driver_version: str | None
+    runtime_class: str | None
+
+
+class ImageAnswer(TypedDict):
+    ref: str
+    status: str
+    digest: str | None
+    architectures: list[str] | None
+    missing_architectures: list[str]
+    nearest_tags: list[str]
+    message: str

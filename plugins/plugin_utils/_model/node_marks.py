@@ -1,0 +1,16 @@
+"""What a Node's labels and annotations say of it."""
+
+from __future__ import annotations
+
+from ...module_utils._kube.nodes import progress
+from .facts import ClusterNode
+
+DEPLOY_LABELS = {"driver": "nvidia.com/gpu.deploy.driver", "toolkit": "nvidia.com/gpu.deploy.container-toolkit"}
+
+
+def is_opted_out(node: ClusterNode, part: str) -> bool:
+    return node["labels"].get(DEPLOY_LABELS[part]) in ("false", "pre-installed")
+
+
+def is_unfinished(node: ClusterNode) -> bool:
+    return progress.ANNOTATION in node["annotations"]

@@ -1,1 +1,0 @@
-"""The packages of a bundle, on the controller."""

@@ -1,0 +1,1 @@
+"""Move a node between the operator's driver and the host's."""

@@ -1,1 +1,0 @@
-"""Proxies and private CAs."""

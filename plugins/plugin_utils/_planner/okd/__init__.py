@@ -1,1 +1,0 @@
-"""Decisions for OKD and OpenShift, whose driver is a layer of the OS image."""

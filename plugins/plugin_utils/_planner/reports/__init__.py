@@ -1,0 +1,1 @@
+"""Plans and results, as text and as stats."""

@@ -1,0 +1,148 @@
+"""A plan as text for people."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ..._components.intent import DEVICE_PLUGIN, OPERATOR
+from ..._model import hardware
+from ..._model.findings import some
+from .. import access
+
+WIDTH = 110
+COMPONENTS = {OPERATOR: "GPU Operator", DEVICE_PLUGIN: "standalone device plugin"}
+COLUMNS = ("NODES", "SYSTEM", "GPUS", "DRIVER", "TOOLKIT", "DISRUPTION", "STEPS")
+
+
+def render(plan: dict[str, Any], has_default_runtime: bool = False) -> str:
+    """`has_default_runtime` says that gpu_runtime_default is set for every host of the run."""
+    groups: dict[tuple[tuple[str, ...], str, tuple[str, ...]], list[str]] = {}
+    for node in plan["nodes"]:
+        if node["system"] or node["reason"]:
+            groups.setdefault((_cells(node), node["reason"], tuple(node["steps"])), []).append(node["name"])
+    sections = (
+        [table(COLUMNS, [(some(names, 3), *cells) for (cells, _reason, _steps), names in groups.items()])]
+        if groups
+        else []
+    )
+    for (cells, reason, steps), names in groups.items():
+        if reason:
+            sections.append(
+                [
+                    f"{some(names)}: the driver's source is {cells[2].split()[0].strip('-') or 'unknown'} ({reason})",
+                    *_bullets(steps),
+                ]
+            )
+    if plan["connection"]:
+        sections.append(access.lines(plan["connection"]))
+    if len(plan["batches"]) > 1:
+        sections.append(_batches(plan["batches"]))
+    if plan["okd"] and plan["okd"]["steps"]:
+        sections.append(["OS images and mirrors", *_bullets(plan["okd"]["steps"])])
+    if plan["cluster"]:
+        sections.append(_cluster(plan["cluster"], plan["component"], plan["values"], has_default_runtime))
+    if plan["images"]:
+        sections.append(_images(plan["images"]))
+    sections += [_finding(kind.upper(), finding) for kind in ("warning", "blocker") for finding in plan[f"{kind}s"]]
+    if plan.get("fingerprint"):
+        sections.append([f"Fingerprint {plan['fingerprint']}"])
+    return "\n" + "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+
+
+def blockers(found: list[dict[str, Any]]) -> str:
+    return "\n" + "\n\n".join("\n".join(_finding("BLOCKER", finding)) for finding in found) + "\n"
+
+
+def _cells(node: dict[str, Any]) -> tuple[str, ...]:
+    driver, toolkit = node["driver"], node["toolkit"]
+    gpus = ", ".join(
+        f"{count} x {hardware.generation(gpu).name} ({gpu})" for gpu, count in Counter(node["gpus"]).items()
+    )
+    cells = (
+        node["system"],
+        gpus,
+        " ".join(filter(None, [driver["source"], driver["version"] or driver["branch"], driver["kernel_module"]])),
+        " ".join(filter(None, [toolkit["source"], toolkit["version"]])),
+        node["disruption"],
+        str(len(node["steps"])),
+    )
+    return tuple(cell or "-" for cell in cells)
+
+
+def table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(columns, *rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (columns, *rows)]
+
+
+def _batches(batches: list[dict[str, Any]]) -> list[str]:
+    steps = [some(batch["hosts"]) + (" (canary)" if batch["canary"] else "") for batch in batches]
+    return [
+        "Order",
+        *wrap(", then ".join(steps[:12]) + (f", and {len(steps) - 12} more batches" if steps[12:] else "")),
+    ]
+
+
+def _bullets(steps: tuple[str, ...] | list[str]) -> list[str]:
+    return [f"  - {step}" for step in steps] or ["  nothing to do"]
+
+
+def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, list) and value and all(isinstance(item, dict) and "kind" in item for item in value):
+            yield f"{prefix}{key}={','.join(str(item['kind']) for item in value)}"
+        else:
+            shown = str(value).lower() if isinstance(value, bool) else str(value)
+            yield f"{prefix}{key}={shown if len(shown) < 60 and shown.isprintable() else '...'}"
+
+
+def wrap(text: str) -> list[str]:
+    options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    return [
+        wrapped
+        for line in text.splitlines()
+        for wrapped in textwrap.wrap(line, WIDTH, initial_indent="  ", subsequent_indent="    ", **options)
+    ]
+
+
+def _values(values: dict[str, Any]) -> list[str]:
+    """A mirror or a login sets the same key in every component, which would bury the rest."""
+    words = list(_flatten(values))
+    for key in ("repository", "imagePullSecrets"):
+        others = [word for word in words if not word.partition("=")[0].endswith(f".{key}")]
+        if len(words) - len(others) > 3:
+            words = [*others, f"({len(words) - len(others)} x {key}, see plan.json)"]
+    return wrap(f"Values: {' '.join(words)}")
+
+
+def _cluster(cluster: dict[str, Any], component: str, values: dict[str, Any], has_default_runtime: bool) -> list[str]:
+    where = f"Cluster {cluster['server']}" if cluster["server"] else f"Saved Nodes in {cluster['nodes_file']}"
+    version = cluster["version"] or "Kubernetes of unknown version"
+    lines = [f"{where} ({version}): {COMPONENTS[component]} {cluster['chart_version'] or ''}".rstrip()]
+    lines += _bullets(cluster["steps"]) + _values(values)
+    if cluster["runtime_class"]:
+        otherwise = ", or gpu_runtime_default=true" if component == OPERATOR else ""
+        if otherwise and has_default_runtime:
+            otherwise = ", except where gpu_runtime_default has made that the default runtime"
+        lines += wrap(f"Without CDI, a GPU pod needs runtimeClassName: {cluster['runtime_class']}{otherwise}.")
+    if not cluster["server"]:
+        lines += wrap("No host or cluster was read, so GPU models, packages, reboots and running pods are unknown.")
+    return lines
+
+
+def _images(images: list[dict[str, Any]]) -> list[str]:
+    width = max(len(image["status"]) for image in images)
+    return ["Images", *(f"  {image['status']:{width}}  {image['ref']}" for image in images)]
+
+
+def _finding(kind: str, finding: dict[str, Any]) -> list[str]:
+    where = f" on {some(finding['nodes'])}" if finding["nodes"] else ""
+    return [
+        f"{kind} {finding['code']}{where}",
+        *wrap(finding["message"]),
+        *wrap(finding["fix"] and f"Fix: {finding['fix']}"),
+    ]

@@ -1,1 +1,0 @@
-"""Decisions about MIG and time-slicing."""

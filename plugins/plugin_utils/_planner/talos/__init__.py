@@ -1,1 +1,0 @@
-"""Decisions for Talos, whose driver comes from system extensions."""

@@ -1,0 +1,1 @@
+"""Tell operating systems apart, and what differs between them."""

@@ -1,0 +1,1 @@
+"""Kubernetes objects from a file, in place of a cluster."""

@@ -1,0 +1,175 @@
+"""A cluster and its nodes' plans from saved Nodes, as if every node could be managed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, cast
+
+from ...module_utils._kube.nodes import projection as node_objects
+from .._components.unread import Asked
+from .._host.driver import ownership
+from .._images.labels import UNKNOWN
+from .._model.facts import Cluster, ClusterNode, DevicePlugin
+from .._model.findings import Finding, Verdict
+from .._model.node_marks import DEPLOY_LABELS, is_opted_out
+from .._model.node_plan import NodePlan
+from .._platforms import coreos, features, immutable
+
+# What clouds and Talos put on a GPU node before NFD runs.
+GPU_HINT = re.compile(
+    r"(gke-accelerator|[./]accelerator)=nvidia|gpu-manufacturer=nvidia|^extensions\.talos\.dev/.*nvidia"
+)
+OPENSHIFT = {
+    "apiVersion": "config.openshift.io/v1",
+    "kind": "ClusterVersion",
+    "metadata": {"name": "version"},
+    "status": {"history": [{"state": "Completed", "version": "4.0.0"}]},
+}
+UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
+# Talos 1.8 and later label a node with its extensions.
+NVIDIA_EXTENSION = re.compile(r"extensions\.talos\.dev/nvidia-container-toolkit")
+TALOS_STEPS = ["add NVIDIA's extensions to the node's schematic, and upgrade to it", "load the kernel modules"]
+HOST_STEPS = ["install the driver", "install the toolkit", "add the nvidia handler to the runtime, and restart it"]
+
+
+def cluster_of(objects: list[dict[str, Any]], path: str) -> Cluster:
+    saved_nodes = [found for found in objects if found["kind"] == "Node"]
+    nodes = {node["name"]: cast(ClusterNode, node) for node in map(node_objects.project_node, saved_nodes)}
+    for node in nodes.values():
+        # The operator sets its deploy labels even with the driver off, but this one only where a driver pod is.
+        if UPGRADE_STATE in node["labels"]:
+            node["operands"] = [part for part in DEPLOY_LABELS if not is_opted_out(node, part)]
+    others = [found for found in objects if found["kind"] != "Node"]
+    is_openshift = all(coreos.OS_ID in node["labels"] or coreos.identify(node) for node in nodes.values())
+    if is_openshift and not any(found["kind"] == "ClusterVersion" for found in others):
+        others.append(OPENSHIFT)
+    return Cluster(
+        server=path,
+        is_saved=True,
+        version=_kubernetes_version(saved_nodes),
+        nodes=nodes,
+        other_inputs=others,
+        policy=None,
+        installed_version=None,
+        installed_driver={},
+        installed_cdi=None,
+        namespace_labels=None,
+        device_plugin=DevicePlugin(
+            installed_version=None, is_ours=False, namespace_labels=None, handler=None, owns_runtime_class=False
+        ),
+        sharing=None,
+        openshift=None,
+        mirror_rules=None,
+        olm=None,
+    )
+
+
+def lacks_toolkit_tags(cluster: Cluster) -> bool:
+    return cluster["is_saved"] and not any(found["kind"] == "ImageStream" for found in cluster["other_inputs"])
+
+
+def _kubernetes_version(saved_nodes: list[dict[str, Any]]) -> str:
+    """The API server is no older than any kubelet."""
+    said = {node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion", "") for node in saved_nodes}
+    found = filter(None, (re.match(r"v?(1)\.([0-9]{1,3})\.([0-9]{1,3})", version) for version in said))
+    versions = [tuple(map(int, version.groups())) for version in found]
+    return "v{}.{}.{}".format(*max(versions)) if versions else ""
+
+
+def hints_at_gpu(node: ClusterNode) -> bool:
+    is_tainted = any(taint.get("key") == node_objects.GPU for taint in node["taints"])
+    labels = (f"{name}={value}" for name, value in node["labels"].items() if "nvidia" in name or "nvidia" in value)
+    return is_tainted or any(map(GPU_HINT.search, labels))
+
+
+def plan_nodes(
+    cluster: Cluster, objects: list[dict[str, Any]], named: dict[str, Asked], for_others: Asked
+) -> tuple[list[NodePlan], Verdict]:
+    """`named` has the Nodes that an inventory puts in gpu_nodes."""
+    verdict = Verdict(warnings=_foreign_nfd(cluster, objects))
+    tests: list[Callable[[ClusterNode], bool]] = [lambda node: node["name"] in named, features.shows_gpu, hints_at_gpu]
+    chosen = {name: node for name, node in cluster["nodes"].items() if any(test(node) for test in tests)}
+    unseen = {node["name"]: node for node in features.may_have_gpu(cluster) if node["name"] not in chosen}
+    if unseen:
+        message = f"Nothing shows whether these nodes have a GPU, so the plan assumes {'not' if chosen else 'so'}."
+        fix = "To choose, name an inventory whose gpu_nodes has the GPU nodes; no host is contacted."
+        verdict.warnings += [] if named else [Finding("gpu_unknown", message, fix, list(unseen))]
+    elif not chosen:
+        message = f"NFD has found no NVIDIA GPU in any Node of {cluster['server']}."
+        verdict.blockers.append(Finding("no_gpu", message, "Save the GPU nodes too: kubectl get nodes -o yaml"))
+    return [
+        _plan_node(cluster, node, named.get(name, for_others)) for name, node in (chosen or unseen).items()
+    ], verdict
+
+
+def _foreign_nfd(cluster: Cluster, objects: list[dict[str, Any]]) -> list[Finding]:
+    annotations = (name for found in objects for name in found["metadata"].get("annotations", {}))
+    has_operator = any(
+        "nvidia.com/gpu.deploy.operator-validator" in node["labels"] for node in cluster["nodes"].values()
+    )
+    is_reused = any(map(features.has_platform_nfd, cluster["nodes"].values()))
+    if has_operator or is_reused or not any(name.startswith("nfd.node.kubernetes.io/") for name in annotations):
+        return []
+    message = "An NFD that is not the GPU Operator's has labelled these Nodes. They do not show whether it still runs."
+    return [Finding("nfd_duplicate", message, "A plan against the cluster finds it, and turns the chart's own off.")]
+
+
+def _runs_operators_driver(node: ClusterNode) -> bool:
+    # A driver pod that never started gets the label too.
+    return "driver" in node["operands"] and (node["allocatable"] > 0 or not node["ready"])
+
+
+def _ownership(node: ClusterNode, source: str, asked: str) -> Verdict:
+    label = node["labels"].get(DEPLOY_LABELS["driver"])
+    if source in ("host", "preinstalled") and _runs_operators_driver(node):
+        return Verdict([ownership.taken_from_operator(asked, can_move=source == "host")])
+    if source == "operator" and (label == "pre-installed" or (label == "false" and node["allocatable"])):
+        return Verdict([ownership.TAKEN_FROM_HOST])
+    if (asked, source, label) == ("auto", "preinstalled", "true"):
+        message = "These nodes offer GPUs, and nothing shows whether the driver is the host's or the operator's."
+        fix = "The plan takes it for the host's. If it is not, set gpu_driver_source=operator."
+        return Verdict(warnings=[Finding("driver_owner_unknown", message, fix)])
+    return Verdict()
+
+
+def _owner(node: ClusterNode, platform: str | None, asked: str) -> tuple[str, str]:
+    if asked != "auto" and not (asked in ("host", "talos", "okd") and platform):
+        return asked, f"gpu_driver_source is {asked}"
+    if _runs_operators_driver(node) and platform != "talos":
+        return "operator", "the operator already runs its driver there"
+    if platform:
+        return platform, "the driver is part of this system's image"
+    if node["allocatable"] or node["labels"].get(DEPLOY_LABELS["driver"]) == "pre-installed":
+        return "preinstalled", "it has a driver that is not the operator's"
+    return "host", "it offers no GPU yet"
+
+
+def _plan_node(cluster: Cluster, node: ClusterNode, asked: Asked) -> NodePlan:
+    expected, _warning = features.expect(cluster, node, {})
+    platform = immutable.platform(node, expected)
+    source, reason = _owner(node, platform, asked.source)
+    plan = NodePlan(node["name"], node["name"], features.system(expected), reason=reason, platform=platform)
+    verdict = _ownership(node, source, asked.source)
+    plan.blockers, plan.warnings = verdict.blockers, verdict.warnings
+    plan.driver["source"] = source
+    plan.toolkit["source"] = source
+    if source in ("host", "operator"):
+        kernel_module = None if asked.kernel_module == "auto" else asked.kernel_module
+        branch = asked.version.split(".")[0] if asked.version else asked.branch
+        plan.driver.update(version=asked.version, branch=branch, kernel_module=kernel_module)
+    if node["allocatable"]:
+        return plan
+    if (platform, source) == ("okd", "operator") and lacks_toolkit_tags(cluster):
+        message = "Nodes do not show whether the Driver Toolkit has their build. Without it, the driver's build fails."
+        fix = "Add to the file: kubectl get imagestream driver-toolkit -n openshift -o yaml"
+        plan.warnings.append(Finding("driver_toolkit_missing", message, fix))
+    if source == "host":
+        plan.steps, plan.disruption = list(HOST_STEPS), "runtime_restart"
+    if source == "talos" and not any(map(NVIDIA_EXTENSION.match, node["labels"])):
+        plan.steps, plan.disruption = list(TALOS_STEPS), "reboot"
+    if source == "host" and plan.system != UNKNOWN and not features.takes_packages(expected):
+        message = f"These nodes need a host driver, and this release does not install one on {plan.system}."
+        fix = "Install the driver and the toolkit yourself before site.yml, which then leaves them alone."
+        plan.warnings.append(Finding("driver_not_delivered", message, fix))
+    return plan

@@ -1,0 +1,1 @@
+"""Talos Image Factory schematics and their ids."""

@@ -1,0 +1,1 @@
+"""The gpu_* variables, checked and typed."""

@@ -1,0 +1,64 @@
+"""Read the private CAs on the controller."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+import ssl
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+
+from .._model.findings import Blocked, Finding
+
+BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END \1-----", re.DOTALL)
+LARGEST_FILE = 4 << 20
+WANTED = "Give the CA's certificate, as PEM or DER."
+
+
+def read(paths: Iterable[str]) -> dict[str, str]:
+    """Each certificate as PEM, by its SHA-256 fingerprint. Raises Blocked."""
+    found = [certificate for path in paths for certificate in _certificates(path)]
+    return dict(sorted((hashlib.sha256(certificate).hexdigest(), _pem(certificate)) for certificate in found))
+
+
+def _refusal(path: str, problem: str, fix: str = WANTED) -> Blocked:
+    return Blocked(Finding("bad_setting", f"gpu_network_ca_files has {path}, which {problem}.", fix))
+
+
+def _certificates(path: str) -> list[bytes]:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise _refusal(path, f"cannot be read: {error.strerror}", "Name a file on the controller.") from error
+    if len(data) > LARGEST_FILE:
+        raise _refusal(path, "is too large for a bundle of CAs")
+    if b"PRIVATE KEY-----" in data:
+        raise _refusal(path, "holds a private key", "Give only the CA's certificate. Its key belongs on no node.")
+    blocks = BLOCK.findall(data)
+    if len(blocks) != data.count(b"-----BEGIN"):
+        raise _refusal(path, "is cut off")
+    if other := next((label for label, _body in blocks if label != b"CERTIFICATE"), None):
+        raise _refusal(path, f"holds a block of the kind {other.decode()}, not a plain certificate")
+    try:
+        found = [base64.b64decode(b"".join(body.split()), validate=True) for _label, body in blocks] or [data]
+        for certificate in found:
+            _require_certificate(certificate)
+    except (ValueError, ssl.SSLError) as error:
+        raise _refusal(path, "holds a damaged certificate" if blocks else "is not a certificate") from error
+    return found
+
+
+def _require_certificate(der: bytes) -> None:
+    """OpenSSL stops at the end of the first, so whatever follows would go to the nodes unseen."""
+    digits = der[1] - 0x80 if len(der) > 1 and der[1] > 0x80 else 0
+    if not digits or len(der) != 2 + digits + int.from_bytes(der[2 : 2 + digits], "big"):
+        raise ValueError("not one DER value")
+    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=der)
+
+
+def _pem(der: bytes) -> str:
+    lines = textwrap.wrap(base64.b64encode(der).decode(), 64)
+    return "\n".join(["-----BEGIN CERTIFICATE-----", *lines, "-----END CERTIFICATE-----\n"])

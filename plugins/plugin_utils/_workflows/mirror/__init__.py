@@ -1,0 +1,1 @@
+"""Copy what a lock file lists, between registries, repositories and bundles."""

@@ -1,0 +1,1 @@
+"""Plan a removal: host.py for each host, then fleet.py once."""
