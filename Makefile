@@ -76,6 +76,7 @@ sanity: tools
 
 docs: tools
 	$(VENV)/bin/python -m tools.variables_page
+	PYTHONPATH=collections $(VENV)/bin/python -m tools.error_codes
 
 bench: lab-tools
 	$(LAB) env PYTHONPATH=tests:collections python -m bench
