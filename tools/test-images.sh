@@ -1,6 +1,6 @@
 #!/bin/sh
 # usage: test-images.sh VENV [PYTEST-OPTION...]
-# Builds the execution environment and OKD's layer with buildah. docs/image-builds.md describes the test.
+# Builds the execution environment and OKD's layer with buildah. docs/slow-suites.md describes the test.
 set -eu
 python=$1/bin/python
 shift
