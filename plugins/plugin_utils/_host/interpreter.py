@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._shared.versions import numbers
 from .._model.findings import Finding
 
 # ansible-core release: the oldest Python that it and this collection run on. From Ansible's support matrix.
@@ -15,7 +16,7 @@ def _dotted(version: tuple[int, ...]) -> str:
 
 
 def judge(version_output: str, interpreter: str, core_version: str) -> Finding | None:
-    core = tuple(int(number) for number in core_version.split(".")[:2])
+    core = numbers(core_version, 2)
     needed = max(python for release, python in OLDEST_PYTHON.items() if release <= max(core, min(OLDEST_PYTHON)))
     fix = f"Install Python {_dotted(needed)} or later there and name it in ansible_python_interpreter"
     match = re.search(r"Python (\d+)\.(\d+)", version_output)

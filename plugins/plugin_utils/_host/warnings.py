@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from ...module_utils._node.runtime import devices
+from ...module_utils._shared.versions import numbers
 from .._model import hardware
 from .._model.chart_values import lookup
 from .._model.facts import NodeFacts
@@ -25,10 +25,6 @@ NO_GIDS = "no-additional-gids-for-device-nodes"
 TRY_ONE = "Try it on one node first, with --limit, or upgrade gpufleet.nvidia."
 
 
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:3]))
-
-
 def of_driver(
     facts: NodeFacts, settings: Settings, gpus: list[str], record: Record | None, driver: dict[str, str | None]
 ) -> Iterator[Finding]:
@@ -41,7 +37,7 @@ def of_driver(
         message = f"This release does not know the GPU {' or '.join(unlisted)}, and applies the rules of the newest."
         fix = "If the driver does not find it, choose the driver that NVIDIA names for it, with gpu_driver_version."
         yield Finding("gpu_untested", message, fix)
-    if (branch := _numbers(driver["version"] or driver["branch"] or "")[:1]) > (hardware.NEWEST_BRANCH,):
+    if (branch := numbers(driver["version"] or driver["branch"] or "")[:1]) > (hardware.NEWEST_BRANCH,):
         message = (
             f"Driver branch {branch[0]} is newer than this release, and gets the rules of {hardware.NEWEST_BRANCH}."
         )
@@ -57,7 +53,7 @@ def of_runtime(
         # The runtime's own plan says so, where it matters.
         return
     name = "CRI-O" if kind == "crio" else "containerd"
-    title, version = f"{name} {runtime['version']}", _numbers(runtime["version"] or "")
+    title, version = f"{name} {runtime['version']}", numbers(runtime["version"] or "")
     if version[:2] > (newest := NEWEST_RUNTIME[name]):
         message = f"{title} is newer than this release, and gets the rules of {newest[0]}.{newest[1]}."
         yield Finding("runtime_untested", message, TRY_ONE)
@@ -76,7 +72,7 @@ def of_runtime(
 def _cdi_remedies(facts: NodeFacts, settings: Settings, toolkit: dict[str, str | None]) -> Iterator[str]:
     """One for each program that would write a spec of version 0.7.0."""
     found, values = facts["devices"], settings.operator_values
-    is_new = _numbers(toolkit["version"] or facts["toolkit"]["ctk_version"] or "") >= WRITES_CDI_0_7_SINCE
+    is_new = numbers(toolkit["version"] or facts["toolkit"]["ctk_version"] or "") >= WRITES_CDI_0_7_SINCE
     if toolkit["source"] != "operator" and is_new and found["spec"] and NO_GIDS not in found.get("feature_flags", []):
         yield f"set {devices.FLAGS_VARIABLE}={NO_GIDS} in {devices.REFRESH_SETTINGS}"
     uses_cdi = settings.cluster_enabled and lookup(values, "cdi.enabled") is not False

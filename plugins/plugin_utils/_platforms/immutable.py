@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
+from ...module_utils._shared.versions import numbers
 from .._model.facts import Cluster, ClusterNode
 from .._model.findings import Blocked, Finding, Verdict
 from .._model.node_plan import NodePlan
@@ -59,7 +59,7 @@ def may_lack_ssh(cluster_failed: bool, cluster: Cluster | None, node: ClusterNod
 
 
 def _talos_release(expected: features.Labels) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"[0-9]{1,4}", expected.get(features.VERSION_ID, ""))[:2]))
+    return numbers(expected.get(features.VERSION_ID, ""), 2)
 
 
 def is_before_operator(expected: features.Labels) -> bool:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import base64
 import json
-import re
 from pathlib import Path
 from typing import Any
 
+from ..._shared.versions import numbers
 from . import credentials
 from .client import Api
 from .errors import ClusterError
@@ -18,7 +18,7 @@ REVIEWS = {(1, 28): "v1", (1, 27): "v1beta1"}
 
 def of(api: Api, server_version: str) -> str | None:
     """One request at most. An older server cannot be asked, so the credentials' own claim must do."""
-    release = tuple(map(int, re.findall(r"\d+", server_version)[:2]))
+    release = numbers(server_version, 2)
     if version := next((name for since, name in REVIEWS.items() if release >= since), None):
         review = {"apiVersion": f"authentication.k8s.io/{version}", "kind": "SelfSubjectReview"}
         try:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Sequence
 
+from ..._shared.versions import numbers
 from ..api.client import Api, Object
 from ..api.errors import ClusterError
 from ..nodes import pod_trouble
@@ -26,7 +26,7 @@ def is_crio(runtimes: Sequence[str]) -> bool:
 
 
 def runtime_class(policy: Object, operator_version: str, runtimes: Sequence[str] = ()) -> str | None:
-    version = tuple(int(number) for number in re.findall(r"\d+", operator_version)[:2])
+    version = numbers(operator_version, 2)
     has_cdi = policy["spec"].get("cdi", {}).get("enabled")
     # Without CDI, the operator's toolkit gives CRI-O a hook and no handler, and a host's must be the default.
     is_classless = version >= NATIVE_CDI_SINCE if has_cdi else is_crio(runtimes)

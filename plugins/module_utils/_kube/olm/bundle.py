@@ -103,8 +103,3 @@ def of_csv(csv: Object) -> Bundle:
 
 def image_variables(env: list[Object]) -> dict[str, str]:
     return {found["name"]: found["value"] for found in env if found["name"].endswith("_IMAGE") and found.get("value")}
-
-
-def number(version: str) -> tuple[int, ...]:
-    """Of a version, or of a CSV's name."""
-    return tuple(map(int, re.findall(r"\d+", version)[:3]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._shared import secrets
+from ..._shared.versions import numbers
 from ..api.client import Api, Object
 from ..api.errors import ClusterError
 from ..nodes.operands import POLICIES
@@ -27,7 +28,7 @@ def newest_csv(api: Api, namespace: str) -> Object | None:
         for csv in api.items(collection(namespace, "clusterserviceversions"))
         if csv["metadata"]["name"].startswith(f"{PACKAGE}.") and csv.get("status", {}).get("reason") != "Copied"
     ]
-    return max(found, key=lambda csv: bundle.number(csv["metadata"]["name"]), default=None)
+    return max(found, key=lambda csv: numbers(csv["metadata"]["name"]), default=None)
 
 
 def installed_version(api: Api, namespace: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ....module_utils._shared.versions import numbers
 from ..._images import releases
 from ..._model.chart_values import lookup
 from ..._model.facts import Cluster, Preview
@@ -23,7 +24,7 @@ USE_A_RELEASE = (
 
 
 def is_removed(api_version: str, cluster: Cluster) -> bool:
-    kubernetes = tuple(map(int, re.findall(r"[0-9]{1,4}", cluster["version"])[:2]))
+    kubernetes = numbers(cluster["version"], 2)
     return api_version in REMOVED_APIS and kubernetes >= REMOVED_APIS[api_version]
 
 

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
-from ....module_utils._kube.olm.bundle import PACKAGE, Bundle, number
+from ....module_utils._kube.olm.bundle import PACKAGE, Bundle
 from ....module_utils._kube.olm.objects import Live, Target
+from ....module_utils._shared.versions import numbers
 from ..._model.findings import Blocked, Finding, some
 from ..._settings.settings import Settings
 from ..intent import PINNED_VERSION
@@ -64,7 +65,7 @@ def choose(settings: Settings, survey: dict[str, Any]) -> tuple[Target, bool]:
         return target(offer["catalog"], offer["namespace"], name, stays), True
 
     csv = asked or subscribed.get("startingCSV") or channels[_usual(offer, channels, channel)]["head"]["csv"]
-    if installed and number(csv) < number(installed["csv"]):
+    if installed and numbers(csv) < numbers(installed["csv"]):
         message = f"{installed['csv']} is installed, and OLM cannot go back to {settings.operator_version}."
         raise unavailable(message, f"Set gpu_operator_version to v{installed['version']} or later, or unset it.")
     if heads := [name for name, found in channels.items() if found["head"]["csv"] == csv]:
@@ -98,7 +99,7 @@ def _offer(settings: Settings, survey: dict[str, Any], subscribed: str | None) -
 
 def _channels(settings: Settings, offer: Offer) -> dict[str, Channel]:
     """Those that may be used, the newest first."""
-    channels = dict(sorted(offer["channels"].items(), key=lambda item: number(item[1]["head"]["csv"]), reverse=True))
+    channels = dict(sorted(offer["channels"].items(), key=lambda item: numbers(item[1]["head"]["csv"]), reverse=True))
     if not (name := settings.olm.channel):
         return channels
     if name not in channels:
@@ -109,7 +110,7 @@ def _channels(settings: Settings, offer: Offer) -> dict[str, Channel]:
 
 def _usual(offer: Offer, channels: dict[str, Channel], subscribed: str | None) -> str:
     """Without a version, the series whose rules are known outranks the catalog's default."""
-    pinned = "v{}.{}".format(*number(PINNED_VERSION))
+    pinned = "v{}.{}".format(*numbers(PINNED_VERSION))
     return next(name for name in (subscribed, pinned, offer["default_channel"], *channels) if name in channels)
 
 
@@ -121,4 +122,4 @@ def _holding(csv: str, offer: Offer, channels: dict[str, Channel]) -> str:
         heads = list(dict.fromkeys(f"v{found['head']['version']}" for found in channels.values()))
         message = f"The catalog {offer['catalog']} does not have {csv} in its {where}."
         raise unavailable(message, f"Set gpu_operator_version to one of {some(heads)}. {USE_HELM}")
-    return min(sorted(names, reverse=True), key=lambda name: number(channels[name]["head"]["csv"]))
+    return min(sorted(names, reverse=True), key=lambda name: numbers(channels[name]["head"]["csv"]))

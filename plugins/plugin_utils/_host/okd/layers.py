@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ....module_utils._kube.openshift.machine_configs import API_VERSION, NAMESPACE, RECORD, ROLE
+from ....module_utils._shared.versions import numbers
 from ..._model.facts import Cluster
 from ..._model.findings import Blocked, Finding
 from ..._platforms import linux, package_sets
@@ -15,7 +16,7 @@ from ..._platforms.coreos import System
 from ..._settings.settings import Settings
 from . import containerfile, pools
 from .placement import Placement, is_control_plane, names
-from .recipe import OLDEST_TOOLKIT, Recipe, Record, numbers
+from .recipe import OLDEST_TOOLKIT, Recipe, Record
 
 Object = dict[str, Any]
 INTERNAL_REGISTRY = "image-registry.openshift-image-registry.svc:5000"

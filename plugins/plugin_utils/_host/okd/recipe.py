@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, fields
 from typing import Any
 
+from ....module_utils._shared.versions import numbers
 from ..._model import hardware
 from ..._model.facts import ClusterNode
 from ..._model.findings import Blocked, Finding
@@ -82,10 +83,6 @@ class Recipe:
 
     def record(self) -> Record:
         return Record(self.branch, self.kernel_module, self.driver_version, self.toolkit_version)
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))
 
 
 def desired_by(settings: Settings) -> DesiredLayer:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 
 from ....module_utils._node.runtime import devices
+from ....module_utils._shared.versions import numbers
 from ..._model.facts import NodeFacts
 from ..._model.findings import Finding
 from ..._model.work import Work
@@ -65,7 +66,7 @@ def _script(ctk: str, spec: str | None, guards_mig: bool = True) -> str:
 
 def plan(work: Work, facts: NodeFacts, driver_changes: bool) -> None:
     toolkit, found = facts["toolkit"], facts["devices"]
-    version = tuple(map(int, (toolkit["ctk_version"] or "0").split(".")))
+    version = numbers(toolkit["ctk_version"] or "0")
     # Where there is no toolkit yet, one is about to be installed.
     if toolkit["runtime_binary"] and version < CTK_SINCE:
         message = f"nvidia-ctk is {toolkit['ctk_version'] or 'missing'}, so no CDI spec or /dev/char links are kept."
