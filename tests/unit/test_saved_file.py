@@ -1,6 +1,8 @@
+import bz2
 import gc
 import gzip
 import json
+import lzma
 import os
 
 import pytest
@@ -118,8 +120,8 @@ def test_the_made_up_file_is_what_a_yaml_loader_reads():
 )
 def test_every_encoding_gives_the_same_text(read, monkeypatch, text, encoding):
     # So that characters and line ends straddle the chunks.
-    monkeypatch.setattr(saved_text, "CHUNK_BYTES", 7)
-    monkeypatch.setattr(json_reader, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(saved_text, "CHUNK_CHARACTERS", 7)
+    monkeypatch.setattr(json_reader, "CHUNK_CHARACTERS", 1)
     (found,) = read(text.replace("\n", "\r\n").encode(encoding))
     assert found["metadata"]["annotations"] == {"nvidia.com/note": "Zo\xeb\u2019s \u20ac"}
 
@@ -170,8 +172,7 @@ def test_anchors_aliases_and_merge_keys(read):
     assert second["status"]["nodeInfo"] == {"kernelVersion": "22.10"}
 
 
-def test_brackets_in_json_strings_are_not_nesting(read, monkeypatch):
-    monkeypatch.setattr(json_reader, "CHUNK_BYTES", 7)
+def test_brackets_in_json_strings_are_not_nesting(read):
     note = '\\"' + "[{" * 200 + "\\"
     (found,) = read(json.dumps({"kind": "Node", "metadata": {"labels": {"a": note, "b": note}, "name": "n"}}))
     assert found["metadata"]["labels"] == {"a": note, "b": note}
@@ -213,7 +214,9 @@ FAULTS = {
     "one page": (json.dumps({"kind": "NodeList", "metadata": {"continue": SECRET}, "items": KINDLESS}), "one page"),
     "UTF-16 cut short": (YAML.encode("utf-16")[:-1], "UTF-16 text that is damaged or cut short"),
     "UTF-16 after UTF-8": (SMALL.encode() + SMALL.encode("utf-16"), "line 4 has a control character"),
-    "gzip": (gzip.compress(YAML.encode(), mtime=0), "compressed with gzip"),
+    "gzip": (gzip.compress(YAML.encode(), mtime=0), "is binary or compressed"),
+    "bzip2": (bz2.compress(YAML.encode()), "is binary or compressed"),
+    "xz": (lzma.compress(YAML.encode()), "is binary or compressed"),
     "binary": (b"\x7fELF\x02\x01\x01" + bytes(range(256)), "is binary"),
     "bad YAML": (YAML + f"a: {SECRET}: b\nc: d\n", f"not valid YAML on line {LAST_LINE}"),
     "a code fence": (f"```yaml\n{YAML}```\n", "Markdown code fence in it (line 1)"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 from array import array
@@ -10,10 +11,9 @@ from typing import Any
 
 from . import yaml_reader
 from .shapes import CORRECT_IT, Shape, shown
-from .text import CHUNK_BYTES, Unreadable
+from .text import CHUNK_CHARACTERS, Unreadable
 
 START = re.compile(rb"\s*[\[{]")
-ASCII_BYTE = re.compile(rb"[\0-\x7f]")
 WHITESPACE = re.compile(r"\s*")
 # Most of a Node's size. They are dropped as each Node ends, so that they never add up.
 BULKY_LISTS = ("images", "managedFields")
@@ -42,27 +42,17 @@ def documents(text: bytes, any_object: Shape) -> list[Any]:
 
 
 def _depth_steps(text: bytes) -> array[int]:
-    """The brackets outside strings, to measure the nesting before a parser that recurses meets it."""
+    """The brackets outside strings, to measure the nesting: `json` recurses, and takes no limit."""
     structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE).replace(b'""', b"")
-    steps = array("b")
-    quotes = 0
-    for start in range(0, len(structure), CHUNK_BYTES):
-        parts = structure[start : start + CHUNK_BYTES].split(b'"')
-        steps.frombytes(b"".join(parts[quotes % 2 :: 2]).translate(DEPTH_STEPS))
-        quotes += len(parts) - 1
-    return steps
+    return array("b", "".join(structure.decode().split('"')[::2]).encode().translate(DEPTH_STEPS))
 
 
 def _compact(text: bytes) -> str:
     """Indentation is over half of what kubectl prints, and one unescaped emoji makes a str four times as large."""
     pieces = []
-    start = 0
-    while start < len(text):
-        boundary = ASCII_BYTE.search(text, start + CHUNK_BYTES)
-        end = boundary.start() if boundary else len(text)
-        piece = re.sub(rb"\n +", b"\n", text[start:end]).decode()
+    stream = io.TextIOWrapper(io.BytesIO(text), "utf-8")
+    while piece := re.sub(r"\n +", "\n", stream.read(CHUNK_CHARACTERS)):
         pieces.append(piece if piece.isascii() else re.sub(r"[^\0-\x7f]+", lambda run: json.dumps(run[0])[1:-1], piece))
-        start = end
     return "".join(pieces)
 
 

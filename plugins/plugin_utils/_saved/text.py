@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import json
-import os
 import re
 import stat
-from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import TextIO
 
 # 5,000 Nodes with their managedFields, as kubectl's indented JSON, take about 170. UTF-16 may take twice the limit.
 MAX_MEBIBYTES = 256
-CHUNK_BYTES = 2**20
-# The names in braces, in any fix, are those of saved_shapes.Form.words.
+CHUNK_CHARACTERS = 2**20
+# The names in braces, in any fix, are those of shapes.Form.words.
 SAVE_AGAIN = "Save {what} with `{command} > {file}`, and point {setting} at that file."
 SAVE_FEWER = "Save only {fewer}, with `{command_for_fewer} > {file}`, and point {setting} at that file."
-UNPACK = "Unpack it, and point {setting} at the YAML or JSON inside."
-ARCHIVES = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+UNPACK = "Point {setting} at the unpacked YAML or JSON, or save {what} again with `{command} > {file}`."
 CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n"))
 REPAIRS = {
-    # Bytes that were not UTF-8 are taken as Windows-1252.
+    # Bytes that were not UTF-8 are taken as Windows-1252. charset-normalizer guesses other code pages for Nodes.
     **{0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)},
     # Characters that YAML forbids.
     **dict.fromkeys([*range(0x7F, 0xA0), 0xFFFE, 0xFFFF], "\ufffd"),
@@ -47,9 +43,16 @@ class Unreadable(Exception):
 def load(path: Path) -> bytes:
     """UTF-8 with bare newlines. As a str, one emoji would make the whole file four times as large."""
     try:
-        _require_plain_file(path)
+        size = _size_of_plain_file(path)
         with path.open("rb") as file:
-            return _transcode(file)
+            # JSON's rule suits any text that starts in ASCII: a byte-order mark, or else where the zero bytes fall.
+            encoding = json.detect_encoding(file.peek(4))
+            _require_size(size // 2 if encoding.startswith("utf-16") else size)
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
+            with io.TextIOWrapper(file, encoding, errors) as decoded:
+                return _as_utf_8(decoded)
+    except UnicodeDecodeError:
+        raise Unreadable(f"is binary, or {encoding[:6].upper()} text that is damaged or cut short") from None
     except FileNotFoundError:
         raise Unreadable("does not exist") from None
     except OSError as error:
@@ -61,15 +64,14 @@ def line_at(text: bytes, offset: int) -> int:
     return text.count(b"\n", 0, offset) + 1
 
 
-def _require_plain_file(path: Path) -> None:
+def _size_of_plain_file(path: Path) -> int:
     try:
-        mode = path.stat().st_mode
+        status = path.stat()
     except ValueError:
         raise Unreadable("is not a possible file name") from None
-    if stat.S_ISDIR(mode):
-        raise Unreadable("is a folder, not a file")
-    if not stat.S_ISREG(mode):
-        raise Unreadable("is a pipe, socket or device, not a file")
+    if not stat.S_ISREG(status.st_mode):
+        raise Unreadable(f"is {'a folder' if path.is_dir() else 'a pipe, socket or device'}, not a file")
+    return status.st_size
 
 
 def _require_size(size: int) -> None:
@@ -79,9 +81,9 @@ def _require_size(size: int) -> None:
         )
 
 
-def _transcode(file: BinaryIO) -> bytes:
+def _as_utf_8(file: TextIO) -> bytes:
     text, is_dump = io.BytesIO(), False
-    for piece in _decoded(file):
+    while piece := file.read(CHUNK_CHARACTERS):
         if not piece.isascii() or "\x7f" in piece:
             piece = STRAY_CHARACTERS.sub(lambda run: run[0].translate(REPAIRS), piece)
         encoded = piece.encode().removesuffix(DOS_END_OF_FILE)
@@ -92,7 +94,7 @@ def _transcode(file: BinaryIO) -> bytes:
                 raise _not_text(text.getvalue())
             is_dump = True
         # The file may be growing, or may grow by being decoded.
-        _require_size(max(file.tell() // 2, text.tell()))
+        _require_size(text.tell())
     objects = _without_logs(text.getvalue())
     if is_dump and _has_control_byte(objects):
         raise _not_text(objects)
@@ -115,28 +117,9 @@ def _without_logs(text: bytes) -> bytes:
     return b"".join([*pieces, text[end:]]) if pieces else text
 
 
-def _decoded(file: BinaryIO) -> Iterator[str]:
-    chunk = file.read(CHUNK_BYTES)
-    for signature, archive in ARCHIVES.items():
-        if chunk.startswith(signature):
-            raise Unreadable(f"is compressed with {archive}", UNPACK)
-    # JSON's rule suits any text that starts in ASCII: a byte-order mark, or else where the zero bytes fall.
-    encoding = json.detect_encoding(chunk)
-    _require_size(os.fstat(file.fileno()).st_size // (2 if encoding.startswith("utf-16") else 1))
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
-    try:
-        while chunk:
-            yield decoder.decode(chunk)
-            chunk = file.read(CHUNK_BYTES)
-        yield decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        raise Unreadable(f"is binary, or {encoding[:6].upper()} text that is damaged or cut short") from None
-
-
 def _not_text(text: bytes) -> Unreadable:
     offset = min(text.find(byte) for byte in CONTROL_BYTES if byte in text)
     line = line_at(text, offset)
     if text.startswith(b"\x1b[", offset):
         return Unreadable(f"has a terminal's colour codes on line {line}")
-    return Unreadable(f"is binary, or mixes UTF-16 with another encoding: line {line} has a control character")
+    return Unreadable(f"is binary or compressed, or mixes encodings: line {line} has a control character", UNPACK)
