@@ -152,6 +152,7 @@ class _Misfit(Exception):
 
 
 def _fitted(value: Any, shape: Shape) -> Any:
+    """Not with ansible-core's validator, which turns a list into text, and text into a mapping, without a word."""
     if isinstance(shape, Text):
         text = _text(value)
         if shape.required and not (text and text.strip()):

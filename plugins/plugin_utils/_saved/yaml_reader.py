@@ -1,4 +1,7 @@
-"""Reads saved YAML from the parser's events: a loader builds all of a Node, slowly, and crashes on deep nesting."""
+"""Reads saved YAML from the parser's events, building only what is kept.
+
+PyYAML's loader takes three times the memory and lets a repeated key pass. rapidyaml crashes on deep nesting.
+"""
 
 from __future__ import annotations
 
