@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import storage
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.choice import FAMILIES
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.managers import FAMILIES
 
 DRIVER_VERSION, TOOLKIT_VERSION = "580.178.04", "1.20.0"
 

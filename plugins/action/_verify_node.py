@@ -8,8 +8,7 @@ from typing import Any
 from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._ansible.lost_host import KeepingHost
 from ..plugin_utils._ansible.plain import plain
-from ..plugin_utils._host import gpu_count
-from ..plugin_utils._host import verify as host_checks
+from ..plugin_utils._host import gpu_count, verify
 from ..plugin_utils._host.driver import fabric
 from ..plugin_utils._model.node_plan import NodePlan
 from ..plugin_utils._workflows.plan import talos as talos_planning
@@ -39,7 +38,7 @@ class ActionModule(KeepingHost, Action):
             if not fabric.is_training(facts["fabric"]) or time.monotonic() > deadline:
                 break
             time.sleep(POLL_SECONDS)
-        problems = host_checks.problems(facts, plan, settings, bool(arguments.get("runtime")))
+        problems = verify.problems(facts, plan, settings, bool(arguments.get("runtime")))
         return _result(plan, problems) | {"kernel": facts["kernel"]["running"]}
 
 

@@ -100,7 +100,8 @@ HANDED_ON = {"kubeconfig": "gpu_kubeconfig", "context": "gpu_kube_context"}
 
 class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
     NAME = "gpufleet.nvidia.nodes"
-    # No value can hold a template: see inventory/hosts.py. ansible-core 2.19 would list each as __ansible_unsafe.
+    # No value can hold a template: see _workflows/inventory/hosts.py.
+    # ansible-core 2.19 would list each as __ansible_unsafe.
     trusted_by_default = True
 
     def verify_file(self, path: str) -> bool:

@@ -13,14 +13,13 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.packages import choice as packages
-from ..module_utils._node.packages import progress
+from ..module_utils._node.packages import managers, progress
 from ..module_utils._node.shell import NodeError
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec={})
-    manager = packages.native_manager()
+    manager = managers.native_manager()
     try:
         module.exit_json(changed=bool(manager and progress.settle(manager)))
     except (NodeError, OSError) as error:

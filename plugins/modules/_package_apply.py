@@ -53,9 +53,8 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.packages import access, ledger, store
+from ..module_utils._node.packages import access, ledger, managers, store
 from ..module_utils._node.packages import change as package_change
-from ..module_utils._node.packages import choice as packages
 from ..module_utils._node.packages import locks as package_locks
 from ..module_utils._node.packages.manager import pairs
 from ..module_utils._node.shell import NodeError
@@ -65,14 +64,14 @@ def main() -> None:
     names = {"type": "list", "elements": "str", "default": []}
     module = AnsibleModule(
         argument_spec={
-            "manager": {"type": "str", "choices": list(packages.MANAGERS), "required": True},
+            "manager": {"type": "str", "choices": list(managers.MANAGERS), "required": True},
             "component": {"type": "str", "choices": ["driver", "toolkit"], "default": "driver"},
             "trust": {"type": "path"},
             "access": access.OPTION,
             **{option: dict(names) for option in ("unhold", "install", "stored", "uninstall", "hold")},
         }
     )
-    manager = packages.MANAGERS[module.params["manager"]]
+    manager = managers.MANAGERS[module.params["manager"]]
     planned = dict(pairs(module.params["install"] + module.params["stored"]))
     try:
         with access.applied(module.params["access"]), store.locked():

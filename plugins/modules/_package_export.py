@@ -34,8 +34,7 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.packages import access, export
-from ..module_utils._node.packages import choice as packages
+from ..module_utils._node.packages import access, export, managers
 from ..module_utils._node.shell import NodeError
 
 
@@ -49,7 +48,7 @@ def main() -> None:
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
     manager, state, requests = (
-        packages.MANAGERS[module.params["manager"]],
+        managers.MANAGERS[module.params["manager"]],
         module.params["state"],
         module.params["requests"],
     )

@@ -23,8 +23,7 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.packages import access, prepare, store
-from ..module_utils._node.packages import choice as packages
+from ..module_utils._node.packages import access, managers, prepare, store
 from ..module_utils._node.packages import locks as package_locks
 from ..module_utils._node.shell import NodeError
 
@@ -33,7 +32,7 @@ def main() -> None:
     options = {"order": {"type": "dict", "required": True}, "host": {"type": "str", "required": True}}
     module = AnsibleModule(argument_spec={**options, "access": access.OPTION}, supports_check_mode=True)
     order = module.params["order"]
-    manager, component = packages.MANAGERS[order["manager"]], order["component"]
+    manager, component = managers.MANAGERS[order["manager"]], order["component"]
     setting = "gpu_mirror_repository" if order.get("mirror") else f"gpu_{component}_repository"
     try:
         # Here the node is still in service. An install of ours that outlived its run is awaited without a limit.

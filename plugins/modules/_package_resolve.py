@@ -19,8 +19,7 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.packages import access, resolve
-from ..module_utils._node.packages import choice as packages
+from ..module_utils._node.packages import access, managers, resolve
 from ..module_utils._node.shell import NodeError
 
 
@@ -28,7 +27,7 @@ def main() -> None:
     options = {"requests": {"type": "dict", "required": True}, "access": access.OPTION}
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
     requests = module.params["requests"]
-    manager = packages.MANAGERS[next(iter(requests.values()))["manager"]]
+    manager = managers.MANAGERS[next(iter(requests.values()))["manager"]]
     try:
         with access.applied(module.params["access"]):
             answers = resolve.resolve(manager, requests)

@@ -2,7 +2,7 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import apt_state, openpgp
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import containerd
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import grub, kernels, pci
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import host as system
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import operating_system as system
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages.names import digest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import host as system
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import operating_system as system
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver import packages as driver_packages
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver.packages import Needs
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.toolkit import plan as toolkit

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths, removal
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import removal_facts
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import choice as packages
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import ledger, pacman_manager
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import managers as packages
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import removal as package_removal
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError
 
@@ -144,7 +144,7 @@ def test_a_driver_that_will_not_unload_brings_no_reboot_that_the_node_was_not_dr
     path, monkeypatch, may_reboot
 ):
     monkeypatch.setattr(removal, "_unload", lambda: "Module nvidia is in use")
-    monkeypatch.setattr(removal.system, "unit", lambda *_: {"active": False, "enablement": "disabled"})
+    monkeypatch.setattr(removal.operating_system, "unit", lambda *_: {"active": False, "enablement": "disabled"})
     for name in ("run", "delete"):
         monkeypatch.setattr(removal, name, lambda *_: None)
     steps = STEPS | {"stop_driver": {"systemd": True, "unload": True, "may_reboot": may_reboot}}

@@ -10,15 +10,14 @@ from typing import Any, Dict, List, Optional, Tuple
 from . import paths
 from .atomic import write
 from .facts.removal_facts import INITRAMFS_PENDING, REBOOT_PENDING, SERVICES
-from .packages import choice as packages
-from .packages import ledger, store
+from .packages import ledger, managers, store
 from .packages import locks as package_locks
 from .packages import removal as package_removal
 from .packages.manager import change
 from .runtime import change as runtime_change
 from .runtime import devices
 from .shell import NodeError, last_lines, run
-from .system import host as system
+from .system import operating_system
 
 # Each before those that it uses.
 MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_peermem", "nvidia_uvm", "nvidia")
@@ -48,7 +47,7 @@ def _apply(steps: Dict[str, Any]) -> Tuple[bool, List[str]]:
 
 
 def _remove(steps: Dict[str, Any]) -> None:
-    manager = packages.MANAGERS.get(steps.get("manager", ""))
+    manager = managers.MANAGERS.get(steps.get("manager", ""))
     # First, as finishing a killed install may start the driver's services.
     if manager:
         manager.clear_leftovers([])
@@ -79,7 +78,7 @@ def delete(names: List[str]) -> None:
 
 
 def _stop_driver(systemd: bool, unload: bool, may_reboot: bool, will_reboot: bool) -> None:
-    units = {name: system.unit(name, systemd) for name in SERVICES}
+    units = {name: operating_system.unit(name, systemd) for name in SERVICES}
     running = [name for name, unit in units.items() if unit["active"]]
     if running:
         change(["systemctl", "stop", *running])

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any, cast
 
-from ...module_utils._kube.nodes import projection as node_objects
+from ...module_utils._kube.nodes import projection
 from .._components.unread import Asked
 from .._host.driver import ownership
 from .._images.labels import UNKNOWN
@@ -35,7 +35,7 @@ HOST_STEPS = ["install the driver", "install the toolkit", "add the nvidia handl
 
 def cluster_of(objects: list[dict[str, Any]], path: str) -> Cluster:
     saved_nodes = [found for found in objects if found["kind"] == "Node"]
-    nodes = {node["name"]: cast(ClusterNode, node) for node in map(node_objects.project_node, saved_nodes)}
+    nodes = {node["name"]: cast(ClusterNode, node) for node in map(projection.project_node, saved_nodes)}
     for node in nodes.values():
         # The operator sets its deploy labels even with the driver off, but this one only where a driver pod is.
         if UPGRADE_STATE in node["labels"]:
@@ -78,7 +78,7 @@ def _kubernetes_version(saved_nodes: list[dict[str, Any]]) -> str:
 
 
 def hints_at_gpu(node: ClusterNode) -> bool:
-    is_tainted = any(taint.get("key") == node_objects.GPU for taint in node["taints"])
+    is_tainted = any(taint.get("key") == projection.GPU for taint in node["taints"])
     labels = (f"{name}={value}" for name, value in node["labels"].items() if "nvidia" in name or "nvidia" in value)
     return is_tainted or any(map(GPU_HINT.search, labels))
 

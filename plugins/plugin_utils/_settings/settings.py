@@ -90,7 +90,7 @@ class Settings:
     operator_values: dict[str, Any]
     operator_version: str | None
     own_variables: list[str]
-    # As given: see approval.read.
+    # As given: see approval/comparison.py.
     plan_approved: Any
     plan_nodes_file: str | None
     plan_require_approval: bool

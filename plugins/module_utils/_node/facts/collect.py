@@ -3,17 +3,15 @@
 from typing import Any, Dict
 
 from .. import paths
-from ..packages import choice as packages
-from ..packages import ledger
+from ..packages import ledger, managers
 from ..runtime import discovery as runtime
 from ..shell import read
-from ..system import compilers, kernels, pci, signing
-from ..system import host as system
+from ..system import compilers, kernels, operating_system, pci, signing
 from . import driver, fabric, permissions, storage
 
 
 def gather() -> Dict[str, Any]:
-    machine = system.facts()
+    machine = operating_system.facts()
     kernel = kernels.facts(machine["environment"], machine["systemd"])
     devices, found = pci.facts(), driver.facts(kernel, machine["systemd"])
     runtimes = runtime.facts(machine["systemd"])
@@ -27,7 +25,7 @@ def gather() -> Dict[str, Any]:
         **runtimes,
         **storage.facts(runtimes),
         "compilers": compilers.facts(kernel["targets"]),
-        **packages.facts(),
+        **managers.facts(),
         "files": {path: read(path) for path in (*paths.MANAGED_FILES, ledger.PATH)},
         "loose_files": permissions.loose(),
     }

@@ -7,8 +7,7 @@ from typing import Any, Dict, List, Optional
 
 from ..packages.apt_manager import KEPT_BUILD_LOG
 from ..shell import last_lines, read, read_word, run, which
-from ..system import host as system
-from ..system import initramfs, pci
+from ..system import initramfs, operating_system, pci
 
 # Debian's own packages rename the module.
 MODULE_NAMES = ("nvidia", "nvidia-current", "nvidia-current-open")
@@ -33,7 +32,7 @@ def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
         "rivals_loaded": _rivals(),
         "coherent_memory_mode": _coherent_memory_mode(),
         **initramfs.facts(kernel["next_boot"]),
-        "persistence": system.unit_with_log(PERSISTENCE_UNIT, systemd),
+        "persistence": operating_system.unit_with_log(PERSISTENCE_UNIT, systemd),
     }
 
 

@@ -5,7 +5,7 @@ import re
 from typing import Any, Dict, List, Optional
 
 from ..shell import run
-from ..system import host as system
+from ..system import operating_system
 from .driver import OPERATOR_DRIVER_ROOT
 
 UNIT = "nvidia-fabricmanager.service"
@@ -18,7 +18,7 @@ def facts(kind: Optional[str], kernels: List[str], smi: Dict[str, Any], systemd:
         return None
     return {
         "kind": kind,
-        "manager": system.unit_with_log(UNIT, systemd),
+        "manager": operating_system.unit_with_log(UNIT, systemd),
         "gpus": states(_report(smi)),
         "without_umad": [name for name in kernels if kind == "nvlink5" and run(["modinfo", "-k", name, UMAD]).rc],
     }

@@ -7,8 +7,7 @@ import re
 from typing import Any, Dict, List, Set
 
 from .. import paths
-from ..packages import choice as packages
-from ..packages import ledger, openpgp, repository_files
+from ..packages import ledger, managers, openpgp, repository_files
 from ..packages import removal as package_removal
 from ..packages.manager import Manager
 from ..packages.names import KERNEL
@@ -25,7 +24,7 @@ FOLLOWERS = re.compile(r"linux-(modules|objects|signatures)-nvidia-")
 
 
 def gather() -> Dict[str, Any]:
-    manager = packages.native_manager()
+    manager = managers.native_manager()
     try:
         added, originals = ledger.load(), runtime_change.originals()
     except UnreadableRecord:

@@ -10,7 +10,7 @@ import urllib.request
 from typing import Dict, Iterable, List, Tuple
 
 from ..shell import read, run
-from ..system import host as system
+from ..system import operating_system
 from ..system.kernels import version_order
 from .manager import QUERY_SECONDS, Installed, Offer, Unresolvable, change, identified
 from .names import is_driver_package, location
@@ -80,7 +80,7 @@ def newest_first(offers: Dict[str, List[Offer]]) -> Dict[str, List[Offer]]:
 
 
 def host_variables() -> Dict[str, str]:
-    release = system.parse_assignments(read("/etc/os-release") or "").get("VERSION_ID", "").split(".")[0]
+    release = operating_system.parse_assignments(read("/etc/os-release") or "").get("VERSION_ID", "").split(".")[0]
     return {"basearch": os.uname().machine, "releasever": release, "releasever_major": release}
 
 

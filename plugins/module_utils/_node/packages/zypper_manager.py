@@ -7,7 +7,7 @@ from typing import Dict, List, Set, Tuple
 from xml.etree import ElementTree
 
 from ..shell import Output, last_lines, read, run
-from ..system import host as system
+from ..system import operating_system
 from . import access, repository_files, rpm_state
 from .manager import (
     CHANGE_SECONDS,
@@ -72,7 +72,7 @@ class ZypperTrial(TrialWithRepositories):
         return run([*access.with_trust(), "env", *places, *ZYPPER, "--xmlout", *words], timeout=timeout)
 
     def _fetch(self, url: str) -> bytes:
-        settings = system.parse_assignments(read("/etc/sysconfig/proxy") or "")
+        settings = operating_system.parse_assignments(read("/etc/sysconfig/proxy") or "")
         proxies = {scheme: settings.get(scheme.upper() + "_PROXY", "") for scheme in ("http", "https")}
         exempt = settings.get("NO_PROXY", "").replace(",", " ").split()
         is_exempt = re.split("[/:]", url.split("://")[-1])[0].endswith(tuple(exempt))

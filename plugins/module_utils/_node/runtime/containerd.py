@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any, Callable, Dict, List, Optional
 
-from ..network import state as network
+from ..network import state as network_state
 from ..shell import NodeError, read_bytes, run, which
 from ..system import cri
 from . import toml_read, toml_secrets, units
@@ -70,7 +70,7 @@ def survey(unit: Dict[str, Any], socket_path: str, ask: Callable[[str], Dict[str
         "control_plane": False,
         "files": [],
         "model": {},
-        "proxy": network.shown_proxy(unit["name"], socket_path) if unit["active"] else None,
+        "proxy": network_state.shown_proxy(unit["name"], socket_path) if unit["active"] else None,
     }
     if unit["active"]:
         try:

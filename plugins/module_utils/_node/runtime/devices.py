@@ -8,7 +8,7 @@ from typing import Any, Dict, List, Optional
 
 from .. import paths
 from ..shell import NodeError, last_lines, read, read_word, run
-from ..system import host as system
+from ..system import operating_system
 
 SCRIPT = paths.STATE_DIR + "/devices.sh"
 UNIT = "/etc/systemd/system/gpufleet-nvidia-devices.service"
@@ -26,7 +26,7 @@ MIG_MODES = ["nvidia-smi", "--query-gpu=mig.mode.current", "--format=csv,noheade
 
 
 def facts() -> Dict[str, Any]:
-    settings = system.parse_assignments(read(REFRESH_SETTINGS) or "")
+    settings = operating_system.parse_assignments(read(REFRESH_SETTINGS) or "")
     spec = settings.get(SPEC_VARIABLE) or DEFAULT_SPEC
     others = {path for pattern in ("yaml", "json") for path in glob.glob(f"/etc/cdi/*.{pattern}")} - {spec}
     hand_made = sorted(path for path in others if re.search(r"""kind["']?:\s*["']?nvidia\.com/gpu""", read(path) or ""))

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, Dict, List
 
-from ..network import state as network
+from ..network import state as network_state
 from ..shell import read, read_word, run, which
 from . import containerd, crio, devices, distributions, kubelet, toml_read
 
@@ -29,7 +29,7 @@ def facts(systemd: bool) -> Dict[str, Any]:
         # In a chroot, the processes are those of the machine that builds the image.
         "kubelet": kubelet.facts(can_see_processes=systemd),
         "devices": devices.facts(),
-        "network": network.facts(),
+        "network": network_state.facts(),
         "selinux_denies_devices": selinux_denies_devices(),
     }
 

@@ -7,7 +7,7 @@ import shlex
 from typing import Any, Dict, List, Optional
 
 from ..shell import read, run
-from ..system import host as system
+from ..system import operating_system
 from . import toml_secrets
 
 UNIT_FOLDERS = (
@@ -19,7 +19,7 @@ UNIT_FOLDERS = (
 
 
 def describe(name: str, systemd: bool) -> Dict[str, Any]:
-    unit = system.unit(name, systemd)
+    unit = operating_system.unit(name, systemd)
     kill_mode = run(["systemctl", "show", "--property=KillMode", name]).out.strip() if unit["active"] else ""
     return {
         "name": name,
@@ -72,4 +72,4 @@ def yaml_value(paths: List[str], key: str) -> Optional[str]:
 
 
 def last_words(name: str) -> str:
-    return toml_secrets.hide(system.unit_log(name) or "")[0]
+    return toml_secrets.hide(operating_system.unit_log(name) or "")[0]

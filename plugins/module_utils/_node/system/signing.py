@@ -5,7 +5,7 @@ import os
 from typing import Any, Dict, Tuple
 
 from ..shell import read, read_bytes, read_word
-from .host import parse_assignments
+from .operating_system import parse_assignments
 
 SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 # Where shim shows the enrolled certificates, whole. The first has no size limit.

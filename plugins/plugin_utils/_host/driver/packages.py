@@ -73,7 +73,7 @@ def plan(
     progress: Progress | None = None,
 ) -> Planned:
     source = _source(linux.identify(facts)[0], settings, target, needs, record)
-    desired = _wish(facts, settings, target, needs, record, source)
+    desired = _desired(facts, settings, target, needs, record, source)
     if progress and progress.way_back:
         desired = replace(desired, way_back=progress.way_back.all_packages())
     if progress and progress.transaction:
@@ -111,7 +111,7 @@ def _source(
     raise Blocked(Finding("driver_unsuitable", message, f"Set gpu_driver_package_source={other}."))
 
 
-def _wish(
+def _desired(
     facts: NodeFacts, settings: Settings, target: Target, needs: Needs, record: Record | None, source: _Source
 ) -> DesiredPackages:
     platform = linux.identify(facts)[0]
@@ -174,7 +174,7 @@ def _repository(facts: NodeFacts, settings: Settings, source: _Source) -> dict[s
 def _names(
     facts: NodeFacts, target: Target, needs: Needs, record: Record | None, source: _Source, branch: str
 ) -> dict[str, Any]:
-    """The fields of a DesiredPackages that depend on the branch."""
+    """The fields of DesiredPackages that depend on the branch."""
     row, kernels = package_sets.for_branch(source.sets, branch), facts["kernel"]["targets"]
     is_ubuntu = facts["os"]["id"] == "ubuntu"
 

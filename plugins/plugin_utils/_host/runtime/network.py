@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from ....module_utils._node import paths
-from ....module_utils._node.network import state as network
+from ....module_utils._node.network import state as network_state
 from ..._model.facts import Cluster, NodeFacts
 from ..._model.findings import Blocked, Finding, some
 from ..._model.runtime_facts import Network, Runtime
@@ -65,14 +65,16 @@ def plan(work: Work, facts: NodeFacts, kind: str, runtime: Runtime, wanted: Want
             _judge_unread_cluster(work, facts, kind, wanted.settings.network.no_proxy + inside["lasting"])
     elif found["files"] or found["record"]:
         work.add(f"take the proxy away from {KINDS[kind].name}")
-        change["files"] |= dict.fromkeys([*found["files"], network.RECORD])
+        change["files"] |= dict.fromkeys([*found["files"], network_state.RECORD])
         change["restarts"] |= bool(found["files"])
     if found["pending"] is not None:
         work.add("finish the change of the proxy and CAs that an earlier run began")
         change["restarts"], change["store"] = True, found["store"]
     if len(work.steps) == steps_before:
         return None
-    changes_unit = found["pending"] == network.RELOAD or any(path.endswith(network.DROP_IN) for path in change["files"])
+    changes_unit = found["pending"] == network_state.RELOAD or any(
+        path.endswith(network_state.DROP_IN) for path in change["files"]
+    )
     change["reloads"] = facts["systemd"] and changes_unit
     change["restarts"] &= bool(runtime["live"])
     if change["reloads"]:
@@ -83,7 +85,7 @@ def plan(work: Work, facts: NodeFacts, kind: str, runtime: Runtime, wanted: Want
 
 
 def _variables_file(runtime: Runtime) -> str:
-    return f"{network.UNIT_FOLDER.format(runtime['unit'])}/{network.VARIABLES}"
+    return f"{network_state.UNIT_FOLDER.format(runtime['unit'])}/{network_state.VARIABLES}"
 
 
 def _judge_unread_cluster(work: Work, facts: NodeFacts, kind: str, direct: list[str]) -> None:
@@ -106,10 +108,10 @@ def _plan_certificates(work: Work, change: Change, found: Network, files: list[s
             message = "gpu_network_ca_files is set, but the node has no trust store that this collection knows."
             raise Blocked(Finding("no_trust_store", message, "Install the package ca-certificates there."))
         return
-    folder = network.STORES[found["store"]].anchors
+    folder = network_state.STORES[found["store"]].anchors
     # One to a file, as `openssl rehash` skips a file that has more.
     wanted = {
-        f"{folder}/{network.CERTIFICATE.format(fingerprint[:16])}": text
+        f"{folder}/{network_state.CERTIFICATE.format(fingerprint[:16])}": text
         for fingerprint, text in certificates.read(files).items()
     }
     lacking = {
@@ -139,7 +141,7 @@ def _plan_record(change: Change, found: Network, cluster: Cluster | None) -> no_
         return recorded
     inside = no_proxy.inside(cluster)
     if inside != recorded:
-        change["files"][network.RECORD] = json.dumps({"format": paths.RECORD_FORMAT, **inside}, indent=2) + "\n"
+        change["files"][network_state.RECORD] = json.dumps({"format": paths.RECORD_FORMAT, **inside}, indent=2) + "\n"
     return inside
 
 
@@ -149,45 +151,48 @@ def _recorded(text: str | None) -> no_proxy.Inside:
     try:
         data = json.loads(text)
         if data["format"] > paths.RECORD_FORMAT:
-            message = f"{network.RECORD} has format {data['format']}, from a newer release of this collection."
+            message = f"{network_state.RECORD} has format {data['format']}, from a newer release of this collection."
             raise Blocked(Finding("record_unreadable", message, "Upgrade gpufleet.nvidia."))
         return {"lasting": no_proxy.normals(data["lasting"]), "of_nodes": no_proxy.normals(data["of_nodes"])}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         fix = "Delete it, and run site.yml."
-        raise Blocked(Finding("record_unreadable", f"{network.RECORD} is damaged.", fix)) from error
+        raise Blocked(Finding("record_unreadable", f"{network_state.RECORD} is damaged.", fix)) from error
 
 
 def _plan_proxy(
     work: Work, change: Change, found: Network, kind: str, runtime: Runtime, settings: Settings, inside: no_proxy.Inside
 ) -> None:
     if kind == "microk8s" and found["microk8s_has_proxy"]:
-        message = f"{network.MICROK8S_VARIABLES} sets a proxy, which would override gpu_network_proxy."
+        message = f"{network_state.MICROK8S_VARIABLES} sets a proxy, which would override gpu_network_proxy."
         raise Blocked(Finding("runtime_config", message, "Take its *_PROXY lines out, or unset gpu_network_proxy."))
     url, direct, name = settings.network.proxy or "", proxy.direct(settings, inside), KINDS[kind].name
-    drop_in, file = f"{network.UNIT_FOLDER.format(runtime['unit'])}/{network.DROP_IN}", _variables_file(runtime)
+    drop_in, file = (
+        f"{network_state.UNIT_FOLDER.format(runtime['unit'])}/{network_state.DROP_IN}",
+        _variables_file(runtime),
+    )
     variables = proxy.variables(url, direct)
     lines = (f"{KINDS[kind].proxy_prefix}{key}={value}\n" for key, value in variables.items())
     # Anyone can read a unit's Environment=. The dash lets the runtime start even if the file is lost.
     texts = {drop_in: f"{HEADER}[Service]\nEnvironmentFile=-{file}\n", file: HEADER + "".join(lines)}
 
     def as_in_facts(text: str) -> str:
-        return network.masked(text, found["salt"]) if found["salt"] else text
+        return network_state.masked(text, found["salt"]) if found["salt"] else text
 
     stale = [
         path
         for path, text in texts.items()
         if path in found["exposed"] or found["files"].get(path) != as_in_facts(text)
     ]
-    planned = texts | {file: network.hidden(texts[file])}
+    planned = texts | {file: network_state.hidden(texts[file])}
     elsewhere = sorted(found["files"].keys() - texts.keys())
     change["files"] |= {**{path: planned[path] for path in stale}, **dict.fromkeys(elsewhere)}
-    change["variables"] = {key: network.hidden(value) for key, value in variables.items()}
+    change["variables"] = {key: network_state.hidden(value) for key, value in variables.items()}
     in_effect = runtime["proxy"] or _variables_in(found["files"].get(file, ""), KINDS[kind].proxy_prefix)
     if drop_in in stale or _lasting(in_effect) != _lasting(proxy.variables(as_in_facts(url), direct)):
-        work.add(f"send the image pulls of {name} through {network.hidden(url)}")
+        work.add(f"send the image pulls of {name} through {network_state.hidden(url)}")
         change["restarts"] = True
         work.warnings += [] if found["files"] else _lost_exceptions(name, in_effect, direct)
-    elif stale or elsewhere or network.RECORD in change["files"]:
+    elif stale or elsewhere or network_state.RECORD in change["files"]:
         work.add(f"update {file}, for the next time that {name} starts")
 
 

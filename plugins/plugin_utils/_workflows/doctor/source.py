@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._model.findings import Blocked, Finding
-from ..._saved import reader as saved_file
+from ..._saved import reader
 from ..._saved.shapes import slim
 from ..._settings.settings import Settings
 from ..runner import Runner
@@ -23,7 +23,7 @@ def of_cluster(seen: dict[str, Any]) -> Snapshot:
 def read(runner: Runner, settings: Settings, nodes_only: bool = False) -> tuple[Snapshot, str | None]:
     """With the API server's address. Raises Blocked."""
     if settings.doctor.file:
-        return Snapshot(saved_file.read(Path(settings.doctor.file), FORM)), None
+        return Snapshot(reader.read(Path(settings.doctor.file), FORM)), None
     try:
         seen = runner.look_up(
             "_cluster_examine",
@@ -40,4 +40,5 @@ def read(runner: Runner, settings: Settings, nodes_only: bool = False) -> tuple[
 def _with_advice(problem: Finding) -> Finding:
     rights = "Use credentials that may list nodes, pods and events (gpu_kubeconfig, gpu_kube_context)."
     fix = rights if problem.code == "cluster_denied" else problem.fix
-    return replace(problem, fix=f"{fix} Or name a saved state in gpu_doctor_file.")
+    code = "cluster_error" if problem.code == "lookup_failed" else problem.code
+    return replace(problem, code=code, fix=f"{fix} Or name a saved state in gpu_doctor_file.")

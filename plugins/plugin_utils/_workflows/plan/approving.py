@@ -15,8 +15,7 @@ from ..._model import findings
 from ..._model.facts import Cluster
 from ..._model.findings import Blocked, Finding
 from ..._model.node_plan import HOST_PARTS, NodePlan
-from ..._planner.approval import comparison as approval
-from ..._planner.approval import slices, substance
+from ..._planner.approval import comparison, slices, substance
 from ..._planner.reports import stats
 from ..._settings.settings import Settings
 
@@ -36,7 +35,7 @@ def purpose_of(scope: list[str], will_apply: bool, is_rollback: bool, is_check: 
 class Approving:
     job: slices.Job
     purpose: str
-    approved: approval.Approved | None = None
+    approved: comparison.Approved | None = None
     blockers: list[Finding] = field(default_factory=list)
 
     @property
@@ -50,14 +49,14 @@ class Approving:
 
     def read(self, settings: Settings) -> None:
         try:
-            self.approved = approval.read(settings.plan_approved, Path.cwd()) if self.applies else None
+            self.approved = comparison.read(settings.plan_approved, Path.cwd()) if self.applies else None
         except Blocked as error:
             self.blockers += error.findings
             return
         if settings.plan_require_approval and self.applies and not self.approved:
-            self.blockers.append(approval.MISSING)
+            self.blockers.append(comparison.MISSING)
         if (settings.plan_require_approval or settings.plan_approved) and self.purpose == "role":
-            self.blockers.append(approval.ROLE_ALONE)
+            self.blockers.append(comparison.ROLE_ALONE)
 
     def asked(self) -> dict[str, Asked]:
         return self.approved.asked() if self.approved else {}
@@ -69,7 +68,7 @@ class Approving:
         return in_inventory
 
     def bounds(self, plan: dict[str, Any]) -> list[dict[str, Any]]:
-        """What approval.of_replan holds a host to. Under a bare fingerprint, this plan is the approved one."""
+        """What comparison.of_replan holds a host to. Under a bare fingerprint, this plan is the approved one."""
         return list((self.approved.substance or plan["substance"])["nodes"]) if self.approved else []
 
     def claim(self, plan: dict[str, Any], cluster: Cluster | None) -> dict[str, Any] | None:
@@ -88,9 +87,9 @@ class Approving:
         return found
 
     def _differences(self, now: dict[str, Any], values: dict[str, Any]) -> list[Finding]:
-        if not self.approved or not (found := approval.differences(self.approved, now)):
+        if not self.approved or not (found := comparison.differences(self.approved, now)):
             return []
-        return found if approval.differences(self.approved, substance.as_of_1_0(now, values)) else []
+        return found if comparison.differences(self.approved, substance.as_of_1_0(now, values)) else []
 
     def seal(
         self,

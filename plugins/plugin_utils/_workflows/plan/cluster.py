@@ -20,7 +20,7 @@ from ..._model.work import PlatformWork
 from ..._planner import access
 from ..._platforms.node_lookup import find_node
 from ..._saved import cluster as saved
-from ..._saved import reader as saved_file
+from ..._saved import reader
 from ..._settings import settings
 from ..runner import Runner
 from . import images, okd, talos_image
@@ -44,7 +44,7 @@ class ClusterPlanning:
     verdict: Verdict
 
     def from_file(self, path: str) -> tuple[Cluster, list[NodePlan]]:
-        objects = saved_file.read(Path(path))
+        objects = reader.read(Path(path))
         cluster = saved.cluster_of(objects, path)
         named = self._asked_by_inventory(cluster, set())
         nodes, verdict = saved.plan_nodes(cluster, objects, named, self._asked_by_group())

@@ -51,7 +51,7 @@ def plan(runner: Runner, request: Request) -> tuple[NodePlan, bool]:
         if planning.facts and {"cluster", "verify"} & set(request.scope):
             return found, verify.is_verified(planning.facts, found, settings)
     except Blocked as error:
-        found = NodePlan(names(runner)[0], blockers=error.findings)
+        found = NodePlan(str(runner.variables["inventory_hostname"]), blockers=error.findings)
     return found, False
 
 

@@ -10,7 +10,7 @@ from ....module_utils._talos.discovery import TalosFacts
 from ....module_utils._talos.talosctl import Talosctl, TalosError
 from ..._host import gpu_count
 from ..._host.talos import choice, etcd, modules, verify
-from ..._host.talos import plan as node_plan
+from ..._host.talos import plan as talos_plan
 from ..._model.facts import ClusterNode
 from ..._model.findings import Blocked, Finding
 from ..._model.node_plan import NodePlan
@@ -22,17 +22,17 @@ from . import talos_image
 
 def plan_host(host: str, address: str, settings: Settings, node: ClusterNode | None, scope: list[str]) -> NodePlan:
     """Steps are planned only with "talos" in the scope. "verify" needs what `problems` compares."""
-    plan = node_plan.start(host, settings, node)
+    plan = talos_plan.start(host, settings, node)
     try:
         talosctl = _connect(host, address, settings, node)
         facts = discovery.read(talosctl)
-        node_plan.require_usable(facts, node, talosctl.node)
-        node_plan.describe(plan, settings, facts)
+        talos_plan.require_usable(facts, node, talosctl.node)
+        talos_plan.describe(plan, settings, facts)
         plan.machine = {"boot_id": facts.boot_id}
         if settings.mirror.action != "export":
             plan.gpu_count = gpu_count.plan(gpu_count.on_bus(map(asdict, facts.gpus)), settings.verify_count, node)
     except TalosError as error:
-        node_plan.unread(plan, settings, node, _finding(error))
+        talos_plan.unread(plan, settings, node, _finding(error))
         if node and not plan.blockers:
             plan.gpu_count = gpu_count.plan_by_labels(settings.verify_count, node)
         return plan
@@ -45,9 +45,9 @@ def plan_host(host: str, address: str, settings: Settings, node: ClusterNode | N
         if is_ours:
             plan.include("talos", lambda: _plan_work(plan, settings, talosctl, facts, reboots))
         else:
-            plan.include("talos", lambda: node_plan.leave_alone(facts, is_ours))
-        node_plan.finish(plan, settings, node, reboots)
-    plan.work["talos"] |= node_plan.expectations(settings, facts) | {"talosctl": asdict(talosctl)}
+            plan.include("talos", lambda: talos_plan.leave_alone(facts, is_ours))
+        talos_plan.finish(plan, settings, node, reboots)
+    plan.work["talos"] |= talos_plan.expectations(settings, facts) | {"talosctl": asdict(talosctl)}
     return plan
 
 
@@ -67,18 +67,18 @@ def _connect(host: str, address: str, settings: Settings, node: ClusterNode | No
 
 
 def _plan_work(plan: NodePlan, settings: Settings, talosctl: Talosctl, facts: TalosFacts, reboots: bool) -> Work:
-    node_plan.require_changeable(settings, facts)
+    talos_plan.require_changeable(settings, facts)
     target = None
     if reboots:
         target, image = talos_image.find(settings, facts)
         plan.images.append(image)
-    work = node_plan.work(plan, settings, facts, target)
+    work = talos_plan.work(plan, settings, facts, target)
     try:
         if work.steps:
             client = talosctl.client_version()
-            work.warnings += node_plan.client_skew(client, facts)
+            work.warnings += talos_plan.client_skew(client, facts)
             if missing := modules.missing(facts):
-                node_plan.require_safe_patcher(client, facts)
+                talos_plan.require_safe_patcher(client, facts)
                 talosctl.patch(modules.patch(missing, facts.release), dry_run=True)
         if reboots and facts.is_control_plane:
             verdict = etcd.judge(discovery.etcd_members(talosctl))

@@ -5,7 +5,7 @@ import os
 from typing import Any, Dict, Optional
 
 from ..shell import read, read_word, which
-from ..system import host as system
+from ..system import operating_system
 from . import locks, repository_files, store
 from .apt_manager import Apt
 from .dnf_manager import Dnf
@@ -25,7 +25,7 @@ FAMILIES = {
 
 
 def native_manager() -> Optional[Manager]:
-    release = system.parse_assignments(read("/etc/os-release") or read("/usr/lib/os-release") or "")
+    release = operating_system.parse_assignments(read("/etc/os-release") or read("/usr/lib/os-release") or "")
     ids = {release.get("ID", ""), *release.get("ID_LIKE", "").split()}
     native = (MANAGERS[name] for name, family in FAMILIES.items() if ids.intersection(family))
     return next((manager for manager in native if any(map(which, manager.programs))), None)
