@@ -42,7 +42,7 @@ def decode(text: str | None, subject: str, hostname: str | None = None) -> Gpus 
         count, addresses = data["count"], data["addresses"]
     except (ValueError, KeyError, TypeError) as error:
         raise damaged from error
-    if type(count) is not int or not isinstance(addresses, list):
+    if isinstance(count, bool) or not isinstance(count, int) or not isinstance(addresses, list):
         raise damaged
     return Gpus(count, [str(address) for address in addresses]) if data.get("hostname") == hostname else None
 

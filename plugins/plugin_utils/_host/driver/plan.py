@@ -16,8 +16,6 @@ from ..._settings.settings import Settings
 from ..packages import locked, permissions
 from . import coherent_memory, modprobe, packages, persistence, progress, secure_boot, vgpu, way_back
 
-Target = Target
-
 MODULES = ["nvidia", "nvidia-uvm"]
 # "static" and "indirect" units are started by udev or another unit, and cannot be enabled.
 STARTS_AT_BOOT = ("enabled", "static", "indirect", "alias", "generated")
