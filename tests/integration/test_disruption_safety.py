@@ -36,7 +36,9 @@ def test_the_driver_role_on_its_own_changes_one_batch_at_a_time_and_stops_at_a_f
     for host in (TWO, THREE):
         host.write("/etc/lab/faults/compile-error", "")
     result = roles(["gpu_driver"], ["two", "three"]).failed("was not built for kernel")
-    assert sum((host.root / "var/lib/gpufleet").exists() for host in (TWO, THREE)) == 1
+    # Both get the record of their GPUs beforehand, which changes nothing that runs.
+    written = [{path.name for path in host.root.glob("var/lib/gpufleet/*")} for host in (TWO, THREE)]
+    assert written.count({"gpus.json"}) == 1, written
     assert "was left as it is, because" in result.text
 
 
