@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,8 @@ def start(folder, *arguments):
         text=True,
         umask=0o022,
         start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and ansible-core 2.16 would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
