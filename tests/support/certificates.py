@@ -12,6 +12,9 @@ def make(folder, name, signed_by=None, names=None):
     if signed_by:
         command += ["-CA", signed_by[0], "-CAkey", signed_by[1], "-addext", "basicConstraints=critical,CA:FALSE"]
         command += ["-addext", f"subjectAltName={names or f'DNS:{name}'}"]
+    else:
+        # Python 3.13 refuses a CA that does not say so.
+        command += ["-addext", "keyUsage=critical,digitalSignature,keyCertSign"]
     subprocess.run(command, check=True, capture_output=True)
     return pair
 

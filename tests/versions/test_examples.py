@@ -106,6 +106,9 @@ def test_node_facts_gives_the_same_on_python_3_6(node):
     ]
     old, on_old, own, on_own = (result["ansible_facts"] for result in results_of(tasks))
     assert (old["ansible_python_version"][:4], own["ansible_python_version"][:4]) == ("3.6.", "3.11")
+    for found in (on_old, on_own):
+        # It changes between the two readings.
+        assert min(found["gpufleet"]["storage"].pop("free_bytes").values()) > 0
     assert on_old["gpufleet"] == on_own["gpufleet"]
     assert on_old["gpufleet"]["gpus"]
 
