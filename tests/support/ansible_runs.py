@@ -52,7 +52,7 @@ class Run:
         # ansible-core 2.16.20 warns about its own way of checking a role's arguments.
         # The other two come with any run that has no inventory.
         expected = "Using a mapping for `action`|No inventory was parsed|provided hosts list is empty"
-        assert not re.search(rf"WARNING\](?!: ({expected}))", self.output), self
+        assert re.findall(rf"(?s)WARNING\](?!: (?:{expected})).{{0,400}}", self.output) == []
         return self
 
     def failed(self, *phrases):
