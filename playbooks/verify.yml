@@ -23,6 +23,5 @@
             __gpu_verify_passed: true
       always:
         - name: Publish the result
-          gpufleet.nvidia._apply:
-            stage: verify_stats
+          gpufleet.nvidia._verify_stats:
           run_once: true  # noqa: run-once[task]

@@ -2,8 +2,9 @@
 - name: Verify
   hosts: gpu_nodes
   gather_facts: false
+  vars_files: vars/planned.yml
   vars:
-    __gpu_stage: verify
+    __gpu_rolling_stage: verify
   tasks:
     - name: Verify
       block:
@@ -13,7 +14,11 @@
             tasks_from: _verify
       rescue:
         - name: Note the failure
-          ansible.builtin.import_tasks: ../tasks/note_failure.yml
+          ansible.builtin.import_role:
+            name: gpufleet.nvidia._gpu_rolling
+            tasks_from: failure
 
-    - name: End the stage
-      ansible.builtin.import_tasks: ../tasks/end_stage.yml
+    - name: Sum up
+      ansible.builtin.import_role:
+        name: gpufleet.nvidia._gpu_rolling
+        tasks_from: end_stage

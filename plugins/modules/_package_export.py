@@ -47,8 +47,11 @@ def main() -> None:
         "access": access.OPTION,
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    manager = managers.MANAGERS[module.params["manager"]]
-    state, requests = module.params["state"], module.params["requests"]
+    manager, state, requests = (
+        managers.MANAGERS[module.params["manager"]],
+        module.params["state"],
+        module.params["requests"],
+    )
     result = {}
     try:
         with access.applied(module.params["access"]):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, TypedDict, cast
+from typing import Any
 
-from ...module_utils._shared import steps
+from ...module_utils._kube.nodes import tenants
 
-some = steps.some
+some = tenants.some
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,6 @@ class Finding:
 
     def on(self, *nodes: str) -> Finding:
         return replace(self, nodes=list(nodes))
-
-
-class FindingData(TypedDict):
-    code: str
-    message: str
-    fix: str
-    nodes: list[str]
 
 
 @dataclass
@@ -47,11 +40,11 @@ class Blocked(Exception):
         self.findings = list(findings)
 
 
-def as_data(findings: Iterable[Finding]) -> list[FindingData]:
-    return [cast(FindingData, asdict(finding)) for finding in findings]
+def as_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [asdict(finding) for finding in findings]
 
 
-def from_data(findings: Iterable[Mapping[str, Any]]) -> list[Finding]:
+def from_data(findings: Iterable[dict[str, Any]]) -> list[Finding]:
     return [Finding(**finding) for finding in findings]
 
 

@@ -6,8 +6,7 @@
 
 - name: Look for tags that have moved, and make the folder
   gpufleet.nvidia._mirror:
-    stage: images
-    step: prepare
+    stage: prepare
     planned: "{{ __gpu_plan_fleet.export }}"
   run_once: true  # noqa: run-once[task]
 
@@ -17,8 +16,7 @@
 
 - name: Copy the images and the chart
   gpufleet.nvidia._mirror:
-    stage: images
-    step: export
+    stage: export
     planned: "{{ __gpu_plan_fleet.export }}"
   register: __gpu_mirror_copied
   run_once: true  # noqa: run-once[task]

@@ -1,14 +1,13 @@
 ---
 - name: Read the settings
-  gpufleet.nvidia._plan: {stage: settings}
+  gpufleet.nvidia._settings:
   register: __gpu_plan_settings  # noqa: var-naming[no-role-prefix]
 
 - name: Verify the bundle, and load its images and charts
   gpufleet.nvidia._mirror:
-    stage: images
-    step: load
+    stage: load
     with_packages: >-
       {{ ansible_play_batch | map('extract', hostvars, ['__gpu_plan_settings', 'gpu']) | select
-         | selectattr('gpu_mirror_packages') | list != [] }}
+         | selectattr('mirror.packages') | list != [] }}
   register: __gpu_mirror_copied
   run_once: true  # noqa: run-once[task]

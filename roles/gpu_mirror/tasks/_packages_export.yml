@@ -4,16 +4,15 @@
     __gpu_mirror_surveys: "{{ ansible_play_hosts | map('extract', hostvars, ['__gpu_mirror_survey', 'survey']) | list }}"
   block:
     - name: List the packages that a twin of each host needs
-      gpufleet.nvidia._mirror:
-        stage: packages
-        step: survey
+      gpufleet.nvidia._packages:
+        stage: survey
+        plan: "{{ __gpu_plan_node.plan }}"
       become: true
       register: __gpu_mirror_survey
 
     - name: Choose a host to download each package that the bundle lacks
-      gpufleet.nvidia._mirror:
-        stage: packages
-        step: assign
+      gpufleet.nvidia._packages:
+        stage: assign
         folder: "{{ __gpu_mirror_folder }}"
         surveys: "{{ __gpu_mirror_surveys }}"
         hosts: "{{ ansible_play_hosts_all }}"
@@ -21,9 +20,8 @@
       run_once: true  # noqa: run-once[task]
 
     - name: Download the packages, and copy them into the bundle
-      gpufleet.nvidia._mirror:
-        stage: packages
-        step: download
+      gpufleet.nvidia._packages:
+        stage: download
         folder: "{{ __gpu_mirror_folder }}"
         survey: "{{ __gpu_mirror_survey.survey }}"
         order: "{{ __gpu_mirror_assigned.orders[inventory_hostname] }}"
@@ -31,9 +29,8 @@
       when: inventory_hostname in __gpu_mirror_assigned.orders
 
     - name: Make repositories of the packages
-      gpufleet.nvidia._mirror:
-        stage: packages
-        step: index
+      gpufleet.nvidia._packages:
+        stage: index
         folder: "{{ __gpu_mirror_folder }}"
         surveys: "{{ __gpu_mirror_surveys }}"
         hosts: "{{ ansible_play_hosts_all }}"

@@ -6,8 +6,7 @@
   block:
     - name: Check the settings and skopeo
       gpufleet.nvidia._mirror:
-        stage: images
-        step: check
+        stage: check
       register: __gpu_mirror_checked
       run_once: true  # noqa: run-once[task]
 
@@ -15,16 +14,18 @@
       ansible.builtin.include_tasks: _{{ __gpu_mirror_checked.action }}.yml
 
     - name: Publish the packages
-      gpufleet.nvidia._mirror:
-        stage: packages
-        step: publish
-        folder: "{{ __gpu_mirror_folder }}"
-      run_once: true  # noqa: run-once[task]
+      ansible.builtin.include_tasks:
+        file: _packages_import.yml
+        apply:
+          run_once: true
+          delegate_to: localhost
+          vars:
+            ansible_become: false
+            ansible_python_interpreter: "{{ ansible_playbook_python }}"
       when: __gpu_mirror_copied.publishes
 
     - name: Write the lock file
       gpufleet.nvidia._mirror:
-        stage: images
-        step: finish
+        stage: finish
         locked: "{{ __gpu_mirror_copied.lock }}"
       run_once: true  # noqa: run-once[task]

@@ -52,7 +52,6 @@ plan.json:
     steps:
     - create the namespace gpu-operator, to allow privileged pods
     runtime_class: null
-  releases: []
   images:
   - ref: nvcr.io/nvidia/cloud-native/k8s-driver-manager:v0.12.0
     status: present
@@ -115,7 +114,6 @@ plan.json:
       version: null
     reason: gpu_driver_source is operator
     steps: []
-    typed_steps: []
     disruption: none
     talos: null
   blockers: []

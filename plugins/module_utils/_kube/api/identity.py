@@ -5,10 +5,11 @@ from __future__ import annotations
 import base64
 import json
 from pathlib import Path
+from typing import Any
 
 from ..._shared.versions import numbers
 from . import credentials
-from .client import Api, Object
+from .client import Api
 from .errors import ClusterError
 
 # The first Kubernetes release that serves each version of SelfSubjectReview by default.
@@ -29,7 +30,7 @@ def of(api: Api, server_version: str) -> str | None:
     return claimed(credentials.as_kubeconfig(api.configuration)["users"][0]["user"])
 
 
-def claimed(user: Object) -> str | None:
+def claimed(user: dict[str, Any]) -> str | None:
     """Of a kubeconfig's user. The server, too, looks at a certificate before a token."""
     try:
         if "client-certificate" in user:

@@ -18,8 +18,6 @@ from ..api.errors import ClusterError
 from ..api.libraries import jmespath, yaml
 from .program import Helm, causes
 
-# Their shape is the chart's, and the user's.
-Values = dict[str, Any]
 FETCH_FIX = "Check gpu_operator_chart and gpu_operator_version; credentials and a private CA go in gpu_registries."
 
 
@@ -42,23 +40,21 @@ class Rendered:
     hooks: list[Object]
 
 
-def _unavailable(message: str, fix: str = FETCH_FIX) -> ClusterError:
-    return ClusterError("chart_unavailable", message, fix)
-
-
 def is_remote(source: str) -> bool:
     return source.startswith(("oci://", "http://", "https://"))
 
 
-def fetch(helm: Helm, source: str, name: str, version: str | None, registries: Values) -> Chart:
+def fetch(helm: Helm, source: str, name: str, version: str | None, registries: dict[str, Any]) -> Chart:
     if not is_remote(source):
         chart = _open(Path(source).expanduser().absolute())
         if version and version.lstrip("v") != chart.version.lstrip("v"):
             message = f"Version {version} was asked for, but {source} holds {chart.version}."
-            raise _unavailable(message, "Unset gpu_operator_version, or name the matching package.")
+            raise ClusterError(
+                "chart_unavailable", message, "Unset gpu_operator_version, or name the matching package."
+            )
         return chart
     if "@" in urlsplit(source).netloc:
-        raise _unavailable("The chart's address holds credentials.")
+        raise ClusterError("chart_unavailable", "The chart's address holds credentials.", FETCH_FIX)
     access = registries.get(urlsplit(source).netloc) or {}
     options = [f"--version={version}"] if version else []
     if access.get("ca_file"):
@@ -78,7 +74,7 @@ def require_checksum(chart: Chart, source: str, expected: str | None) -> None:
         raise ClusterError("tag_moved", message, fix)
 
 
-def _in_registry(helm: Helm, source: str, _name: str, access: Values) -> list[str]:
+def _in_registry(helm: Helm, source: str, _name: str, access: dict[str, Any]) -> list[str]:
     options = ["--plain-http"] if access.get("plain_http") else []
     if access.get("username"):
         login = base64.b64encode(f"{access['username']}:{access.get('password', '')}".encode()).decode()
@@ -87,7 +83,7 @@ def _in_registry(helm: Helm, source: str, _name: str, access: Values) -> list[st
     return [*options, source]
 
 
-def _in_repository(helm: Helm, source: str, name: str, access: Values) -> list[str]:
+def _in_repository(helm: Helm, source: str, name: str, access: dict[str, Any]) -> list[str]:
     entry = {"name": "source", "url": source, "caFile": access.get("ca_file", "")}
     entry |= {key: access.get(key, "") for key in ("username", "password")}
     options = [
@@ -96,12 +92,15 @@ def _in_repository(helm: Helm, source: str, name: str, access: Values) -> list[s
     ]
     if source.endswith(".tgz"):
         if access.get("username"):
-            raise _unavailable("A package's URL takes no credentials.", "Name its repository instead.")
+            raise ClusterError(
+                "chart_unavailable", "A package's URL takes no credentials.", "Name its repository instead."
+            )
         return [source]
     said = helm.run("chart_unavailable", "repo", "update", *options, fix=FETCH_FIX)
     # Helm 3 exits with 0 when the index cannot be had.
     if not (helm.folder / "index/source-index.yaml").exists():
-        raise _unavailable(f"Cannot read the chart repository {source}: {causes(said)}")
+        cause = causes(said)
+        raise ClusterError("chart_unavailable", f"Cannot read the chart repository {source}: {cause}", FETCH_FIX)
     return [*options, f"source/{name}"]
 
 
@@ -120,10 +119,10 @@ def _open(package: Path) -> Chart:
     except (OSError, EOFError, tarfile.TarError, yaml.YAMLError, StopIteration, KeyError, TypeError) as error:
         cause = getattr(error, "strerror", None) or "it is not a chart package"
         fix = "Set gpu_operator_chart to a repository URL, an oci:// reference or the path of a .tgz."
-        raise _unavailable(f"Cannot read the chart {package}: {cause}.", fix) from error
+        raise ClusterError("chart_unavailable", f"Cannot read the chart {package}: {cause}.", fix) from error
 
 
-def layered(base: Values, over: Values) -> Values:
+def layered(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     """As Helm layers values, except that a null is kept, for Helm to act on."""
     merged = dict(base)
     for key, value in over.items():
@@ -132,13 +131,13 @@ def layered(base: Values, over: Values) -> Values:
     return merged
 
 
-def default_values(chart: Chart) -> Values:
+def default_values(chart: Chart) -> dict[str, Any]:
     """The package's own values, with each subchart's under its alias or name."""
     try:
         return _defaults(_unpack(chart.package.read_bytes()))
     except (OSError, EOFError, tarfile.TarError, yaml.YAMLError, KeyError, TypeError) as error:
         message = f"Cannot read the default values of {chart.name} {chart.version}: the package is damaged."
-        raise _unavailable(message) from error
+        raise ClusterError("chart_unavailable", message, FETCH_FIX) from error
 
 
 def sources(chart: Chart) -> str:
@@ -157,7 +156,7 @@ def _unpack(package: bytes) -> dict[str, bytes]:
         return {name.partition("/")[2]: file.read() for name, file in files if file}
 
 
-def _mapping(content: bytes) -> Values:
+def _mapping(content: bytes) -> dict[str, Any]:
     return {**next(iter(parse_manifests(content.decode(errors="replace"))), {})}
 
 
@@ -169,7 +168,7 @@ def _subcharts(files: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
             yield {name.removeprefix(found[1]): inner for name, inner in files.items() if name.startswith(found[1])}
 
 
-def _defaults(files: dict[str, bytes]) -> Values:
+def _defaults(files: dict[str, bytes]) -> dict[str, Any]:
     # Charts of apiVersion v1 list their dependencies in a file of their own.
     dependencies = _mapping(files.get("requirements.yaml") or files["Chart.yaml"]).get("dependencies") or []
     inherited = {}
@@ -180,7 +179,7 @@ def _defaults(files: dict[str, bytes]) -> Values:
     return layered(inherited, _mapping(files.get("values.yaml", b"")))
 
 
-def parse_manifests(text: str | bytes) -> list[Object]:
+def parse_manifests(text: str) -> list[Object]:
     class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
         pass
 
@@ -196,7 +195,13 @@ def _is_object(manifest: Any) -> bool:
 
 
 def render(
-    helm: Helm, chart: Chart, release: str, namespace: str, values: Values, kube_version: str | None, apis: list[str]
+    helm: Helm,
+    chart: Chart,
+    release: str,
+    namespace: str,
+    values: dict[str, Any],
+    kube_version: str | None,
+    apis: list[str],
 ) -> Rendered:
     output = helm.folder / "rendered"
     output.mkdir()

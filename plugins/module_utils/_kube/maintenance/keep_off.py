@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypedDict, cast
+from typing import Any
 
 from ..api.client import Object
 
@@ -19,29 +19,19 @@ MARKS = {
 Earlier = dict[str, "str | None"]
 
 
-class Patch(TypedDict, total=False):
-    """Of a Node, along with its record."""
-
-    # None lifts it.
-    cordon: bool | None
-    is_done: bool
-    labels: dict[str, str | None]
-    annotations: dict[str, str | None]
-
-
-def to_set(node: Object, earlier: Earlier) -> Patch:
+def to_set(node: Object, earlier: Earlier) -> dict[str, dict[str, Any]]:
     """The changes to the Node's metadata. Adds what they replace to `earlier`."""
-    changes = {}
+    changes: dict[str, dict[str, Any]] = {}
     for kind, marks in MARKS.items():
         found = node["metadata"].get(kind) or {}
         changes[kind] = {name: value for name, value in marks.items() if found.get(name) != value}
         earlier |= {name: found.get(name) for name in changes[kind]}
-    return cast(Patch, changes)
+    return changes
 
 
-def to_restore(node: Object, earlier: Earlier) -> Patch:
+def to_restore(node: Object, earlier: Earlier) -> dict[str, dict[str, Any]]:
     """A mark that someone has changed meanwhile is theirs."""
-    restored = {
+    return {
         kind: {
             name: earlier[name]
             for name, value in marks.items()
@@ -49,4 +39,3 @@ def to_restore(node: Object, earlier: Earlier) -> Patch:
         }
         for kind, marks in MARKS.items()
     }
-    return cast(Patch, restored)

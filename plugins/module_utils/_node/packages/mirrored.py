@@ -35,13 +35,15 @@ class Mirror:
     def download(self, file: Dict[str, Any], target: str) -> None:
         for attempts_left in reversed(range(ATTEMPTS)):
             try:
-                self._judge(file, self.site.download(file, target))
-                return
+                fault = self.site.download(file, target)
             except WebError as error:
-                if error.status == 404:
-                    self._judge(file, "is missing")
-                if not attempts_left or (error.status or 500) < 500:
+                fault = "is missing" if error.status == 404 else None
+                if not fault and attempts_left and (error.status or 500) >= 500:
+                    continue
+                if not fault:
                     raise Unresolvable("mirror_unusable", str(error)) from error
+            self._judge(file, fault)
+            return
 
     def _judge(self, file: Dict[str, Any], fault: Optional[str]) -> None:
         if fault:

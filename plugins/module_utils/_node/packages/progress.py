@@ -5,10 +5,9 @@ import os
 from typing import Any, Dict
 
 from .. import paths
-from ..atomic import write
 from ..shell import NodeError, read
 from .manager import Manager, Wanted, pairs
-from .store import Store, locked
+from .store import Store, flush, locked
 
 
 def _read(path: str) -> Dict[str, Any]:
@@ -19,7 +18,7 @@ def _read(path: str) -> Dict[str, Any]:
 
 
 def worth_keeping(manager: Manager) -> Wanted:
-    """The installed driver, the one before it, and what an unverified change needs in either direction."""
+    """The installed driver, the one before it, and what an unsettled change needs in either direction."""
     progress = _read(paths.PROGRESS)
     change = progress.get("change") or {}
     drivers = [_read(paths.RECORD.format("driver")), progress.get("previous"), change.get("way_back")]
@@ -29,18 +28,22 @@ def worth_keeping(manager: Manager) -> Wanted:
     return kept + pairs((change.get("transaction") or {}).get("stored", []))
 
 
-def committed(progress: Dict[str, Any]) -> str:
+def settled(progress: Dict[str, Any]) -> str:
     return json.dumps({**progress, **progress["change"]["outcome"], "change": None}, indent=2, sort_keys=True) + "\n"
 
 
-def commit(manager: Manager) -> bool:
-    """Returns whether a change was unverified."""
+def settle(manager: Manager) -> bool:
+    """Returns whether a change was unsettled."""
     if not os.path.exists(paths.PROGRESS):
         return False
     with locked():
         progress = _read(paths.PROGRESS)
         if not progress.get("change"):
             return False
-        write(paths.PROGRESS, committed(progress).encode())
+        scratch = paths.PROGRESS + ".new"
+        with open(scratch, "w", encoding="utf-8") as file:
+            file.write(settled(progress))
+        flush(scratch)
+        os.replace(scratch, paths.PROGRESS)
         Store(manager, "driver").keep_only(worth_keeping(manager))
     return True

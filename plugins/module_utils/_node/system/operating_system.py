@@ -28,12 +28,8 @@ def parse_assignments(text: str) -> Dict[str, str]:
     return values
 
 
-def os_release() -> Dict[str, str]:
-    return parse_assignments(read("/etc/os-release") or read("/usr/lib/os-release") or "")
-
-
 def facts() -> Dict[str, Any]:
-    release = os_release()
+    release = parse_assignments(read("/etc/os-release") or read("/usr/lib/os-release") or "")
     environment = _environment()
     return {
         "hostname": socket.gethostname(),

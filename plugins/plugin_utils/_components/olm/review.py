@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.helm import pull_secret
 from ....module_utils._kube.olm import objects as olm_objects
 from ....module_utils._kube.olm.bundle import PACKAGE
@@ -18,8 +17,10 @@ from ..._model.findings import Finding, some
 from ..._settings.settings import Settings
 from .target import USE_HELM
 
+Object = dict[str, Any]
 
-def conflicts(live: Live, namespace: str) -> Iterator[Finding]:
+
+def rivals(live: Live, namespace: str) -> Iterator[Finding]:
     """What OLM would stumble over in the namespace, or has elsewhere."""
     places = [found["metadata"]["namespace"] for found in live["subscriptions"]]
     if len(places) > 1:
@@ -63,11 +64,7 @@ def values_faults(given: Object, values: Translation) -> Iterator[Finding]:
         message = f"Under OLM nothing would act on the values {some(homeless, 12)}."
         fix = f"Remove them from gpu_operator_values, and create any object that they describe yourself. {USE_HELM}"
         yield Finding("values_conflict", message, fix)
-    yield from map(invalid, values.faults)
-
-
-def invalid(fault: str) -> Finding:
-    return Finding("values_invalid", f"{fault}.", "Correct gpu_operator_values.")
+    yield from (Finding("values_invalid", f"{fault}.", "Correct gpu_operator_values.") for fault in values.faults)
 
 
 def mistyped(given: Any, example: Any, path: str = "") -> Iterator[Finding]:
@@ -78,7 +75,8 @@ def mistyped(given: Any, example: Any, path: str = "") -> Iterator[Finding]:
     # maxUnavailable is a number or a percentage.
     elif given is not None and type(given) is not type(example) and not path.endswith("maxUnavailable"):
         kinds = {bool: "true or false", dict: "a mapping", list: "a list", str: "a string"}
-        yield invalid(f"{path} must be {kinds.get(type(example), 'a number')}")
+        message = f"{path} must be {kinds.get(type(example), 'a number')}."
+        yield Finding("values_invalid", message, "Correct gpu_operator_values.")
 
 
 def driver_faults(settings: Settings, cluster: Cluster, policy: Object) -> Iterator[Finding]:

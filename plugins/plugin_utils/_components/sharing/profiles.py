@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..._images.releases import Release
-
+Release = tuple[int, int, int]
 # How many of each kind of MIG device. None is a whole GPU, with MIG off.
 Layout = dict[str, int] | None
 

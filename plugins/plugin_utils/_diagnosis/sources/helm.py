@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..reasons import NO_CONNECTION
 from ..signature import Depth, Signature, failure_of
-from .network import BAD_CERTIFICATE
 
 API = r"(https://\S+(:6443|:443|:16443|:8443)/(api|version|openapi|healthz)\S*|kubernetes cluster unreachable)"
 
@@ -241,7 +240,7 @@ SIGNATURES = (
             r"unable to (load in-cluster configuration|fetch server version information)",
         ),
         Depth.EFFECT,
-        explained_by=("cluster_denied", *BAD_CERTIFICATE),
+        explained_by=("cluster_denied", "certificate_untrusted", "certificate_expired", "certificate_wrong_name"),
         hints=failure_of(r":6443\b|api.?server|kubeconfig"),
     ),
     Signature(

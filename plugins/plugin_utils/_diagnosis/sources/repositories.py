@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..reasons import NO_CONNECTION
 from ..signature import Depth, Signature, failure_of
-from .network import BAD_CONNECTION
 
 FETCH = (
     r"(failed to fetch (?!\S+(\.tgz|index.yaml)|\w+ token|content)|err:\d+ |failed to download metadata"
@@ -15,6 +14,7 @@ HOST = (
     r"((download|repo)\.nvidia\.c|nvidia\.github\.io/(libnvidia|nvidia-)|(archive|security|ports)\.ubuntu\.com"
     r"|\.debian\.org|\.centos\.org|cdn(-ubi)?\.redhat\.com|\.fedoraproject\.org|\.rockylinux\.org|\.opensuse\.org)"
 )
+BROKEN_WAY = ("certificate_untrusted", "certificate_expired", "certificate_wrong_name", "proxy_failed")
 
 SIGNATURES = (
     Signature(
@@ -39,6 +39,7 @@ SIGNATURES = (
             r"(no_pubkey|expkeysig|keyexpired|badsig)\b",
             r"signatures (couldnt be verified|were invalid)",
             r"the repository .*is (not|no longer) signed",
+            r"gpg check failed",
             r"public key for \S+ is not installed",
             r"(gpg signature verification error|signature could not be verified for|signature verification failed for)",
             r"gpg keys listed for .*not correct for this package",
@@ -56,7 +57,7 @@ SIGNATURES = (
             r"(missing|invalid) pgp signature",
             r"(public key is not available|packages could not be authenticated|from such a repository cant be done)",
         ),
-        explained_by=("repository_key_weak", "repository_source_broken", *BAD_CONNECTION),
+        explained_by=("repository_key_weak", "repository_source_broken", *BROKEN_WAY),
         hints=failure_of(r"\bgpg\b|keyring|keyserver|apt-key"),
     ),
     Signature(
@@ -120,7 +121,7 @@ SIGNATURES = (
             rf"status code: 404 for .*{HOST}",
             r"https? error 404 - not found",
         ),
-        explained_by=BAD_CONNECTION,
+        explained_by=BROKEN_WAY,
     ),
     Signature(
         "repository_no_release",
@@ -183,7 +184,7 @@ SIGNATURES = (
             r"(unable to fetch some archives|failed to retrieve some files)",
         ),
         explained_by=(
-            *BAD_CONNECTION,
+            *BROKEN_WAY,
             "repository_gone",
             "repository_denied",
             "repository_corrupt",

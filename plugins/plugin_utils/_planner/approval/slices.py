@@ -10,15 +10,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ....module_utils._kube.maintenance import cluster_claim
-from ..._components.release_spec import GpuRelease
+from ..._components.intent import OperatorPlan
 from ..._model.chart_values import lookup
-from ..._model.document import Document
 from ..._model.facts import Cluster
 from ..._model.findings import Finding
 from ..._model.node_marks import DEPLOY_LABELS
 from ..._model.node_plan import NodePlan
 from ..._platforms import features
-from .scope import digest
+from . import substance
 
 WHOLE_PLAN = "Run this job after an unsliced plan job, in one workflow. That tells every slice about all nodes."
 
@@ -45,15 +44,15 @@ def gpu_nodes(cluster: Cluster | None) -> set[str]:
     return {name for name, node in cluster["nodes"].items() if features.shows_gpu(node)} if cluster else set()
 
 
-def unseen_nodes(cluster: Cluster, nodes: list[NodePlan], desired: GpuRelease) -> list[Finding]:
+def unseen_nodes(cluster: Cluster, nodes: list[NodePlan], intent: OperatorPlan) -> list[Finding]:
     """The operator's driver and toolkit go to every GPU node that is not opted out, and only a plan knows which to."""
-    known = {node.name for node in nodes + desired.bystanders if node.driver["source"]}
-    candidates = {node.name for node in desired.bystanders} | {node["name"] for node in features.may_have_gpu(cluster)}
+    known = {node.name for node in nodes + intent.bystanders if node.driver["source"]}
+    candidates = {node.name for node in intent.bystanders} | {node["name"] for node in features.may_have_gpu(cluster)}
     installed: Mapping[str, Any] = cluster["policy"] or {}
     switched = [
         f"{part}.enabled"
         for part in DEPLOY_LABELS
-        if bool(lookup(desired.computed_values, f"{part}.enabled")) != bool(installed.get(part))
+        if bool(lookup(intent.computed_values, f"{part}.enabled")) != bool(installed.get(part))
     ]
     if not switched or not (unseen := sorted(candidates - known)):
         return []
@@ -65,7 +64,7 @@ def unseen_nodes(cluster: Cluster, nodes: list[NodePlan], desired: GpuRelease) -
 
 
 def platform_steps(
-    plan: Document, cluster: Cluster, nodes: list[NodePlan], others: list[str], limit: int
+    plan: dict[str, Any], cluster: Cluster, nodes: list[NodePlan], others: list[str], limit: int
 ) -> list[Finding]:
     """The steps that Leases do not keep apart. `others` are the Nodes that another slice may have."""
     found = []
@@ -88,13 +87,12 @@ def reworded(warnings: list[Finding]) -> list[Finding]:
     return [replace(found, fix=fix) if found.code == "unmanaged_nodes" else found for found in warnings]
 
 
-def claim(plan: Document, cluster: Cluster, workflow: str | None) -> cluster_claim.Claim:
+def claim(plan: dict[str, Any], cluster: Cluster, workflow: str | None) -> dict[str, Any]:
     """What the Lease around the cluster's step is taken with. All runs that name one `workflow` must agree."""
-    further = [[found["component"], found["chart_version"], found["values"]] for found in plan["releases"]]
-    wish = digest([plan["component"], plan["cluster"] and plan["cluster"]["chart_version"], plan["values"], *further])
+    wish = substance.digest([plan["component"], plan["cluster"]["chart_version"], plan["values"]])
     return {"wish": wish, "workflow": workflow, "seen": (cluster.get("last_step") or {}).get("turn")}
 
 
-def contested(wanted: cluster_claim.Claim, cluster: Cluster) -> list[Finding]:
+def contested(wanted: dict[str, Any], cluster: Cluster) -> list[Finding]:
     problem = cluster_claim.objection(cluster.get("last_step") or {}, wanted)
     return [Finding(problem.code, problem.message, problem.fix)] if problem else []

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
-from typing import TypedDict
-
-from ..._images.cluster import grouped
+from typing import Any
 
 
 class Layer(IntEnum):
@@ -69,12 +67,6 @@ EXPLAINS: dict[Layer, frozenset[Layer]] = {
 }
 
 
-class Image(TypedDict):
-    ref: str
-    tag_parts: list[dict[str, str]]
-    labels_of: str | None
-
-
 @dataclass
 class Cause:
     code: str
@@ -93,7 +85,7 @@ class Cause:
     needs_cause: bool = False
     # Causes with one code and one subject are one finding. By default, those with one message.
     subject: str = ""
-    images: list[Image] = field(default_factory=list)
+    images: list[dict[str, Any]] = field(default_factory=list)
     effects: list[str] = field(default_factory=list)
 
     @property
@@ -143,7 +135,9 @@ def fold(candidates: list[Cause]) -> list[Cause]:
 
 
 def _merged(roots: list[Cause]) -> list[Cause]:
-    groups = grouped(roots, lambda root: (root.code, root.subject or root.message + root.fix))
+    groups: dict[tuple[str, str], list[Cause]] = defaultdict(list)
+    for root in roots:
+        groups[root.code, root.subject or root.message + root.fix].append(root)
     merged = [
         replace(
             group[0],

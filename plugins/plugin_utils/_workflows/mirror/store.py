@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,24 +20,14 @@ def digest_of_file(path: Path, algorithm: str = "sha256") -> str:
     return f"{algorithm}:{checksum_of(str(path), algorithm)}"
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, so that the file is there whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def write(path: Path, content: bytes) -> bool:
-    """Returns whether the file changed."""
+    """Whole or not at all. Returns whether the file changed."""
     if has_content(path, content):
         return False
-    with replacing(path) as partial:
-        partial.write_bytes(content)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)
     return True
 
 

@@ -1,0 +1,5 @@
+---
+- name: Publish the repositories
+  gpufleet.nvidia._packages:
+    stage: publish
+    folder: "{{ __gpu_mirror_folder }}"
