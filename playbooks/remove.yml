@@ -15,21 +15,17 @@
         tasks_from: _plan
 
 - name: Take the nodes out of the release and restore them, in batches
-  hosts: "{{ __gpu_remove_shared.hosts | default([]) or 'all:!all' }}"
-  serial: "{{ __gpu_remove_shared.room | default(1) }}"
+  hosts: "{{ __gpu_site_plan.hosts.remove | default([]) or 'all:!all' }}"
+  serial: "{{ __gpu_site_plan.room | default(1) }}"
   # In lockstep, a host that has a slot would wait for one that has none.
   strategy: ansible.builtin.host_pinned  # noqa: run-once[play]
   gather_facts: false
-  vars:
-    # Every host that was planned holds the fleet's plan; --limit may have left out any one of them.
-    __gpu_remove_shared: >-
-      {{ groups.gpu_nodes | default([]) | map('extract', hostvars)
-         | selectattr('__gpu_remove_plan', 'defined') | map(attribute='__gpu_remove_plan') | first | default({}) }}
+  vars_files: plays/vars/planned.yml
   tasks:
-    - name: Take the node's turn
+    - name: Maintain the node
       ansible.builtin.import_role:
         name: gpufleet.nvidia.gpu_remove
-        tasks_from: _turn
+        tasks_from: _maintain
 
 - name: Remove the release and sum up
   hosts: gpu_nodes

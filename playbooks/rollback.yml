@@ -16,7 +16,7 @@
         name: gpufleet.nvidia.gpu_plan
         tasks_from: _plan
       vars:
-        __gpu_plan_scope: [driver, runtime, verify]
+        __gpu_plan_parts: rollback
         __gpu_plan_rollback: true
 
 - name: Change the hosts

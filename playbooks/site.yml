@@ -9,65 +9,58 @@
   ansible.builtin.import_playbook: plays/hosts.yml
 
 - name: Give the Talos nodes their extensions
-  hosts: "{{ __gpu_site_plan.talos_work | default({}) | list or 'all:!all' }}"
+  hosts: "{{ __gpu_site_plan.hosts.talos | default([]) or 'all:!all' }}"
   gather_facts: false
   vars_files: plays/vars/planned.yml
   vars:
-    __gpu_rolling_stage: talos
+    __gpu_stage: talos
   tasks:
     - name: Change Talos
       block:
         - name: Run gpu_talos
           ansible.builtin.import_role:
             name: gpufleet.nvidia.gpu_talos
-            rolespec_validate: false
+            tasks_from: _apply
       rescue: &note_failure
         - name: Note the failure
-          ansible.builtin.import_role:
-            name: gpufleet.nvidia._gpu_rolling
-            tasks_from: failure
+          ansible.builtin.import_tasks: tasks/note_failure.yml
   post_tasks: &end_stage
     - name: End the stage
-      ansible.builtin.import_role:
-        name: gpufleet.nvidia._gpu_rolling
-        tasks_from: end_stage
+      ansible.builtin.import_tasks: tasks/end_stage.yml
 
 - name: Change OKD's OS images and mirrors
-  hosts: "{{ 'gpu_nodes' if __gpu_site_plan.okd.steps | default([]) else 'all:!all' }}"
+  hosts: "{{ 'gpu_nodes' if __gpu_site_plan.has_okd_steps | default(false) else 'all:!all' }}"
   gather_facts: false
   vars_files: plays/vars/planned.yml
   vars:
-    __gpu_rolling_stage: okd
+    __gpu_stage: okd
   tasks:
     - name: Change OKD
       block:
-        - name: Run gpu_okd
-          ansible.builtin.import_role:
-            name: gpufleet.nvidia.gpu_okd
-            rolespec_validate: false
+        - name: Apply the mirror rules and the layers, and wait for the pools
+          gpufleet.nvidia._apply: {stage: okd}
+          run_once: true  # noqa: run-once[task]
       rescue: *note_failure
   post_tasks: *end_stage
 
 - name: Deploy the GPU Operator or the device plugin
   hosts: gpu_nodes
   gather_facts: false
-  vars_files: plays/vars/planned.yml
   vars:
-    __gpu_rolling_stage: cluster
+    __gpu_stage: cluster
   tasks:
     - name: Change the cluster
       block:
-        - name: Run gpu_operator
-          ansible.builtin.import_role:
-            name: gpufleet.nvidia.gpu_operator
-            tasks_from: _apply
+        - name: Label the nodes and deploy the release, in turn with other runs
+          gpufleet.nvidia._apply: {stage: releases}
+          run_once: true  # noqa: run-once[task]
       rescue: *note_failure
   post_tasks: *end_stage
 
 - name: Change the nodes that had to wait for the cluster
   ansible.builtin.import_playbook: plays/roll.yml
   vars:
-    __gpu_rolling_pass: late
+    __gpu_stage: after_chart
 
 - name: Verify and sum up
   ansible.builtin.import_playbook: plays/finish.yml

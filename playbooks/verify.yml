@@ -23,5 +23,6 @@
             __gpu_verify_passed: true
       always:
         - name: Publish the result
-          gpufleet.nvidia._verify_stats:
+          gpufleet.nvidia._apply:
+            stage: verify_stats
           run_once: true  # noqa: run-once[task]

@@ -59,7 +59,7 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
             "smi": {"path": None, "gpus": 0, "error": None},
             "from_operator": False,
             "from_runfile": False,
-            "rivals_loaded": [],
+            "conflicting_modules": [],
             "initramfs": "stale",
             "initramfs_command": ["update-initramfs", "-u", "-k", "all"],
             "persistence": {"enablement": "not-found", "active": False, "log": None},

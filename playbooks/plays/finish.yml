@@ -2,9 +2,8 @@
 - name: Verify
   hosts: gpu_nodes
   gather_facts: false
-  vars_files: vars/planned.yml
   vars:
-    __gpu_rolling_stage: verify
+    __gpu_stage: verify
   tasks:
     - name: Verify
       block:
@@ -14,11 +13,7 @@
             tasks_from: _verify
       rescue:
         - name: Note the failure
-          ansible.builtin.import_role:
-            name: gpufleet.nvidia._gpu_rolling
-            tasks_from: failure
+          ansible.builtin.import_tasks: ../tasks/note_failure.yml
 
-    - name: Sum up
-      ansible.builtin.import_role:
-        name: gpufleet.nvidia._gpu_rolling
-        tasks_from: end_stage
+    - name: End the stage
+      ansible.builtin.import_tasks: ../tasks/end_stage.yml

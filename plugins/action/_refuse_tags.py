@@ -1,35 +1,12 @@
-"""Private. Fail where --tags or --skip-tags was meant to choose among this collection's tasks, which have none."""
+"""Private. Fail at tags that choose nothing."""
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
-from ansible import context
-
-from ..plugin_utils._ansible.action import Action
-
-ROOT = Path(__file__).resolve().parents[2]
-# Skipping any other tag is harmless, and a job template may do so for all its playbooks.
-PARTS = ("driver", "toolkit", "runtime", "operator", "cluster", "talos", "okd", "verify", "drain", "reboot")
-FIX = "Leave that out. To choose nodes use --limit, and to run one part put its role, such as gpu_driver, in a play."
+from ..plugin_utils._ansible import tags
+from ..plugin_utils._ansible.action import Action, Stages
 
 
 class ActionModule(Action):
-    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        # A playbook that imports one of ours may tag the import, and has tasks of its own.
-        if not all(map(_is_ours, context.CLIARGS["args"])):
-            return {}
-        chosen, skipped = self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"]
-        if not {"all", "untagged"} & set(chosen):
-            problem = f"--tags {','.join(sorted(chosen))} would run nothing"
-        elif parts := sorted(tag for tag in skipped if tag.removeprefix("gpu_") in PARTS):
-            problem = f"--skip-tags {','.join(parts)} would skip nothing"
-        else:
-            return {}
-        return {"failed": True, "msg": f"This playbook has no tags, so {problem}. Nothing was changed. {FIX}"}
-
-
-def _is_ours(playbook: str) -> bool:
-    path = Path(playbook).resolve()
-    return playbook.startswith("gpufleet.nvidia.") or path == ROOT / "site.yml" or path.parent == ROOT / "playbooks"
+    stages: ClassVar[Stages] = {"refuse": tags.refuse}

@@ -9,7 +9,7 @@ from ansible.errors import AnsibleFilterError
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..plugin_utils._ansible.plain import plain
-from ..plugin_utils._host.runtime.containerd_config import ConfigError, with_nvidia
+from ..plugin_utils._host.runtime.containerd_config import with_nvidia
 
 DOCUMENTATION = r"""
 name: containerd_config
@@ -52,7 +52,7 @@ def containerd_config(config_text: Any, containerd_version: Any, systemd_cgroup:
         raise AnsibleFilterError('containerd_config takes the file\'s text, and a quoted version such as "1.7.24"')
     try:
         return with_nvidia(text, version, None if cgroup is None else boolean(cgroup))
-    except (ConfigError, TypeError) as error:
+    except (ValueError, TypeError) as error:
         raise AnsibleFilterError(f"containerd_config: {error}") from None
 
 

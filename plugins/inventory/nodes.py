@@ -18,7 +18,7 @@ description:
   - The cluster is found as the playbooks find it, so E(K8S_AUTH_HOST), E(K8S_AUTH_API_KEY) and the other
     C(K8S_AUTH_*) variables apply. The identity must be able to list Nodes.
   - The source is a file whose name ends in C(.yml) or C(.yaml).
-requirements: [kubernetes, jmespath, netaddr]
+requirements: [kubernetes, jmespath]
 extends_documentation_fragment:
   - ansible.builtin.constructed
   - ansible.builtin.inventory_cache

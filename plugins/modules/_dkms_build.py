@@ -21,6 +21,10 @@ options:
     description: Whether to build a missing module, or only report it.
     type: bool
     default: true
+  only_log:
+    description: Fail only if a build has left its log, and build nothing.
+    type: bool
+    default: false
 """
 
 EXAMPLES = "# None: only this collection's roles call it.\n"
@@ -41,6 +45,7 @@ def main() -> None:
             "kernels": {"type": "list", "elements": "str", "required": True},
             "module": {"type": "dict", "required": True},
             "build": {"type": "bool", "default": True},
+            "only_log": {"type": "bool", "default": False},
         },
         supports_check_mode=True,
     )
@@ -48,9 +53,10 @@ def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     wanted = module.params["module"]
     lacking = [kernel for kernel in module.params["kernels"] if driver.built_module(kernel) != wanted]
-    for kernel in [] if module.check_mode else lacking:
+    only_log = module.params["only_log"]
+    for kernel in [] if module.check_mode or (only_log and not driver.build_log()) else lacking:
         said = ""
-        for name in driver.dkms_names(wanted["version"]) if module.params["build"] else ():
+        for name in driver.dkms_names(wanted["version"]) if module.params["build"] and not only_log else ():
             if driver.built_module(kernel) != wanted:
                 target = ["-m", name, "-v", wanted["version"], "-k", kernel]
                 said = run(["dkms", "install", "--force", *target], timeout=BUILD_SECONDS).text
@@ -61,7 +67,7 @@ def main() -> None:
                     kernel=kernel, log=driver.build_log() or last_lines(said), **wanted
                 )
             )
-    module.exit_json(changed=bool(lacking))
+    module.exit_json(changed=bool(lacking) and not only_log)
 
 
 if __name__ == "__main__":

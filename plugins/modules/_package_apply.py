@@ -53,9 +53,7 @@ EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.packages import access, ledger, managers, store
-from ..module_utils._node.packages import change as package_change
-from ..module_utils._node.packages import locks as package_locks
+from ..module_utils._node.packages import access, change, ledger, locks, managers, store
 from ..module_utils._node.packages.manager import pairs
 from ..module_utils._node.shell import NodeError
 
@@ -75,9 +73,9 @@ def main() -> None:
     planned = dict(pairs(module.params["install"] + module.params["stored"]))
     try:
         with access.applied(module.params["access"]), store.locked():
-            package_locks.wait(manager.name)
+            locks.wait(manager.name)
             with ledger.recording(manager, planned):
-                changed = package_change.apply(manager, module.params)
+                changed = change.apply(manager, module.params)
         module.exit_json(changed=changed)
     except (NodeError, OSError) as error:
         module.fail_json(msg=str(error))

@@ -47,11 +47,8 @@ def main() -> None:
         "access": access.OPTION,
     }
     module = AnsibleModule(argument_spec=options, supports_check_mode=True)
-    manager, state, requests = (
-        managers.MANAGERS[module.params["manager"]],
-        module.params["state"],
-        module.params["requests"],
-    )
+    manager = managers.MANAGERS[module.params["manager"]]
+    state, requests = module.params["state"], module.params["requests"]
     result = {}
     try:
         with access.applied(module.params["access"]):

@@ -4,7 +4,7 @@
 
 DOCUMENTATION = r"""
 module: _package_fetch
-short_description: Private. Put the packages of a change, and of the way back, into the node's store
+short_description: Private. Put the packages of a change, and of its rollback, into the node's store
 description: Used by the roles gpu_driver and gpu_toolkit. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)
 extends_documentation_fragment: gpufleet.nvidia._package_access
@@ -13,23 +13,18 @@ options:
     description: The planner's list of packages, and their repository.
     type: dict
     required: true
-  host:
-    description: The node's name, for messages.
-    type: str
-    required: true
 """
 
 EXAMPLES = "# None: only this collection's roles call it.\n"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.packages import access, managers, prepare, store
-from ..module_utils._node.packages import locks as package_locks
+from ..module_utils._node.packages import access, locks, managers, prepare, store
 from ..module_utils._node.shell import NodeError
 
 
 def main() -> None:
-    options = {"order": {"type": "dict", "required": True}, "host": {"type": "str", "required": True}}
+    options = {"order": {"type": "dict", "required": True}}
     module = AnsibleModule(argument_spec={**options, "access": access.OPTION}, supports_check_mode=True)
     order = module.params["order"]
     manager, component = managers.MANAGERS[order["manager"]], order["component"]
@@ -38,16 +33,16 @@ def main() -> None:
         # Here the node is still in service. An install of ours that outlived its run is awaited without a limit.
         if not module.check_mode:
             with store.locked():
-                package_locks.wait(manager.name)
+                locks.wait(manager.name)
     except (NodeError, OSError) as error:
-        module.fail_json(msg=f"{module.params['host']}: {error}")
+        module.fail_json(msg=str(error))
     try:
         with access.applied(module.params["access"]):
             changed = bool((prepare.lacking if module.check_mode else prepare.fetch)(manager, order))
         module.exit_json(changed=changed)
     except (NodeError, OSError) as error:
         module.fail_json(
-            msg=f"{module.params['host']}: cannot download the {component}'s packages, so none was changed.\n{error}\n"
+            msg=f"cannot download the {component}'s packages, so none was changed.\n{error}\n"
             f"Make room if the disk is full, or else check {setting}, and run again."
         )
 

@@ -91,17 +91,11 @@ from ..module_utils._kube.helm import release
 
 def converge(module: ClusterModule) -> dict[str, Any]:
     target = release.Release(module.connect(), module.params, Path(module.tmpdir))
-    for field in target.rendering.dropped_fields:
-        module.warn(f"{field}, so the cluster will drop it.")  # type: ignore[no-untyped-call]
-    for workload in target.rendering.without_pull_secret:
-        warning = f"The chart cannot give {workload} the pull secret, so its nodes need a login of their own."
+    done = target.converge(module.check_mode)
+    for warning in done.warnings:
         module.warn(warning)  # type: ignore[no-untyped-call]
-    changes = target.changes()
-    summary = changes.summary()
-    if summary and not module.check_mode:
-        target.apply(changes)
-    result = {"changed": bool(summary), "changes": summary, "chart_version": target.chart.version}
-    return result | ({"diff": {"prepared": changes.diff()}} if module._diff else {})
+    result = {"changed": bool(done.changes), "changes": done.changes, "chart_version": target.chart.version}
+    return result | ({"diff": {"prepared": done.diff()}} if module._diff else {})
 
 
 def main() -> None:

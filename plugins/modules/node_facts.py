@@ -10,6 +10,13 @@ description:
   - Reads all that planning needs in one run, and changes nothing. It needs root, and Python 3.6 or later.
   - Passwords in the runtime's configuration are replaced by placeholders before they leave the node.
 author: The gpufleet.nvidia maintainers (@gpufleet)
+options:
+  files:
+    description: Private. Further files to read.
+    type: list
+    elements: str
+    default: []
+    version_added: 1.1.0
 attributes:
   check_mode:
     description: Runs in check mode.
@@ -66,9 +73,10 @@ from ..module_utils._node.facts import collect as facts
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec={}, supports_check_mode=True)
+    options = {"files": {"type": "list", "elements": "str", "default": []}}
+    module = AnsibleModule(argument_spec=options, supports_check_mode=True)
     try:
-        module.exit_json(changed=False, ansible_facts={"gpufleet": facts.gather()})
+        module.exit_json(changed=False, ansible_facts={"gpufleet": facts.gather(module.params["files"])})
     except OSError as error:
         module.fail_json(msg=f"Cannot read this node: {error}. The module needs root (become: true).")
 

@@ -1,6 +1,5 @@
 """Break a node's change at each of its steps. The next run must finish it. `make test-faults` runs these."""
 
-import itertools
 import os
 import queue
 import shutil
@@ -20,9 +19,6 @@ from support.ansible_runs import playbook, site
 
 VERSIONS = DRIVER_VERSIONS[:2]
 FLEET = [Host(f"gpu-{number}", gpus=(H100, H100), containerd="1.7", own_disk=True) for number in (1, 2, 3)]
-# These keep the controller's books, or only read, and leave a node as the task before them did.
-BOOKKEEPING = ("set_fact", "include_tasks", "include_role", "validate_argument_spec", "_summary", "debug")
-READING = "Read the host's boot id"
 JOBS = 2
 GPU_IS_GONE = "/etc/lab/faults/gpu-fell-off-the-bus"
 OUTAGE = (
@@ -92,17 +88,15 @@ def held_driver_packages(host):
 
 @pytest.fixture(scope="module")
 def steps():
-    """The tasks of a node's change, as a run that nothing disturbs shows them."""
+    """The steps of a node's change, as a run that nothing disturbs shows them."""
     cluster.start()
     hosts.start(*FLEET, join=True)
     site([host.name for host in FLEET], gpu_driver_version=VERSIONS[0], gpu_max_unavailable="100%").passed()
     busy_fleet.start_jobs(JOBS, 1)
     result, tasks = interrupted(FLEET[0], VERSIONS[1], "", None)
     result.passed()
-    after_plan = itertools.dropwhile(lambda task: not task[0].endswith("_plan_fleet"), tasks)
-    names = [name for action, name in list(after_plan)[1:] if not action.endswith(BOOKKEEPING) and name != READING]
-    last = next(number for number, name in enumerate(names) if name.endswith("state back"))
-    yield list(dict.fromkeys(names[: last + 1]))
+    names = [name for action, name in tasks if action == "step"]
+    yield list(dict.fromkeys(names[names.index("Claim a slot") :]))
     hosts.stop_all()
     cluster.stop()
 
@@ -151,7 +145,7 @@ def step_with(steps, words):
     return next(step for step in steps if words in step)
 
 
-@pytest.mark.parametrize("after", ["state take", "state resume"])
+@pytest.mark.parametrize("after", ["Claim a slot", "Resume NVIDIA"])
 def test_the_api_server_restarts_before_the_drain_or_the_verification(steps, after):
     host, version = FLEET[2], other_version(FLEET[2])
 
@@ -172,7 +166,7 @@ def test_the_disk_fills_after_the_drain(steps):
         processes.run("mount", "-o", f"remount,size={size}", disk)
 
     result, _tasks = interrupted(
-        host, version, step_with(steps, "state out"), lambda _: resize(shutil.disk_usage(disk).used)
+        host, version, step_with(steps, "Drain the node"), lambda _: resize(shutil.disk_usage(disk).used)
     )
     resize("3g")
     assert (result.code != 0, "No space left" in result.output) == (True, True), result
@@ -181,7 +175,9 @@ def test_the_disk_fills_after_the_drain(steps):
 
 def test_a_node_whose_way_back_fails_too_stays_cordoned_until_it_is_repaired(steps):
     host, version = FLEET[2], other_version(FLEET[2])
-    result, _tasks = interrupted(host, version, step_with(steps, "state out"), lambda _: host.write(GPU_IS_GONE, ""))
+    result, _tasks = interrupted(
+        host, version, step_with(steps, "Drain the node"), lambda _: host.write(GPU_IS_GONE, "")
+    )
     result.failed("unknown FAILED, OUT OF SERVICE repair it, and run again", "Then, going back:")
     assert is_cordoned(host.name)
     host.ssh(f"rm {GPU_IS_GONE}")
@@ -201,7 +197,7 @@ def test_a_host_that_does_not_answer_after_its_reboot_is_held_and_summed_up(step
 
 def test_the_controller_is_killed_on_the_way_back_from_a_bad_driver(steps):
     host, version = FLEET[2], driver_of(FLEET[2])
-    killed(host, BAD_VERSION, "Bring the Node's service to the state retreat")
+    killed(host, BAD_VERSION, "Stop the roll-out, as the change has failed")
     assert_next_run_finishes(host, version)
 
 
@@ -218,7 +214,7 @@ def test_the_controller_is_killed_before_the_reboot_of_a_first_installation(step
 
 def test_ssh_is_lost_after_the_drain_of_a_removal(steps):
     host = FLEET[2]
-    result = without_ssh(host, None, step_with(steps, "state out"))
+    result = without_ssh(host, None, step_with(steps, "Drain the node"))
     result.failed(f"{host.name} was lost", f". {host.name} cannot be reached, so it stays cordoned", "LEFT TO DO")
     assert is_cordoned(host.name)
     run(host, None).passed()

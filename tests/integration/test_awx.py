@@ -3,7 +3,9 @@
 import base64
 import itertools
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 import yaml
@@ -11,11 +13,10 @@ from lab import cluster, rbac
 from lab.busy_fleet import driver_of
 from lab.hosts import Host
 from lab.packages import DRIVER_VERSIONS
-from lab.paths import API_SERVER, CHART, PROJECT, REGISTRY, RUN
+from lab.paths import API_SERVER, PROJECT, REGISTRY, RUN
 from lab.processes import run, wait_for
 from lab.watcher import Watcher
-from support import awx_jobs
-from support.ansible_runs import module
+from support import awx_jobs, controller
 from support.awx_jobs import DEFINITIONS, TEMPLATES
 
 HOSTS = {name: Host(name, containerd="1.7", nouveau=True) for name in ("awx-a", "awx-b")}
@@ -151,9 +152,9 @@ def test_the_reader_foresees_the_same_steps_without_dry_runs(api):
 
     def steps(rights):
         env = awx_jobs.kubernetes_environment(RUN, API_SERVER, token(rights), cluster.CERTIFICATE.read_text())
-        release = {"name": "gpu-operator", "namespace": "gpu-operator", "chart": str(CHART), "values": values}
-        preview = module("_helm_preview", env=env, **release)["preview"]
-        return preview["steps"], preview["driver_changes"]
+        with mock.patch.dict(os.environ, env):
+            preview = controller.preview("gpu-operator", values, gpu_kubeconfig="")
+        return [step.text for step in preview["steps"]], preview["driver_changes"]
 
     foreseen = steps("read")
     assert foreseen == steps("provision")

@@ -1,10 +1,12 @@
 """Reboots in batches: the run stops at a node that does not come back, and at one that has been given work."""
 
+import json
+
 import pytest
 from lab import charts
 from lab.busy_fleet import is_cordoned
 from lab.hosts import Host
-from lab.paths import RUN
+from lab.paths import PROJECT, RUN
 from support.ansible_runs import playbook, site
 
 FIRST, SECOND = (Host(name, nouveau=True) for name in ("first", "second"))
@@ -26,24 +28,16 @@ def test_a_node_that_does_not_rejoin_stops_the_next_batch():
 
 def test_a_pod_that_arrives_after_planning_keeps_its_node(api):
     # Not the scheduler's choice: the node has no allocatable GPU yet, and the stand-in kubelet does not mind.
-    (RUN / "late.yml").write_text(f"""
-- import_playbook: gpufleet.nvidia.plan
-- hosts: gpu_nodes
-  gather_facts: false
-  vars: {{__gpu_plan_is_current: true}}
-  pre_tasks:
-    - delegate_to: localhost
-      command:
-        cmd: kubectl create -f -
-        stdin: |
-          apiVersion: v1
-          kind: Pod
-          metadata: {{name: late}}
-          spec:
-            nodeName: second
-            containers: [{{name: a, image: "{charts.CUDA_SAMPLE}", resources: {{limits: {{nvidia.com/gpu: 1}}}}}}]
-  roles: [gpufleet.nvidia.gpu_driver]
-""")
+    container = {"name": "a", "image": charts.CUDA_SAMPLE, "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "late"}}
+    pod["spec"] = {"nodeName": "second", "containers": [container]}
+    create = {"delegate_to": "localhost", "command": {"cmd": "kubectl create -f -", "stdin": json.dumps(pod)}}
+    plays = [
+        {"import_playbook": "gpufleet.nvidia.plan"},
+        {"hosts": "gpu_nodes", "gather_facts": False, "tasks": [create]},
+        {"import_playbook": f"{PROJECT}/playbooks/plays/hosts.yml"},
+    ]
+    (RUN / "late.yml").write_text(json.dumps(plays))
     # The first is still out of service.
-    playbook(RUN / "late.yml", ["second"], gpu_max_unavailable=2).failed("second was not rebooted", "default/late")
+    playbook(RUN / "late.yml", ["second"], gpu_max_unavailable=2, gpu_drain_enabled=False).failed("default/late")
     assert not (SECOND.root / RECORD).exists()

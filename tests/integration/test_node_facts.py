@@ -28,7 +28,7 @@ def test_python_3_6_reads_the_host():
         {"address": "0000:3c:00.0", "device_id": "1db1", "bound_to": "nouveau"},
     ]
     assert (facts["os"]["id"], facts["os"]["version_id"], facts["secure_boot"]) == ("debian", "12", True)
-    assert facts["driver"]["rivals_loaded"] == ["nouveau"]
+    assert facts["driver"]["conflicting_modules"] == ["nouveau"]
     assert (facts["containerd"]["version"], list(facts["containerd"]["live"]["handlers"])) == ("1.6.20", ["runc"])
 
 

@@ -1,6 +1,5 @@
 """Slots, drains and takeovers on the real API server, whose own controllers run the budgets and DaemonSets."""
 
-import json
 import socket
 import subprocess
 import uuid
@@ -9,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import survey
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.patient_api import PatientApi
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance import leases
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.node_service import NodeService
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.node_service import Claim, NodeService
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes.projection import UPGRADE_STATE
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply.service import Service, Timeouts
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.run_plan import Run
 from lab import charts, virtual_nodes
-from lab.paths import KUBECONFIG, RUN
+from lab.paths import RUN
 from lab.processes import wait_for
-from support.ansible_runs import module, playbook
+from support.controller import client, lookups
 from support.draining import planned
 
 NODES = ["a", "b", "c", "d"]
@@ -33,10 +32,6 @@ MARKS = AUTOSCALER, KARPENTER, NVSENTINEL = (
 )
 
 
-def client():
-    return PatientApi(dict.fromkeys(CONNECTION) | {"kubeconfig": str(KUBECONFIG)}, 5, print)
-
-
 def plan(name, disruption="drain", **variables):
     return planned(survey.survey(client(), "op", "default", "plugin", "default"), name, disruption, **variables)
 
@@ -47,7 +42,7 @@ def service(name, disruption="drain", **variables):
 
 
 def take(one, limit=1, seconds=0):
-    return one.take(limit, NODES, "driver 2", seconds, seconds)
+    return one.claim(limit, NODES, "driver 2", seconds, seconds)
 
 
 def workload(name, **spec):
@@ -92,9 +87,9 @@ def test_racing_runs_keep_to_the_limit_and_all_get_their_turn(api):
 
     def change(one):
         take(one, limit=2, seconds=30)
-        one.out(5, 5)
+        one.drain(5, 5)
         counts.append(sum(progress.of(node) is not None for node in api.items("/api/v1/nodes")))
-        one.back()
+        one.give_back()
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(change, [service(name, "runtime_restart") for name in "abc"]))
@@ -103,7 +98,7 @@ def test_racing_runs_keep_to_the_limit_and_all_get_their_turn(api):
         take(service("b"))
     already_out = service("d")
     take(already_out)
-    assert already_out.back() == {"is_cordoned": True}
+    assert already_out.give_back() is True
     cordon(api, "d", None)
 
 
@@ -114,7 +109,7 @@ def test_a_budget_holds_the_drain_up_until_it_can_spare_the_pod(api):
     wait_for("the budget", lambda: [found.code for found in plan("a").blockers] == ["drain_budget_never"])
     take(late)
     with pytest.raises(ClusterError, match=r"\(budget keep\).* the node was given back"):
-        late.out(1, 1)
+        late.drain(1, 1)
 
     # A second replica that cannot be scheduled.
     api.call("POST", f"{APPS}/deployments", workload("spare", nodeSelector={"no": "where"}))
@@ -128,28 +123,28 @@ def test_a_budget_holds_the_drain_up_until_it_can_spare_the_pod(api):
     one = service("a")
     take(one)
     with pytest.raises(ClusterError, match=r"Still there: default/train-\S+ \(budget keep\)"):
-        one.out(1, 1)
+        one.drain(1, 1)
     assert (state(api, "a"), running(api, "train")) == ((False, "true", None), ["a"])
 
     api.call("DELETE", f"{BUDGETS}/keep")
     take(one)
-    assert [name.split("-")[0] for name in one.out(20, 1)["evicted"]] == ["default/train"]
+    assert [name.split("-")[0] for name in one.drain(20, 1)] == ["default/train"]
     assert state(api, "a") == (True, "paused-for-driver-upgrade", "out")
     assert (running(api, "train"), running(api, "web"), "a" in running(api, "device-plugin")) == ([], ["a"], False)
     one.resume()
     assert state(api, "a") == (True, "true", "resumed")
-    one.back()
+    one.give_back()
     assert state(api, "a") == (False, "true", None)
 
 
 def test_a_cordon_that_was_set_again_stays_and_a_failure_stops_earlier_runs(api):
     one, earlier = service("b"), service("c")
     take(one)
-    one.out(20, 1)
+    one.drain(20, 1)
     cordon(api, "b", None)
     cordon(api, "b")
-    one.retreat("No devices were found.", 5)
-    one.back()
+    one.begin_rollback("No devices were found.", 5)
+    one.give_back()
     assert state(api, "b") == (True, "true", None)
     cordon(api, "b", None)
     with pytest.raises(ClusterError, match=r"b failed in another run\. No devices"):
@@ -157,8 +152,8 @@ def test_a_cordon_that_was_set_again_stays_and_a_failure_stops_earlier_runs(api)
     with pytest.raises(ClusterError, match="b failed in this run"):
         take(one)
     later = service("c")
-    assert not take(later)["is_stale"]
-    later.back()
+    assert not take(later).is_stale
+    later.give_back()
 
 
 def test_a_chosen_job_finishes_before_anything_is_evicted(api):
@@ -168,12 +163,12 @@ def test_a_chosen_job_finishes_before_anything_is_evicted(api):
     one = service("b", gpu_drain_wait_for="app=tune")
     take(one)
     with ThreadPoolExecutor() as pool:
-        draining = pool.submit(one.out, 20, 20)
+        draining = pool.submit(one.drain, 20, 20)
         wait_for("the cordon", lambda: state(api, "b") == (True, "true", "draining"))
         assert (draining.done(), running(api, "tune")) == (False, ["b"])
         api.call("DELETE", "/api/v1/namespaces/default/pods/tune")
-        assert draining.result() == {"evicted": []}
-    one.back()
+        assert draining.result() == []
+    one.give_back()
 
 
 def test_a_node_that_the_operator_is_upgrading_waits_unless_it_is_leaving_the_operator(api):
@@ -183,26 +178,27 @@ def test_a_node_that_the_operator_is_upgrading_waits_unless_it_is_leaving_the_op
     with pytest.raises(ClusterError, match=r"waited for b \(being upgraded by the operator\)"):
         take(staying)
     take(leaving)
-    leaving.back()
+    leaving.give_back()
     api.patch("/api/v1/nodes/b", {"metadata": {"labels": {UPGRADE_STATE: None}}})
 
 
 def test_a_killed_runs_node_is_taken_over(api):
     path = f"{leases.COLLECTION}/{leases.name_for('c')}"
-    second, timeouts = service("c"), dict.fromkeys(("drain", "jobs", "others", "outage"), 20)
+    second, kube = service("c"), lookups()
     with subprocess.Popen(["sleep", "60"]) as controller:
         try:
-            run = {"id": "killed", "pid": controller.pid, "lock": str(RUN / "heartbeat")}
-            given = {"order": second.order, "run": run, "timeouts": timeouts, "kubeconfig": str(KUBECONFIG)}
-            assert module("_node_state", state="take", **given)["changed"]
-            assert module("_node_state", state="out", **given)["changed"]
+            kube.runner.playbook_pid, kube.runner.scratch = controller.pid, RUN
+            killed = Service(kube, Run(1, NODES, "killed"), Timeouts(20, 20, 20, 20), second.order, "")
+            killed.claim()
+            killed.drain()
+            assert kube.runner.reports == [{"changed": True}] * 2
             with pytest.raises(ClusterError, match=r"waited for c \(run killed\)"):
                 take(second)
             renewed = api.get(path)["spec"]["renewTime"]
             wait_for("the heartbeat", lambda: api.get(path)["spec"]["renewTime"] != renewed)
         finally:
             controller.kill()
-        assert take(second, seconds=15) == {"is_stale": True, "is_unfinished": True, "boot_id": "first-boot"}
+        assert take(second, seconds=15) == Claim(is_stale=True, is_unfinished=True)
 
     # This one has no heartbeat, as if its whole machine had gone.
     api.patch(path, {"spec": {"leaseDurationSeconds": 1}})
@@ -210,7 +206,7 @@ def test_a_killed_runs_node_is_taken_over(api):
     take(third, seconds=15)
     with pytest.raises(ClusterError, match=f"which run {third.run} has taken over"):
         second.resume()
-    third.back()
+    third.give_back()
     assert state(api, "c") == (False, "true", None)
 
 
@@ -224,13 +220,13 @@ def test_other_controllers_keep_off_until_the_node_is_back_even_from_a_later_run
     api.patch("/api/v1/nodes/c", {"metadata": before})
     first = service("c")
     take(first)
-    first.out(20, 1)
+    first.drain(20, 1)
     assert marks(api, "c") == ["true", "true", "false"]
     first.hold("It did not come back.")
     assert marks(api, "c") == ["true", "true", "false"]
     second = service("c")
     take(second)
-    second.back()
+    second.give_back()
     assert marks(api, "c") == ["true", None, "true"]
 
 
@@ -242,10 +238,10 @@ def test_a_record_of_the_first_release_is_finished_and_a_mark_that_was_changed_m
     left = {"metadata": {"annotations": {progress.ANNOTATION: record}}, "spec": {"unschedulable": True}}
     client().patch("/api/v1/nodes/b", left)
     one = service("b")
-    assert take(one)["is_unfinished"]
+    assert take(one).is_unfinished
     assert marks(api, "b") == ["true", "true", "false"]
     api.patch("/api/v1/nodes/b", {"metadata": {"annotations": {KARPENTER: "false"}}})
-    one.back()
+    one.give_back()
     assert (marks(api, "b"), state(api, "b")) == ([None, "false", None], (False, "true", None))
 
 
@@ -266,7 +262,7 @@ def test_a_pod_that_a_finalizer_holds_is_named_by_the_plan_and_by_the_drain(api)
         one = service("b", "reboot")
         take(one)
         with pytest.raises(ClusterError, match=r"Still there: default/held \(finalizer example.com/keep\)"):
-            one.out(1, 1)
+            one.drain(1, 1)
     finally:
         api.patch(f"{PODS}/held", {"metadata": {"finalizers": None}})
 
@@ -283,7 +279,7 @@ def test_a_controller_in_a_pod_does_not_plan_the_reboot_of_its_own_node(api, mon
         one = service("b", "reboot")
         take(one)
         with pytest.raises(ClusterError, match=r"This playbook runs on b.* the node was given back"):
-            one.out(5, 1)
+            one.drain(5, 1)
     finally:
         api.call("DELETE", f"{PODS}/automation-job-7?gracePeriodSeconds=0")
 
@@ -291,31 +287,31 @@ def test_a_controller_in_a_pod_does_not_plan_the_reboot_of_its_own_node(api, mon
 def test_a_node_is_drained_again_if_it_was_uncordoned_or_got_a_pod(api):
     one, host = service("b", "reboot"), {"name": "b", "boot_id": "first-boot"}
     take(one)
-    one.out(20, 1)
+    one.drain(20, 1)
     start_pod(api, "everywhere", "b", tolerations=[{"operator": "Exists"}])
-    assert one.confirm(host, 20, 1) == {"evicted": []}
+    assert one.confirm(host, 20, 1) == []
     start_pod(api, "pinned", "b")
-    assert one.confirm(host, 20, 1) == {"evicted": ["default/everywhere", "default/pinned"]}
+    assert one.confirm(host, 20, 1) == ["default/everywhere", "default/pinned"]
     cordon(api, "b", None)
     one.confirm(host, 20, 1)
     assert state(api, "b") == (True, "paused-for-driver-upgrade", "out")
-    one.back()
+    one.give_back()
     assert state(api, "b") == (False, "true", None)
 
 
 def test_a_pod_that_cannot_end_does_not_bar_the_way_back(api):
     one, host = service("b", "reboot"), {"name": "b", "boot_id": "first-boot"}
     take(one)
-    one.out(20, 1)
+    one.drain(20, 1)
     start_pod(api, "hung", "b", ["example.com/keep"])
     try:
         with pytest.raises(ClusterError, match="Still there: default/hung"):
             one.confirm(host, 1, 1)
-        one.retreat("The sample failed.", 20)
-        assert one.confirm(host, 1, 1) == {"evicted": []}
+        one.begin_rollback("The sample failed.", 20)
+        assert one.confirm(host, 1, 1) == []
     finally:
         api.patch(f"{PODS}/hung", {"metadata": {"finalizers": None}})
-    one.back()
+    one.give_back()
 
 
 def test_a_kubelet_that_has_not_reported_is_waited_for_unless_it_is_down_on_the_same_machine(api):
@@ -323,7 +319,7 @@ def test_a_kubelet_that_has_not_reported_is_waited_for_unless_it_is_down_on_the_
     one.order["machine"] = {"machine_id": "cloned"}
     api.patch("/api/v1/nodes/b/status", {"status": {"nodeInfo": {"machineID": "cloned"}}})
     take(one)
-    one.out(20, 1)
+    one.drain(20, 1)
     with pytest.raises(ClusterError, match="does not report the boot id of the host b"):
         one.confirm(rebooted, 0, 0)
     virtual_nodes.update("b", ready=False)
@@ -332,7 +328,7 @@ def test_a_kubelet_that_has_not_reported_is_waited_for_unless_it_is_down_on_the_
         one.confirm(rebooted | {"machine_id": "another"}, 0, 0)
     virtual_nodes.update("b", ready=True, boot_id="second-boot")
     one.confirm(rebooted | {"machine_id": "another"}, 20, 0)
-    one.back()
+    one.give_back()
 
 
 def test_a_node_that_another_machine_has_taken_since_the_plan_is_not_drained(api):
@@ -340,21 +336,22 @@ def test_a_node_that_another_machine_has_taken_since_the_plan_is_not_drained(api
     api.patch("/api/v1/nodes/b/status", {"status": {"nodeInfo": {"machineID": "replacement"}}})
     take(one)
     with pytest.raises(ClusterError, match=r"another machine id since the plan.* given back"):
-        one.out(5, 1)
+        one.drain(5, 1)
 
 
-def test_the_action_needs_no_host_and_takes_the_plays_environment(api):
-    given = {"order": plan("d", "runtime_restart").actions, "run": {"id": "play"}, "limit": "1", "fleet": NODES}
-    tasks = [
-        {"gpufleet.nvidia._node_service": given | {"state": "hold"}, "check_mode": True},
-        {"gpufleet.nvidia._node_service": given | {"state": "take"}},
-        {"gpufleet.nvidia._node_service": {"state": "forget"}},
-    ]
-    environment = {"K8S_AUTH_KUBECONFIG": str(KUBECONFIG)}
-    file = RUN / "node-service.yml"
-    file.write_text(json.dumps([{"hosts": "all", "gather_facts": False, "environment": environment, "tasks": tasks}]))
-    nowhere = {"KUBECONFIG": str(RUN / "none"), "K8S_AUTH_KUBECONFIG": str(RUN / "none")}
-    assert playbook(file, ["d"], env=nowhere, gpu_kubeconfig="").passed().changed == {"d": 2}
+def test_check_mode_changes_nothing_and_the_heartbeat_ends_with_the_playbook(api):
+    kube = lookups()
+    one = Service(kube, Run(1, NODES), Timeouts(20, 20, 20, 20), plan("d", "runtime_restart").actions, "")
+    with subprocess.Popen(["sleep", "60"]) as controller:
+        try:
+            kube.runner.playbook_pid, kube.runner.scratch, kube.runner.is_check = controller.pid, RUN, True
+            one.hold("In check mode.")
+            kube.runner.is_check = False
+            one.claim()
+            for lease in leases.idle(client()):
+                leases.delete(client(), lease)
+        finally:
+            controller.kill()
     assert state(api, "d") == (False, "true", "taken")
     assert set(leases.read_all(client())) - {leases.FAILURE} == {leases.name_for("d")}
     wait_for("the heartbeat to let go", lambda: not leases.read(client(), leases.name_for("d")).holder)

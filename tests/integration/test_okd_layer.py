@@ -3,9 +3,13 @@
 import json
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.pool_wait import Goal
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply.okd import wait
 from lab import okd, virtual_nodes
 from lab.paths import REGISTRY
-from support.ansible_runs import module, roles
+from support import controller
+from support.ansible_runs import roles
 
 PIN = f"{okd.MCO_API}/machineconfigs/99-master-gpufleet-layer"
 
@@ -31,7 +35,7 @@ def test_a_mirrored_tag_is_pinned_by_digest_in_the_master_pool(single_node, tmp_
     assert "FROM $BASE AS final" in (tmp_path / "Containerfile.master").read_text()
 
     run = roles(["gpu_okd"], ["okd-1"], **chosen).passed()
-    assert run.changed == {"okd-1": 2}
+    assert run.changed == {"okd-1": 1}
     assert (okd.reboots("okd-1"), virtual_nodes.read("okd-1")["driver"]) == (1, True)
     pin = single_node.get(PIN)
     assert pin["spec"] == {"osImageURL": f"registry.example/okd/gpu@{digest}"}
@@ -49,9 +53,6 @@ def test_a_failed_build_ends_the_wait_with_its_reason(single_node):
         "renderedImagePushSecret": {"name": okd.PUSH_SECRET},
     }
     okd.put(f"{okd.MCO_API}/machineosconfigs/worker", "MachineOSConfig", spec=spec)
-    news = {"awaited": ""}
-    while "awaited" in news:
-        assert news["awaited"] is not None
-        news = module("_okd_pool_news", goal={"pool": "worker"}, last=news["awaited"], seconds=20)
-    assert "image failed: Build Failed" in news["msg"]
-    assert "oc logs -n openshift-machine-config-operator job/build-worker-" in news["msg"]
+    with pytest.raises(Blocked, match="image failed: Build Failed") as failure:
+        wait(controller.lookups(), Goal(pool="worker"), 120)
+    assert "oc logs -n openshift-machine-config-operator job/build-worker-" in str(failure.value)

@@ -1,9 +1,14 @@
 """The operator by an OLM subscription, on the real API server. Each test goes on from the one before."""
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import releases
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.run_plan import ReleaseChange
 from lab import okd, olm
 from lab.processes import wait_for
-from support.ansible_runs import module, site
+from support import controller
+from support.ansible_runs import site
+from support.planning import gpu_release
 
 NAMESPACE = "nvidia-gpu-operator"
 ROOT = f"/apis/operators.coreos.com/v1alpha1/namespaces/{NAMESPACE}"
@@ -24,8 +29,7 @@ def openshift(api):
 
 
 def survey():
-    where = {"name": "gpu-operator", "namespace": NAMESPACE, "plugin_name": "none", "plugin_namespace": "none"}
-    return module("_cluster_survey", **where)["cluster"]["olm"]
+    return controller.lookups().survey(with_network=False)["olm"]
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +39,15 @@ def release(openshift):
     def run(channel, values=HOST_DRIVER, timeout=120, check=False):
         target = {"catalog": offer["catalog"], "catalog_namespace": offer["namespace"], "is_pinned": True}
         target |= {"channel": channel, "bundle": offer["channels"][channel]["head"]}
-        return module("_olm_release", check, namespace=NAMESPACE, target=target, values=values, timeout=timeout)
+        kube = controller.lookups(gpu_operator_namespace=NAMESPACE, gpu_verify_timeout=timeout)
+        desired = gpu_release(kube.settings)
+        desired.compute(values)
+        kube.runner.is_check = check
+        try:
+            changes = releases.apply(kube, ReleaseChange(desired, True, None, None, target))
+        except Blocked as error:
+            return {"failed": True, "msg": str(error)}
+        return kube.runner.reports[-1] | {"changes": changes}
 
     return run
 

@@ -1,10 +1,12 @@
 """A node with its own driver stays opted out of the operator's whatever NFD does, and Helm's obstacles are foreseen."""
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import teardown
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import opt_outs
 from lab import virtual_nodes
-from lab.paths import CHART
 from lab.processes import wait_for
-from support.ansible_runs import module, roles
+from support import controller
+from support.ansible_runs import roles
 from support.saved_nodes import NFD
 
 OWN, SERVED = "/api/v1/nodes/own", "/api/v1/nodes/served"
@@ -33,8 +35,7 @@ def labels(api, node):
 
 
 def preview(namespace, **values):
-    options = {"name": "gpu-operator", "namespace": namespace, "chart": str(CHART), "values": values}
-    return module("_helm_preview", **options)["preview"]
+    return controller.preview(namespace, values)
 
 
 def let_the_operator_pass(api):
@@ -72,13 +73,12 @@ def test_opt_outs_outlast_a_late_nfd_and_the_loss_of_its_label(api):
 
 def test_an_opt_out_that_was_undone_meanwhile_is_set_again(api):
     api.patch(OWN, {"metadata": {"labels": {OPT_OUTS[1]: "true"}}})
-    assert module("_cluster_labels", opt_outs={"own": list(OPT_OUTS), "gone": list(OPT_OUTS)})["changed"]
+    assert opt_outs.restore(controller.client(), dict.fromkeys(("own", "gone"), OPT_OUTS), False)["changed"]
     assert labels(api, OWN)[OPT_OUTS[1]] == "false"
 
 
 def test_a_node_that_leaves_the_release_loses_the_pinned_label(api):
-    releases = [["gpu-operator", "gpu-operator"], ["plugin", "plugin"]]
-    assert module("_cluster_remove", releases=releases, node="own", timeout=60)["changed"]
+    assert teardown.take_out(controller.client(), "own", ("plugin", "plugin"), 60)
     found = api.get(OWN)["metadata"]
     assert [name for name in found["labels"] if "10de" in name] == [BY_NFD]
     assert "gpufleet.nvidia/pinned-labels" not in found["annotations"]

@@ -4,12 +4,14 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.client import Api
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import mig
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import read_back
 from lab import cluster, registry, talos, virtual_nodes
 from lab.paths import KUBECONFIG, REGISTRY
 from lab.processes import wait_for
 from support import saved_nodes
-from support.ansible_runs import module, plan_saved, playbook, site
+from support.ansible_runs import plan_saved, playbook, site
+from support.controller import client
 
 HOSTS = {"mig": {"gpu_sharing_mig_profile": "all-balanced"}, "sliced": {"gpu_sharing_replicas": 4}}
 BALANCED = {"1g.10gb": 2, "2g.20gb": 1, "3g.40gb": 1}
@@ -59,12 +61,16 @@ def test_verification_without_the_settings_goes_by_the_cluster(first_run):
 
 
 def test_a_manager_that_hangs_is_not_taken_for_the_last_success(first_run):
-    request = {"node": "mig", "namespace": "gpu-operator", "previous": "all-balanced", "timeout": 2}
-    assert not module("_node_mig", profile="all-balanced", **request)["changed"]
-    assert "is not in place after 2 seconds" in module("_node_mig", profile="all-7g.80gb", **request)["msg"]
+    def failure():
+        with pytest.raises(ClusterError) as error:
+            mig.Change(client(), "mig", "gpu-operator", "all-7g.80gb", 2).run("all-balanced", False)
+        return str(error.value)
+
+    assert mig.is_settled(*mig.Change(client(), "mig", "gpu-operator", "all-balanced", 2).read(), "all-balanced")
+    assert "is not in place after 2 seconds" in failure()
     # On a busy machine the manager begins only after those seconds.
     wait_for("the manager", lambda: "pending" in cluster.api().get("/api/v1/nodes/mig")["metadata"]["labels"].values())
-    said = module("_node_mig", profile="all-7g.80gb", **request)["msg"]
+    said = failure()
     assert "nvidia.com/mig.config.state is pending" in said
     assert "nvidia.com/gpu.deploy.device-plugin" in said
     assert "kubectl delete pod -n gpu-operator -l app=nvidia-mig-manager" in said

@@ -1,7 +1,9 @@
 """What stays in the cluster when the release goes. The scenario remove has the case in which nothing does."""
 
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import labelling
 from lab.paths import CHART
 from lab.processes import run
+from support import controller
 from support.ansible_runs import module
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -10,14 +12,12 @@ PRIVILEGED = {"pod-security.kubernetes.io/enforce": "privileged"}
 
 
 def provision(namespace, **values):
-    assert "msg" not in module("_cluster_labels", labels={f"namespaces/{namespace}": PRIVILEGED})
+    labelling.apply(controller.client(), {f"namespaces/{namespace}": PRIVILEGED}, {}, False)
     assert module("helm_release", name="op", namespace=namespace, chart=str(CHART), values=values)["changed"]
 
 
 def remove(namespace):
-    result = module("_cluster_remove", releases=[["op", namespace], ["plugin", "plugin"]], timeout=120)
-    assert "msg" not in result, result["msg"]
-    return result["teardown"]
+    return controller.lookups(gpu_operator_release="op", gpu_operator_namespace=namespace).teardown(carry_out=True)
 
 
 def test_what_others_use_or_had_before_stays(api):

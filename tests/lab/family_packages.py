@@ -104,8 +104,8 @@ def rhel_driver():
         yield Package("nvidia-driver-cuda", full, depends, packages.smi(version))
         flavours = {"kmod-nvidia-open-dkms": True, "kmod-nvidia-latest-dkms": False}
         for name, is_open in flavours.items():
-            rivals = list(flavours.keys() - {name})
-            module = _dkms_package(name, full, version, is_open, [f"nvidia-kmod-common {exactly}"], rivals)
+            others = list(flavours.keys() - {name})
+            module = _dkms_package(name, full, version, is_open, [f"nvidia-kmod-common {exactly}"], others)
             module.provides = [f"nvidia-kmod {exactly}"]
             yield module
 

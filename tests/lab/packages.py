@@ -91,14 +91,14 @@ def smi(version):
     return {"usr/bin/nvidia-smi": standin("nvidia-smi", VERSION=version)}
 
 
-def _dkms_package(name, rivals, version, full_version, is_open, depends):
+def _dkms_package(name, others, version, full_version, is_open, depends):
     files = module_source(version, is_open) | {
         "DEBIAN/postinst": script(f"""
             [ -e /etc/lab/faults/postinst-builds-nothing ] || /usr/lib/dkms/common.postinst nvidia {version}
         """),
         "DEBIAN/prerm": script(f"dkms remove -m nvidia -v {version} --all || true\n"),
     }
-    return Package(name, full_version, ["dkms", *depends], files, conflicts=rivals)
+    return Package(name, full_version, ["dkms", *depends], files, conflicts=others)
 
 
 def _persistence_daemon(full_version, depends):
@@ -163,7 +163,7 @@ def ubuntu_driver():
             yield Package(source, full)
             depends = [f"{source} (= {full})", f"nvidia-kernel-common{suffix} (= {full})"]
             yield _dkms_package(
-                name, [rival for rival in flavours if rival != name], version, full, bool(flavour), depends
+                name, [other for other in flavours if other != name], version, full, bool(flavour), depends
             )
 
 

@@ -6,21 +6,23 @@ from unittest import mock
 import yaml
 from ansible.parsing.dataloader import DataLoader
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible.plain import plain
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.review import Review
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan.approving import Approving
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan.cluster import ClusterPlanning
 
 from tools.example_facts import bare_host, cluster, cluster_node
 
+from .driver_changes import Node
 from .whole_plan import Fleet
 
-ASSEMBLE = fleet.assemble
+SEAL = Approving.seal
 PURPOSES = {
     "plan": {},
     "provision": {"will_apply": True},
-    "rollback": {"is_rollback": True},
-    "rollback plan": {"is_rollback": True},
-    "role": {"scope": ["driver"]},
-    "other": {"scope": ["verify"]},
+    "rollback": {"parts": "rollback"},
+    "rollback plan": {"parts": "rollback"},
+    "role": {"parts": "driver"},
+    "other": {"parts": "verify"},
 }
 SLICE = {"awx_job_id": 12, "awx_workflow_job_id": 7, "awx_job_launch_type": "workflow"}
 
@@ -39,28 +41,36 @@ def nodes(names="abcd", **changes):
     return cluster(*(cluster_node(name, **changes) for name in names))
 
 
+def upgraded(name):
+    """A host with a driver to go back to."""
+    host = Node("580.126.20", "580.178.04").facts | {"hostname": name}
+    host["toolkit"] |= {"runtime_binary": "/usr/bin/nvidia-container-runtime", "ctk": "/usr/bin/nvidia-ctk"}
+    return host
+
+
 class Run:
     """`hosts` maps each host of the run to its own variables. `edit` changes the plan before it is sealed."""
 
     def __init__(self, purpose, hosts, found=None, job=None, facts=None, edit=None, left_out="", **variables):
-        def assemble(plans, *others):
-            plan = ASSEMBLE(plans, *others)
+        def seal(approving, plan, *others):
             if edit:
-                edit(plan, plans)
-            return plan
+                edit(plan)
+            return SEAL(approving, plan, *others)
 
         found, hosts = found or nodes(), hosts if isinstance(hosts, dict) else {name: {} for name in hosts}
         own, is_check = hosts | {name: {} for name in left_out}, purpose == "rollback plan"
         made_up = {name: bare_host(name, **facts or {}) for name in hosts}
+        if purpose.startswith("rollback"):
+            made_up, variables = {name: upgraded(name) for name in hosts}, {"gpu_allow_reboot": True} | variables
         site = Fleet(made_up, found, own, is_check=is_check, **variables | (job or {}))
         with (
-            mock.patch.object(fleet, "assemble", assemble),
-            mock.patch.object(ClusterPlanning, "foresee", lambda *_: None),
+            mock.patch.object(Approving, "seal", seal),
+            mock.patch.object(ClusterPlanning, "review", lambda *_: Review()),
         ):
             made = site.make(**PURPOSES[purpose])
-        approving, plans = made.approving, made.parts.nodes
+        approving, plans = made.approving, made.plan.nodes
         assert approving.purpose == purpose
-        self.plan, self.intent, self.limit = made.document, made.parts.intent, made.settings.batch_size(made.fleet_size)
+        self.plan, self.desired, self.limit = made.document, made.plan.gpu and made.plan.gpu.desired, made.limit
         self.claim = approving.claim(self.plan, found)
         self.nodes, self.bounds = plans, [] if self.plan["blockers"] else approving.bounds(self.plan)
         self.stats = json.loads(json.dumps(approving.published(self.plan).get("ansible_stats", {}).get("data")))

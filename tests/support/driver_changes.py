@@ -23,16 +23,16 @@ class Node:
         for version in versions:
             self.run(self.plan(gpu_driver_version=version))
 
-    def plan(self, rollback=False, retreat=False, answer=None, **variables):
+    def plan(self, going_back=None, answer=None, **variables):
         settings = read_settings(**{"gpu_allow_reboot": True} | variables)
         arguments = (self.facts, settings, ["2330"], records.read(self.facts, "driver"))
-        work = driver.plan_for_host(*arguments, None, rollback, retreat)[0]
+        work = driver.plan_for_host(*arguments, None, going_back)[0]
         if not (request := work.package_request):
             return work
         found = example_packages.answer(request)
         if "members" in found:
             found["removals"] = sorted(self.installed.keys() - found["members"].keys())
-        return driver.plan_for_host(*arguments, found | (answer or {}), rollback, retreat)[0]
+        return driver.plan_for_host(*arguments, found | (answer or {}), going_back)[0]
 
     def run(self, work, until="settle"):
         assert work.blockers == []
@@ -72,8 +72,8 @@ class Node:
             self.facts["driver"]["persistence"] = {"enablement": "enabled", "active": True, "log": None}
 
     def _settle(self, actions):
-        if actions.get("settles"):
-            self.files[paths.PROGRESS] = progress.settled(json.loads(self.files[paths.PROGRESS]))
+        if actions.get("commits"):
+            self.files[paths.PROGRESS] = progress.committed(json.loads(self.files[paths.PROGRESS]))
 
     def as_released(self):
         self.files[paths.PROGRESS], self.facts["packages"]["stored"] = None, []

@@ -52,7 +52,10 @@ def cluster_of(*nodes, **state):
 
 
 class LayerPlan:
-    """`hosts` maps the run's nodes to their own variables; by default it has all. `image` is the registry's answer."""
+    """`hosts` maps the run's nodes to their own variables; by default it has all. `image` is the registry's answer.
+
+    It also stands for the planner's Lookups.
+    """
 
     def __init__(self, cluster, hosts=None, image=None, repository_error=None, **variables):
         variables = {"gpu_allow_reboot": True} | variables
@@ -61,22 +64,22 @@ class LayerPlan:
             name: okd_planning.plan_host(name, read_settings(**variables | own), cluster["nodes"][name], cluster)
             for name, own in (hosts or {name: {} for name in cluster["nodes"]}).items()
         }
-        self.work = okd_planning.plan_layer(self._ask, read_settings(**variables), cluster, list(self.nodes.values()))
+        self.settings = read_settings(**variables)
+        self.work = okd_planning.plan_layer(self, cluster, list(self.nodes.values()))
         self.stages = self.work.actions.get("stages", [])
         self.objects = {found["kind"]: found for stage in self.stages for found in stage["objects"]}
         own_blockers = [found.on(name) for name, plan in self.nodes.items() for found in plan.blockers]
         self.blockers = {found.code: found for found in self.work.blockers + own_blockers}
         self.warnings = {found.code: found for found in self.work.warnings}
 
-    def _ask(self, module, queries=(), images=(), **_others):
-        self.asked.append(module)
+    def images(self, requests):
+        self.asked.append("images")
         answer = {"status": "present", "digest": DIGEST, "nearest_tags": [], "message": "Why."} | self.image
-        return {
-            "answers": [
-                {"versions": OFFERED[found["package"][:4]], "error": self.repository_error} for found in queries
-            ],
-            "images": [answer | {"ref": found["ref"]} for found in images],
-        }
+        return [answer | {"ref": found["ref"]} for found in requests]
+
+    def package_versions(self, queries):
+        self.asked.append("package_versions")
+        return [{"versions": OFFERED[found["package"][:4]], "error": self.repository_error} for found in queries]
 
     @property
     def containerfile(self):

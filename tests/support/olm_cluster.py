@@ -6,11 +6,12 @@ import json
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.olm import catalog as olm_survey
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared.steps import texts
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import gpu
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.olm import plan as olm
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.olm.choice import is_olm
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.outcome import amend_for_olm
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.review import Review, amend_for_olm
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
@@ -104,20 +105,20 @@ class Planned:
         cluster |= {"is_saved": False, "olm": olm_survey.survey(Listings(**objects or {}), NAMESPACE)} | (live or {})
         cluster["nodes"]["gpu-1"] |= on_node or {}
         in_run, _verdict = saved.plan_nodes(cluster, [], {}, Asked.by(settings))
-        intent = operator.plan(settings, cluster, in_run, {})
-        self.is_olm, self.outcome = None, outcome.Outcome()
+        desired = operator.plan(settings, cluster, in_run, {})
+        self.is_olm, self.review = None, Review()
         try:
             self.is_olm = is_olm(settings, cluster)
             if self.is_olm:
-                self.preview, self.actions = olm.preview(settings, cluster, intent.values(settings))
-                self.outcome = outcome.foresee(settings, cluster, in_run, intent, self.preview)
-                self.outcome.olm, self.target = self.actions, self.actions["target"]
-                amend_for_olm(self.outcome)
-                self.steps, self.spec = self.preview["steps"], self.preview["objects"][1]["spec"]
+                self.preview, self.actions = olm.preview(settings, cluster, desired.values(settings))
+                self.review = gpu.foresee(settings, cluster, in_run, desired, self.preview)
+                self.review.olm, self.target = self.actions, self.actions["target"]
+                amend_for_olm(self.review)
+                self.texts, self.spec = texts(self.preview["steps"]), self.preview["objects"][1]["spec"]
         except Blocked as error:
-            self.outcome.blockers = error.findings
+            self.review.blockers = error.findings
         self.blockers = {
-            found.code: f"{found.message} {found.fix}" for found in intent.blockers + self.outcome.blockers
+            found.code: f"{found.message} {found.fix}" for found in desired.blockers + self.review.blockers
         }
-        self.warnings = {found.code: found.message for found in self.outcome.warnings}
-        self.images = {pull.ref for pull in self.outcome.pulls} - {settings.verify_image}
+        self.warnings = {found.code: found.message for found in self.review.warnings}
+        self.images = {pull.ref for pull in self.review.pulls} - {settings.verify_image}

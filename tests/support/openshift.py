@@ -3,16 +3,15 @@
 import json
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.mirror_rules import KINDS
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import gpu
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import images as image_checking
 
 from tools.example_facts import read_settings
 
-from .planning import render
+from .planning import document, render
 from .saved_nodes import NFD, node
 
 TAGS, DIGESTS, POLICY = KINDS
@@ -53,15 +52,18 @@ def rule(kind, source, *mirrors, never=False, name="site"):
 
 
 class Registries:
-    """Answers as image_info does. `statuses` are by the start of a reference; all else is present."""
+    """Answers as Lookups does. `statuses` are by the start of a reference; all else is present."""
 
     def __init__(self, statuses=None, release=None):
         self.statuses, self.release, self.rounds = statuses or {}, release, []
 
-    def __call__(self, module, images, **_options):
-        assert module == "image_info"
-        self.rounds.append([image["ref"] for image in images])
-        return {"images": [self._answer(**image) for image in images]}
+    def under(self, settings):
+        self.settings = settings
+        return self
+
+    def images(self, requests):
+        self.rounds.append([request["ref"] for request in requests])
+        return [self._answer(**request) for request in requests]
 
     def _answer(self, ref, architectures, file=None):
         status = next((status for start, status in self.statuses.items() if ref.startswith(start)), "present")
@@ -84,13 +86,11 @@ class Plan:
     def __init__(self, objects, registries=None, release="v26.7.0", live=True, **variables):
         settings, cluster = read_settings(**{"gpu_driver_source": "operator"} | variables), cluster_of(objects, live)
         nodes, verdict = saved.plan_nodes(cluster, [], {}, Asked.by(settings))
-        intent = operator.plan(settings, cluster, nodes, {})
-        result = outcome.foresee(settings, cluster, nodes, intent, render(release, intent.values(settings)))
-        image_checking.review(registries or Registries(), settings, cluster, intent, result)
-        self.work = image_checking.plan_mirrors(settings, cluster, nodes, result)
-        self.plan = fleet.assemble(
-            nodes, verdict.blockers, verdict.warnings, settings, cluster, intent, result, self.work
-        )
+        desired = operator.plan(settings, cluster, nodes, {})
+        result = gpu.foresee(settings, cluster, nodes, desired, render(release, desired.values(settings)))
+        image_checking.check_release((registries or Registries()).under(settings), cluster, desired, result)
+        self.work = image_checking.plan_mirrors(settings, cluster, nodes, [image.entry() for image in result.pulls])
+        self.plan = document(nodes, settings, cluster, desired, result, okd=self.work, **vars(verdict))
         self.blockers, self.warnings = (
             {found["code"]: found for found in self.plan[kind]} for kind in ("blockers", "warnings")
         )

@@ -5,8 +5,15 @@ from dataclasses import asdict
 from functools import cache
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.preview import driver_version
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared.steps import step
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import gpu
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.release_spec import (
+    OPERATOR,
+    GpuRelease,
+    gpu_chart,
+)
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.review import Review
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import chart_values
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, rollout
@@ -53,6 +60,23 @@ def render_plugin(values):
     return preview_of([plugin], "0.20.0", values) | {"has_policy": False}
 
 
+def named(*texts):
+    """Steps that stand for any."""
+    return [step("made_up", "{text}", text=text) for text in texts]
+
+
+def gpu_release(settings=None, component=OPERATOR, **fields):
+    """Before anything is planned for it."""
+    release, setting = gpu_chart(settings or read_settings(), component), f"gpu_{component.removeprefix('gpu-')}_values"
+    return GpuRelease(component=component, release=release, values_setting=setting.replace("-", "_"), **fields)
+
+
+def document(nodes, settings=None, cluster=None, desired=None, review=None, **parts):
+    """plan.json, from what a test has planned by hand."""
+    releases = [fleet.PlannedRelease(desired, review or Review())] if desired else []
+    return fleet.FleetPlan(nodes=nodes, settings=settings, cluster=cluster, releases=releases, **parts).document()
+
+
 class Planned:
     """`nodes` are Node objects. `live` makes them a live cluster: it has the survey's keys, and those of each node."""
 
@@ -64,14 +88,14 @@ class Planned:
             for name in live.keys() & cluster["nodes"].keys():
                 cluster["nodes"][name] |= live[name]
         in_run, verdict = saved.plan_nodes(cluster, [] if live is not None else nodes, {}, Asked.by(settings))
-        intent = operator.plan(settings, cluster, in_run, {})
-        values = intent.values(settings)
-        rendered = render(version, values) if intent.component == "gpu-operator" else render_plugin(values)
-        self.intent = intent
-        self.outcome = outcome.foresee(settings, cluster, in_run, intent, rendered | (preview or {}))
-        self.requests = {found["ref"]: found["architectures"] for found in self.outcome.requests(settings, cluster)}
-        self.outcome.record([_answer(ref, answers or {}) for ref in self.requests], settings, cluster, intent)
-        self.plan = fleet.assemble(in_run, verdict.blockers, verdict.warnings, settings, cluster, intent, self.outcome)
+        desired = operator.plan(settings, cluster, in_run, {})
+        values = desired.values(settings)
+        rendered = render(version, values) if desired.component == "gpu-operator" else render_plugin(values)
+        self.desired = desired
+        self.review = gpu.foresee(settings, cluster, in_run, desired, rendered | (preview or {}))
+        self.requests = {found["ref"]: found["architectures"] for found in self.review.requests(settings, cluster)}
+        self.review.record([_answer(ref, answers or {}) for ref in self.requests], settings, cluster, desired)
+        self.plan = document(in_run, settings, cluster, desired, self.review, **vars(verdict))
         self.values, self.blockers, self.warnings = (self.plan[key] for key in ("values", "blockers", "warnings"))
         self.drivers = [
             image["ref"].rsplit(":", 1)[1] for image in self.plan["images"] if "driver" in image["components"]

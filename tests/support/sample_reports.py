@@ -3,12 +3,12 @@
 import json
 
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import PlatformWork
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import rollout
 
 from tools import example_facts as example
 
 from . import doctor_runs
-from .planning import Planned
+from .planning import Planned, document, named
 from .saved_nodes import node
 from .sick_clusters import unpulled
 
@@ -16,12 +16,12 @@ from .sick_clusters import unpulled
 def plans(talos_site):
     settings = example.read_settings()
     cluster = example.cluster(example.cluster_node("a"))
-    host = example.plan_host(example.bare_host("a", driver={"rivals_loaded": ["nouveau"]}), settings, cluster)
+    host = example.plan_host(example.bare_host("a", driver={"conflicting_modules": ["nouveau"]}), settings, cluster)
     talos_site.add()
-    order, okd = rollout.plan([host], cluster, 1), PlatformWork(steps=["a step"])
+    order, okd = rollout.plan([host], cluster, 1), PlatformWork(steps=named("a step"))
     missing = {"/driver:": {"status": "missing", "pulled_from": "mirror.example/driver:1"}}
     return [
-        fleet.assemble([host, talos_site.plan()], [], [], settings, cluster, okd=okd, rollout=order),
+        document([host, talos_site.plan()], settings, cluster, okd=okd, rollout=order),
         Planned([node("a")], answers=missing, gpu_driver_source="operator", gpu_image_check="warn").plan,
     ]
 

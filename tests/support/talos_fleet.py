@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._talos.talosctl import Talosctl
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos_rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos_upgrade
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import talos as talos_planning
 from lab import talos
 from lab.standins import talos_node, talosctl
@@ -33,7 +33,7 @@ class Site(talos.Fleet):
 
     def apply(self, plan):
         assert not plan.blockers
-        change = talos_rollout.Change(plan, reboot_timeout=0, verify_timeout=0)
+        change = talos_upgrade.Upgrade(plan, reboot_timeout=0, verify_timeout=0)
         change.run()
         return change
 
@@ -50,7 +50,7 @@ def site(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Talosctl, "_run", run)
     monkeypatch.setattr(talos_node, "REBOOT_SECONDS", 0)
-    monkeypatch.setattr(talos_rollout, "POLL_SECONDS", 0)
+    monkeypatch.setattr(talos_upgrade, "POLL_SECONDS", 0)
     with ImageFactory(port=0) as factory:
         yield Site(tmp_path, factory).create(real=False)
 

@@ -1,12 +1,11 @@
-"""The whole plan, in process: made-up hosts and lookups stand where Ansible would run modules."""
+"""The whole plan, in process: made-up hosts and lookups stand where Ansible would reach a host or a cluster."""
 
 import copy
 import json
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import settings
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows import state
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import fleet, host
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import settings as checked
 
@@ -14,8 +13,7 @@ from tools import example_packages
 
 from .okd_clusters import DIGEST, OFFERED
 from .planning import render, render_plugin
-
-EVERYTHING = ("driver", "toolkit", "runtime", "talos", "okd", "cluster")
+from .runner import Runner
 
 
 class Fleet:
@@ -26,70 +24,71 @@ class Fleet:
 
     def __init__(self, hosts, cluster=None, own=None, missing=(), preview=None, is_check=False, **variables):
         self.facts, self.cluster, self.missing, self.preview = hosts, cluster, missing, preview or {}
-        self.common, self.own = variables, {name: {} for name in hosts} | (own or {})
-        self.in_play, self.is_check, self.shown = list(hosts) or ["localhost"], is_check, []
+        inventory, self.in_play = (
+            {name: dict((own or {}).get(name, {})) for name in (*hosts, *(own or ()))},
+            list(hosts) or ["localhost"],
+        )
+        self.hostvars, self.is_check, self.shown = {name: {} for name in self.in_play} | inventory, is_check, []
+        self.common = variables | {"groups": {"gpu_nodes": list(inventory)}}
+        self.common |= dict.fromkeys(
+            ("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all"), self.in_play
+        )
 
-    def run(self, scope=EVERYTHING, going_back=None):
+    def runner(self, name=None, **modules):
+        name = name or self.in_play[0]
+        reading = {
+            "node_facts": lambda files: {"ansible_facts": {"gpufleet": copy.deepcopy(self.facts[name])}},
+            "_package_resolve": lambda requests, **_: {
+                "answers": {part: example_packages.answer(request) for part, request in requests.items()}
+            },
+        }
+        return Runner(name, self.hostvars, reading | modules, self.is_check, self.common, self.shown)
+
+    def register(self, variable, result, name=None):
+        """Without a host's name, as a task that runs once does."""
+        for each in [name] if name else self.in_play:
+            self.hostvars[each][variable] = json.loads(json.dumps(result))
+        return result
+
+    def run(self, parts="all", will_apply=False):
         """As the role gpu_plan does. It writes plan.json to gpu-reports, in the working directory."""
-        request = self.request(scope, going_back, is_rollback=bool(going_back))
-        self.result = fleet.run(_Runner(self, self.in_play[0]), request)
+        self.result = self.register("__gpu_plan_fleet", fleet.run(*self._hosts_planned(parts, will_apply)))
         written = Path("gpu-reports/plan.json")
         self.plan = json.loads(written.read_text()) if written.exists() else None
         return self
 
-    def make(self, scope=EVERYTHING, **purpose):
+    def make(self, parts="all", will_apply=False):
         """The plan alone."""
-        return fleet.make(_Runner(self, self.in_play[0]), self.request(scope, None, **purpose))
+        return fleet.make(*self._hosts_planned(parts, will_apply))
 
-    def request(self, scope, going_back, **purpose):
-        all_settings = [checked.check(_Runner(self, name)) for name in self.in_play]
-        asked = host.Request(list(scope), self.cluster, going_back)
-        plans = (host.plan(_Runner(self, name), asked)[0] for name in self.facts)
-        # They travel between tasks as JSON.
-        self.nodes = json.loads(json.dumps([asdict(plan) | {"package_requests": {}} for plan in plans]))
-        nodes = [NodePlan.from_data(data) for data in copy.deepcopy(self.nodes)]
-        return fleet.Request(list(scope), json.loads(json.dumps(all_settings)), nodes, self.cluster, **purpose)
+    def _hosts_planned(self, parts, will_apply):
+        for name in self.in_play:
+            self.register("__gpu_plan_settings", checked.check(self.runner(name)), name)
+        self.register("__gpu_plan_survey", state.pack(state.Survey(self.cluster)))
+        for name in self.in_play:
+            self.register("__gpu_plan_node", host.run(self.runner(name), parts, parts == "rollback"), name)
+        self.nodes = state.first_plans(self.runner())
+        return self.runner(), parts, will_apply, parts == "rollback", partial(Lookups, self.missing, self.preview)
 
 
-class _Runner:
-    def __init__(self, site, name):
-        self.site, self.name, self.is_check, self.show = site, name, site.is_check, site.shown.append
-        self.variables = site.common | site.own.get(name, {})
-        self.variables |= {"inventory_hostname": name, "groups": {"gpu_nodes": list(site.own)}}
-        self.variables |= dict.fromkeys(("ansible_play_hosts", "ansible_play_hosts_all"), site.in_play)
+class Lookups:
+    def __init__(self, missing, overrides, _runner, settings):
+        self.missing, self.overrides, self.settings = missing, overrides, settings
 
-    def variable(self, name):
-        return self.variables[name]
+    def preview(self, desired, _checksum, _cluster):
+        values, is_operator = desired.values(self.settings), desired.component == "gpu-operator"
+        return (render(desired.chart_version, values) if is_operator else render_plugin(values)) | self.overrides
 
-    def settings(self):
-        names = [name for name in self.variables if name.startswith("gpu_")]
-        return settings.read(names, self.variable, Path.cwd(), "__gpu_mirror_is_running" in self.variables)
+    def images(self, requests):
+        return [self._image(request["ref"]) for request in requests]
 
-    def host_variables(self, name, names):
-        return {key: value for key, value in (self.site.common | self.site.own[name]).items() if key in names}
+    def package_versions(self, queries):
+        return [{"versions": OFFERED[query["package"][:4]], "error": None} for query in queries]
 
-    def group_variables(self, _group, names):
-        return {key: value for key, value in self.site.common.items() if key in names}
-
-    def read_host(self, module, /, **given):
-        if module == "node_facts":
-            return {"ansible_facts": {"gpufleet": copy.deepcopy(self.site.facts[self.name])}}
-        assert module == "_package_resolve"
-        return {"answers": {part: example_packages.answer(request) for part, request in given["requests"].items()}}
-
-    def look_up(self, module, /, **given):
-        if module == "_helm_preview":
-            values, is_operator = given["values"], given["chart_name"] == "gpu-operator"
-            rendered = render(given["chart_version"], values) if is_operator else render_plugin(values)
-            return {"preview": rendered | self.site.preview}
-        if module == "image_info":
-            return {"images": [self._image(request["ref"]) for request in given["images"]]}
-        if module == "_okd_packages":
-            return {"answers": [{"versions": OFFERED[it["package"][:4]], "error": None} for it in given["queries"]]}
-        assert module == "_cluster_access"
-        return {"lacking": []}
+    def lacking_rights(self, _needs):
+        return []
 
     def _image(self, ref):
-        if any(part in ref for part in self.site.missing):
+        if any(part in ref for part in self.missing):
             return {"ref": ref, "status": "missing", "digest": None, "nearest_tags": [], "message": "No such tag."}
         return {"ref": ref, "status": "present", "digest": DIGEST, "nearest_tags": [], "message": ""}

@@ -3,26 +3,44 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared.steps import routine, step
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host import concerns
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_marks import is_unfinished
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import HOST_PARTS
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Call
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import comparison as approval
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import substance
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import scope
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import stats, summary
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import stats
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports.summary import (
+    Expectation,
+    Failure,
+    Summary,
+)
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.rollout import FINISH
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings.settings import Settings
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan.approving import purpose_of
 from support.approving import SLICE, Run, nodes
+from support.planning import named, preview_of
 
-NOUVEAU = {"driver": {"rivals_loaded": ["nouveau"]}}
+NOUVEAU = {"driver": {"conflicting_modules": ["nouveau"]}}
 PROGRESS = {progress.ANNOTATION: progress.Progress("killed", phase="out", target="driver").text()}
 
 
 def with_image(ref="nvcr.io/nvidia/gpu-operator:v26.7.0", digest="sha256:1"):
-    return lambda plan, _nodes: plan["images"].append({"ref": ref, "digest": digest})
+    return lambda plan: plan.okd.images.append({"ref": ref, "digest": digest})
+
+
+def with_preview(**said):
+    def edit(plan):
+        desired = plan.gpu.desired
+        plan.gpu.review.preview = preview_of([], desired.chart_version, desired.values(plan.settings)) | said
+
+    return edit
 
 
 def with_release_steps(*steps):
-    return lambda plan, _nodes: plan["cluster"]["steps"].extend(steps)
+    return with_preview(steps=named(*steps))
 
 
 def test_a_workflow_hands_the_plan_on_and_the_same_plan_passes():
@@ -85,7 +103,7 @@ def test_a_host_that_is_planned_again_in_its_turn_is_still_held_to_the_approval(
     planned = Run("plan", "a")
     other = planned.nodes[0].driver | {"version": "580.200.01"}
     for run in (planned.then("provision", "a"), Run("provision", "a", gpu_plan_approved=planned.plan["fingerprint"])):
-        assert said(run, steps=["finish what a killed run has left"], disruption="none") == ""
+        assert said(run, steps=named("finish what a killed run has left"), disruption="none") == ""
         assert "The disruption is reboot" in said(run, disruption="reboot")
         assert 'driver version is "580.200.01"' in said(run, driver=other)
     assert said(Run("provision", "a"), driver=other, disruption="reboot") == ""
@@ -112,7 +130,7 @@ def test_the_plan_that_a_refused_run_writes_is_no_approval():
         (True, "not a plan"),
         ({}, "not a plan"),
         ({"fingerprint": "sha256:" + "0" * 64, "substance": {"format": 1}}, "edited"),
-        ({"fingerprint": substance.digest({"format": 2}), "substance": {"format": 2}}, "another release"),
+        ({"fingerprint": scope.digest({"format": 3}), "substance": {"format": 3}}, "another release"),
     ],
 )
 def test_what_is_no_plan_blocks_even_where_none_is_required(given, phrase):
@@ -130,12 +148,12 @@ def test_what_is_no_plan_blocks_even_where_none_is_required(given, phrase):
         ({"gpu_operator_version": "v26.3.0"}, 'The chart version is "v26.3.0"'),
         ({"gpu_operator_namespace": "other"}, "label namespaces/other"),
         ({"gpu_operator_values": {"dcgm": {"enabled": True}}}, "ones: dcgm.enabled."),
-        ({"edit": lambda plan, _nodes: plan["cluster"].update(chart_sha256="f0")}, 'The chart\'s SHA-256 is "f0"'),
+        ({"edit": with_preview(sha256="f0")}, 'The chart\'s SHA-256 is "f0"'),
         ({"gpu_okd_fabric_manager": True}, "gpu_okd_fabric_manager is true"),
         ({"gpu_okd_headers_repository": "https://other.example/r"}, "gpu_okd_headers_repository is"),
         ({"gpu_max_unavailable": "100%"}, 'gpu_max_unavailable is "100%"'),
         ({"facts": NOUVEAU, "gpu_allow_reboot": True}, "The disruption is reboot"),
-        ({"facts": NOUVEAU, "gpu_allow_reboot": True}, "; reboot."),
+        ({"facts": NOUVEAU, "gpu_allow_reboot": True}, "; reboot, because"),
         ({"found": nodes() | {"server": "https://other:6443"}}, 'The cluster is "https://other:6443"'),
         ({"edit": with_image(digest="sha256:2")}, "the digest that was approved: nvcr.io/nvidia/gpu-operator"),
         ({"edit": with_image("other/image:1")}, "not approved: other/image:1"),
@@ -145,6 +163,30 @@ def test_what_is_no_plan_blocks_even_where_none_is_required(given, phrase):
 def test_a_difference_is_named(change, phrase):
     run = Run("plan", "ab", edit=with_image()).then("provision", "ab", **change)
     assert set(run.codes) == {"plan_changed"} and phrase in run.said
+
+
+def with_step(wording="flash firmware {version}", version="1"):
+    return lambda plan: plan.nodes[0].add_steps([step("flash", wording, version=version)])
+
+
+def test_a_new_step_is_covered_by_its_kind_and_parameters_and_not_by_its_words():
+    assert Run("plan", "a").then("provision", "a", edit=with_step()).codes == ["plan_changed"]
+    planned = Run("plan", "a", edit=with_step())
+    assert planned.then("provision", "a", edit=with_step("write firmware {version}")).codes == []
+    assert "flash firmware 2" in planned.then("provision", "a", edit=with_step(version="2")).said
+
+
+def test_a_new_setting_is_covered_without_being_listed(monkeypatch):
+    public = Settings.public
+    monkeypatch.setattr(Settings, "public", lambda self: public(self) | {"gpu_new": self.image_check})
+    planned = Run("plan", "a")
+    assert "gpu_new" in planned.then("provision", "a", gpu_image_check="warn").said
+
+
+def test_a_call_without_a_step_is_covered(monkeypatch):
+    planned, calls = Run("plan", "a"), concerns.calls
+    monkeypatch.setattr(concerns, "calls", lambda *given: calls(*given) | {"firmware": [Call("flash", "Flash")]})
+    assert "flash for the firmware" in planned.then("provision", "a").said
 
 
 def test_an_approval_covers_only_its_nodes_and_its_action():
@@ -157,15 +199,15 @@ def test_pods_warnings_and_the_order_of_hosts_are_not_substance():
     pod = {"name": "ml/train", "uses_gpu": True, "is_fixed": False, "obstacles": [], "must_wait": True}
     pod |= {"labels": {}, "budgets": ["ml/b"]}
     asked = {"facts": NOUVEAU, "gpu_allow_reboot": True}
-    idle, busy = Run("plan", "ab", **asked), Run("plan", "ba", nodes(tenants=[pod]), **asked)
+    idle, busy = Run("plan", "ab", **asked), Run("plan", "ba", nodes(notable_pods=[pod]), **asked)
     assert "ml/train" in str(busy.plan["nodes"]) and busy.plan["warnings"] != idle.plan["warnings"]
     assert busy.plan["fingerprint"] == idle.plan["fingerprint"] is not None
 
 
 def test_a_killed_run_is_taken_up_under_its_approval():
-    def half_done(plan, _nodes):
-        plan["nodes"][1].update(steps=[], disruption="none")
-        plan["cluster"]["steps"].append("recover the release from pending-install")
+    def half_done(plan):
+        plan.nodes[1].steps, plan.nodes[1].disruption = [], "none"
+        with_preview(steps=[routine("recover_release", "recover the release from pending-install")])(plan)
 
     asked = {"facts": NOUVEAU, "gpu_allow_reboot": True}
     found = nodes()
@@ -173,7 +215,7 @@ def test_a_killed_run_is_taken_up_under_its_approval():
     assert is_unfinished(found["nodes"]["a"])
     planned = Run("plan", "ab", edit=with_release_steps("install gpu-operator"), **asked)
     again = planned.then("provision", "ab", found, edit=half_done, **asked)
-    assert FINISH in again.plan["nodes"][0]["steps"] and again.codes == []
+    assert FINISH.text in again.plan["nodes"][0]["steps"] and again.codes == []
 
 
 def test_no_secret_goes_into_the_stats_or_the_fingerprint():
@@ -199,9 +241,9 @@ def test_the_stats_of_slices_survive_a_workflows_merge():
 
 
 def test_the_summarys_stats():
-    stages = {"a": ["early"], "b": ["early"], "c": []}
-    expected = {host: {"before": "1", "after": "2", "stages": taken} for host, taken in stages.items()}
-    done = summary.states(expected, {"a": ["early"], "b": ["early"]}, {}, "verify")
+    stages = {"a": ["before_chart"], "b": ["before_chart"], "c": []}
+    expected = {host: Expectation("1", "2", taken) for host, taken in stages.items()}
+    done = Summary(expected, stages, {}, "verify").states()
     assert stats.of_summary(done) == {"ok": True, "nodes": {"changed": ["a", "b"], "unchanged": ["c"]}}
-    stopped = summary.states(expected, {}, {"a": {"state": "held"}}, "early")
+    stopped = Summary(expected, {}, {"a": Failure("held")}, "before_chart").states()
     assert stats.of_summary(stopped) == {"ok": False, "nodes": {"held": ["a"], "waiting": ["b", "c"]}}

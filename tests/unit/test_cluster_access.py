@@ -10,12 +10,11 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api import c
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import overlay, schema
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.intent import OperatorPlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import PlatformWork
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import access
-
-from tools.example_facts import read_settings
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.fleet import FleetPlan, PlannedRelease
+from support.planning import gpu_release
 
 ACCOUNT = "system:serviceaccount:gpufleet:reader"
 CLUSTER = {"is_saved": False, "namespace_labels": None, "nodes": {"a": {"gpu_pods": ["team/job"]}}}
@@ -70,12 +69,13 @@ def test_a_blank_ca_and_a_pasted_token_mean_what_they_say(tmp_path):
     assert credentials.as_kubeconfig(loaded)["users"][0]["user"] == {"token": "token"}
 
 
-def needs(nodes=(), intent=None, **actions):
-    return access.needs(read_settings(), CLUSTER, nodes, intent, None, PlatformWork(actions=actions))
+def needs(nodes=(), desired=None, **actions):
+    releases = [PlannedRelease(desired)] if desired else []
+    return access.needs(FleetPlan(nodes=list(nodes), releases=releases, okd=PlatformWork(actions=actions)), CLUSTER)
 
 
 def test_a_converged_fleet_needs_no_right():
-    assert needs([NodePlan("a", "a")], OperatorPlan()) == []
+    assert needs([NodePlan("a", "a")], gpu_release()) == []
 
 
 def test_a_drain_needs_evictions_where_the_gpu_pods_are():
@@ -88,7 +88,8 @@ def test_a_drain_needs_evictions_where_the_gpu_pods_are():
 
 def test_labels_and_okd_objects_need_their_own_rights():
     policy = {"apiVersion": "operator.openshift.io/v1alpha1", "kind": "ImageContentSourcePolicy", "metadata": {}}
-    assert needs(intent=OperatorPlan(labels={"namespaces/x": {}, "nodes/a": {}}), mirror_sets=[policy]) == [
+    desired = gpu_release(labels={"namespaces/x": {}, "nodes/a": {}}, creates_namespace=True)
+    assert needs(desired=desired, mirror_sets=[policy]) == [
         ["patch", "operator.openshift.io", "imagecontentsourcepolicies", ""],
         ["create", "", "namespaces", ""],
         ["patch", "", "nodes", ""],

@@ -44,7 +44,7 @@ def test_the_real_crd_schema():
         "toolkit": {"resources": {"limits": {"cpu": 1, "memory": "1Gi"}}},
     }
     faults = schema.faults({"apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy", "spec": spec}, [crd])
-    assert [(kind, why.split()[1]) for kind, why in faults] == [
+    assert [("rejected" if fault.expected else "dropped", fault.text.split()[1]) for fault in faults] == [
         ("rejected", "spec.driver.version"),
         ("rejected", "spec.driver.kernelModuleType"),
         ("dropped", "spec.driver.verison"),

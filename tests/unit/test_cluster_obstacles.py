@@ -97,12 +97,12 @@ def test_an_operator_with_no_node_to_run_on():
 @pytest.mark.parametrize(
     ("seen", "values", "labelled", "nfd", "codes"),
     [
-        ({"rivals": {"nfd": "nfd/worker"}}, {}, True, False, []),
-        ({"rivals": {"nfd": "nfd/worker"}}, {}, False, False, ["nfd_missing"]),
-        ({"rivals": {"nfd": "nfd/worker"}}, {"nfd": {"enabled": True}}, True, True, ["values_conflict"]),
-        ({"rivals": {"nfd": "nfd/worker"}, "operands": ["nfd"]}, {}, True, None, []),
+        ({"conflicts": {"nfd": "nfd/worker"}}, {}, True, False, []),
+        ({"conflicts": {"nfd": "nfd/worker"}}, {}, False, False, ["nfd_missing"]),
+        ({"conflicts": {"nfd": "nfd/worker"}}, {"nfd": {"enabled": True}}, True, True, ["values_conflict"]),
+        ({"conflicts": {"nfd": "nfd/worker"}, "operands": ["nfd"]}, {}, True, None, []),
         ({}, {"nfd": {"enabled": False}}, False, False, ["nfd_missing"]),
-        ({"rivals": {"device-plugin": "kube-system/plugin"}}, {}, True, None, ["device_plugin_conflict"]),
+        ({"conflicts": {"device-plugin": "kube-system/plugin"}}, {}, True, None, ["device_plugin_conflict"]),
     ],
 )
 def test_what_someone_else_installed(seen, values, labelled, nfd, codes):
@@ -125,7 +125,7 @@ def test_what_someone_else_installed(seen, values, labelled, nfd, codes):
 )
 def test_whose_job_a_pod_does(name, labels, image, command, job):
     container = {"name": "main", "image": image} | ({"command": command} if command else {})
-    assert survey._rival({"metadata": {"name": name, "labels": labels}, "spec": {"containers": [container]}}) == job
+    assert survey._job_of({"metadata": {"name": name, "labels": labels}, "spec": {"containers": [container]}}) == job
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_a_thousand_time_slices_are_counted():
     [
         ({}, {}, "operator", []),
         ({}, {"gpu_image_check": "warn"}, None, ["unsupported_system"]),
-        ({"driver": {"rivals_loaded": ["nouveau"]}}, {}, "operator", ["unsupported_system"]),
+        ({"driver": {"conflicting_modules": ["nouveau"]}}, {}, "operator", ["unsupported_system"]),
         ({"driver": working_driver()}, {}, None, ["unsupported_system"]),
         ({"driver": working_driver(), "toolkit": {"runtime_binary": "/usr/bin/runtime"}}, {}, "preinstalled", []),
     ],

@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system impor
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._talos.discovery import Gpu, TalosFacts
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import operator_driver
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.talos import choice
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import substance
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import format_1
 
 from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
 
@@ -29,7 +29,7 @@ def codes(findings):
 
 
 def written(planned):
-    return {file["path"]: file["content"] for file in planned.work["driver"].get("files", [])}
+    return {file["path"]: file["content"] for file in planned.work["driver"].actions.get("files", [])}
 
 
 def converged(gpu, without=(), **variables):
@@ -57,7 +57,7 @@ def test_a_first_install_keeps_coherent_gpu_memory_out_of_the_nodes_memory(gpu, 
 def test_the_memory_mode_stays_once_it_is_set():
     options = {"nvidia": {"NVreg_CoherentGPUMemoryMode": "driver"}}
     planned = plan(converged(GH200, gpu_driver_module_options=options))
-    assert (planned.work["driver"]["steps"], planned.warnings) == ([], [])
+    assert (planned.work["driver"].texts, planned.warnings) == ([], [])
 
 
 def test_the_users_memory_mode_wins():
@@ -76,7 +76,7 @@ def test_the_memory_mode_is_not_set_with_mig_or_before_it_exists_and_the_plan_sa
 
 def test_a_node_in_service_is_told_of_the_memory_mode_and_not_rebooted_for_it():
     planned = plan(converged(GH200))
-    assert planned.work["driver"]["steps"] == []
+    assert planned.work["driver"].texts == []
     assert ["NVreg_CoherentGPUMemoryMode" in warning.fix for warning in planned.warnings] == [True]
 
 
@@ -102,17 +102,17 @@ def test_ubuntus_own_unit_is_made_to_turn_persistence_mode_on(source, is_needed)
 
 def test_a_node_in_service_gets_persistence_mode_with_no_restart_and_under_an_earlier_approval():
     before, after = (plan(converged(H100, without)) for without in ([DROP_IN], []))
-    assert (list(written(before)), after.work["driver"]["steps"]) == ([DROP_IN], [])
-    assert not before.work["driver"].keys() & {"services", "reloads_systemd", "reboot"}
-    assert [step for step in before.steps if not substance.ROUTINE.match(step)] == after.steps
+    assert (list(written(before)), after.work["driver"].texts) == ([DROP_IN], [])
+    assert not before.work["driver"].actions.keys() & {"services", "reloads_systemd", "reboot"}
+    assert [step for step in before.steps if format_1.WORDING[step.kind] is not None] == after.steps
 
 
-@pytest.mark.parametrize(("bound_to", "rivals"), [(None, []), ("vfio-pci", []), ("nouveau", ["nouveau"])])
-def test_nouveau_is_in_the_way_only_if_it_holds_a_gpu(monkeypatch, bound_to, rivals):
+@pytest.mark.parametrize(("bound_to", "others"), [(None, []), ("vfio-pci", []), ("nouveau", ["nouveau"])])
+def test_nouveau_is_in_the_way_only_if_it_holds_a_gpu(monkeypatch, bound_to, others):
     monkeypatch.setattr(os.path, "isdir", lambda path: path == "/sys/module/nouveau")
     monkeypatch.setattr(pci, "facts", lambda: {"gpus": [{"bound_to": bound_to}]})
     monkeypatch.setattr(initramfs, "facts", lambda _kernel: {})
-    assert driver.facts({"targets": [], "next_boot": ""}, systemd=False)["rivals_loaded"] == rivals
+    assert driver.facts({"targets": [], "next_boot": ""}, systemd=False)["conflicting_modules"] == others
 
 
 def guest(tmp_path, vendor="10de", subsystem="1733", **changes):
@@ -151,7 +151,7 @@ def test_a_branch_that_does_not_list_the_gpu_is_refused_unless_it_already_runs_i
     old = {"gpu_driver_version": "535.288.01"}
     assert codes(plan(bare_host("a", gpus=(H200,)), **old).blockers) == ["driver_unsuitable"]
     running = plan(converged(H200, **old), **old)
-    assert (running.blockers, running.work["driver"]["steps"]) == ([], [])
+    assert (running.blockers, running.work["driver"].texts) == ([], [])
 
 
 @pytest.mark.parametrize(("loaded", "expected"), [({}, ["driver_unsuitable"]), (working_driver("535.288.01"), [])])

@@ -87,7 +87,7 @@ SET_620 = dict.fromkeys([*DRIVER, "libnvidia-nscq", "libnvidia-fmdrv1"], NEW) | 
 )
 def test_fabric_manager_has_a_version_of_its_own_from_branch_620(before, branch, after):
     plan = resolved(host(before, fabric=SWITCHES), CUDA, gpu_driver_branch=branch)
-    work = plan.work["driver"]
+    work = plan.work["driver"].actions
     assert (plan.blockers, plan.warnings) == ([], [])
     assert sorted(work["install"]) == sorted(map("=".join, after.items()))
     assert (set(work["hold"]), set(work.get("uninstall", []))) == (after.keys(), before.keys() - after.keys())
@@ -106,8 +106,11 @@ def test_a_branch_newer_than_the_tables_gets_the_newest_names_and_a_warning(bran
 def test_the_kernel_s_compiler_is_installed_with_the_driver_under_the_same_steps():
     offered = [*CUDA, ("gcc-12", "12.3.0-1", "")]
     plan, without = (resolved(host(compilers=found), offered, gpu_driver_branch="595") for found in (GCC_12, {}))
-    assert ("gcc-12" in plan.work["driver"]["install"], "gcc-12" in without.work["driver"]["install"]) == (True, False)
-    assert (plan.steps, plan.warnings) == (without.steps, [])
+    assert (
+        "gcc-12" in plan.work["driver"].actions["install"],
+        "gcc-12" in without.work["driver"].actions["install"],
+    ) == (True, False)
+    assert (plan.texts, plan.warnings) == (without.texts, [])
 
 
 @needs_apt
@@ -116,7 +119,7 @@ def test_the_compiler_is_installed_for_a_new_kernel_but_not_for_one_that_has_its
     assert "gcc-12" not in plan_host(facts, read_settings()).package_requests["driver"]["optional"]
     facts["driver"]["built"][KERNEL] = None
     plan = resolved(facts, [*CUDA, ("gcc-12", "12.3.0-1", "")])
-    assert (plan.work["driver"]["install"], "install gcc-12" in plan.steps) == (["gcc-12"], True)
+    assert (plan.work["driver"].actions["install"], "install gcc-12" in plan.texts) == (["gcc-12"], True)
 
 
 @needs_apt
@@ -156,8 +159,8 @@ def test_the_entry_of_the_first_release_stays_until_packages_are_installed(monke
     mirror = {"gpu_driver_repository": "http://repository.invalid"}
     assert "driver" not in plan_host(facts, read_settings(**mirror)).package_requests
     plan = plan_host(facts, read_settings(gpu_driver_version="620.70.06", **mirror))
-    assert {"path": files.source, "content": entry + "./\n"} in plan.work["driver"]["files"]
-    assert not any("repository" in step for step in plan.work["driver"]["steps"])
+    assert {"path": files.source, "content": entry + "./\n"} in plan.work["driver"].actions["files"]
+    assert not any("repository" in step for step in plan.work["driver"].texts)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Which clusters get the standalone device plugin, and the move from it to the operator."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import device_plugin
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.review import reworded
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._platforms import immutable
@@ -25,8 +25,8 @@ def test_old_talos_gets_the_plugin_and_its_runtime_class():
     planned = Planned([node("a", "talos1.6"), node("cpu", "talos1.6", gpu=False)])
     assert (planned.plan["component"], planned.codes()) == ("device-plugin", [])
     assert planned.values["runtimeClassName"] == planned.plan["cluster"]["runtime_class"] == "nvidia"
-    assert planned.intent.labels.keys() == {"namespaces/nvidia-device-plugin", "nodes/a"}
-    assert (planned.intent.plugin_state, planned.intent.chart_version) == ("present", "0.20.0")
+    assert planned.desired.labels.keys() == {"namespaces/nvidia-device-plugin", "nodes/a"}
+    assert (planned.desired.plugin_state, planned.desired.chart_version) == ("present", "0.20.0")
     assert "nvcr.io/nvidia/k8s-device-plugin:v0.20.0" in planned.requests
 
 
@@ -37,14 +37,14 @@ def test_the_plugins_image_is_checked_only_for_the_gpu_nodes_architecture():
 
 def test_an_installed_plugin_keeps_its_version_and_needs_no_step():
     planned = Planned([node("a", "talos1.6", labels={LABEL: "true"})], live={"device_plugin": OURS})
-    assert (planned.intent.steps, planned.intent.plugin_state, planned.intent.chart_version) == ([], None, "0.17.4")
+    assert (planned.desired.steps, planned.desired.plugin_state, planned.desired.chart_version) == ([], None, "0.17.4")
 
 
 @pytest.mark.parametrize("other", ["ubuntu22.04", "talos1.13"])
 def test_the_plugin_also_serves_the_old_nodes_neighbours(other):
     planned = Planned([node("a", "talos1.6"), node("b", other)])
     assert (planned.plan["component"], planned.codes()) == ("device-plugin", [])
-    assert planned.intent.labels["nodes/b"] == {LABEL: "true"}
+    assert planned.desired.labels["nodes/b"] == {LABEL: "true"}
 
 
 def test_new_talos_beside_ubuntu_gets_the_operator_without_its_driver():
@@ -95,20 +95,22 @@ def test_a_limit_does_not_flip_the_component(left_out, installed, component):
 )
 def test_the_operator_removes_the_plugin_first_and_finishes_a_removal(installed, labels):
     planned = Planned([node("a", "talos1.13", labels=labels, allocatable=1)], live={"device_plugin": installed})
-    assert (planned.plan["component"], planned.intent.plugin_state, planned.codes()) == ("gpu-operator", "absent", [])
-    assert planned.intent.steps[0].startswith("remove the standalone device plugin")
+    assert (planned.plan["component"], planned.desired.plugin_state, planned.codes()) == ("gpu-operator", "absent", [])
+    assert planned.desired.steps[0].text.startswith("remove the standalone device plugin")
 
 
 @pytest.mark.parametrize(
-    ("system", "rival", "installed", "is_blocked"),
+    ("system", "other", "installed", "is_blocked"),
     [
         ("talos1.6", "kube-system/nvidia-device-plugin", NOTHING, True),
         ("talos1.6", "nvidia-device-plugin/nvidia-device-plugin", OURS | {"is_ours": False}, False),
         ("talos1.13", "nvidia-device-plugin/nvidia-device-plugin", OURS | {"is_ours": False}, True),
     ],
 )
-def test_someone_elses_plugin_is_taken_over_by_name_and_never_removed(system, rival, installed, is_blocked):
-    planned = Planned([node("a", system)], live={"device_plugin": installed, "a": {"rivals": {"device-plugin": rival}}})
+def test_someone_elses_plugin_is_taken_over_by_name_and_never_removed(system, other, installed, is_blocked):
+    planned = Planned(
+        [node("a", system)], live={"device_plugin": installed, "a": {"conflicts": {"device-plugin": other}}}
+    )
     assert planned.codes() == ["device_plugin_conflict"] * is_blocked
 
 
@@ -126,7 +128,7 @@ def test_values_that_defeat_the_plugin_block(values):
 
 def test_a_taint_names_the_plugins_own_setting():
     taint = {"key": "dedicated", "effect": "NoSchedule"}
-    (blocker,) = device_plugin.reworded(Planned([node("a", "talos1.6", taints=[taint])]).outcome.blockers)
+    (blocker,) = reworded(Planned([node("a", "talos1.6", taints=[taint])]).review.blockers, "device-plugin")
     assert "keep the device plugin off" in blocker.message
     assert "to tolerations in gpu_device_plugin_values" in blocker.fix
     tolerant = {"tolerations": [{"operator": "Exists"}]}

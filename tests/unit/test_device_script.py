@@ -93,13 +93,13 @@ def converged(script):
 
 def test_no_spec_is_owed_while_there_is_no_mig_instance():
     found = converged(script_in(plan())) | {"has_spec": False}
-    assert plan(**found, awaits_mig_instances=True).steps == []
-    assert plan(**found, awaits_mig_instances=False).steps == ["write the CDI spec and the /dev/char links"]
+    assert plan(**found, awaits_mig_instances=True).texts == []
+    assert plan(**found, awaits_mig_instances=False).texts == ["write the CDI spec and the /dev/char links"]
 
 
 def test_the_released_script_is_replaced_before_it_is_next_run_and_takes_no_step_of_its_own():
-    assert plan(**converged(SCRIPT_OF_1_0)).steps == []
+    assert plan(**converged(SCRIPT_OF_1_0)).texts == []
     upgrade = plan(driver_changes=True, **converged(SCRIPT_OF_1_0))
-    assert upgrade.steps == ["write the CDI spec and the /dev/char links"]
+    assert upgrade.texts == ["write the CDI spec and the /dev/char links"]
     assert script_in(upgrade) == script_in(plan())
     assert "link" in upgrade.actions

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress, projection
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Work
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import rollout
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import safety
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import fleet
@@ -14,7 +15,7 @@ from support.draining import planned
 from tools import example_runtime
 from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings
 
-NOUVEAU = {"rivals_loaded": ["nouveau"]}
+NOUVEAU = {"conflicting_modules": ["nouveau"]}
 KUBELET = {"running": True, "socket": None, "cgroup_driver": None, "asks_runtime": True}
 UNFINISHED = {progress.ANNOTATION: progress.Progress("old", "out").text()}
 SETTINGS = read_settings(gpu_allow_reboot=True)
@@ -98,7 +99,7 @@ def test_a_restart_that_ends_all_pods_ends_only_a_controller_that_is_in_one(monk
     if is_in_pod:
         monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     machine = {"boot_id": Path("/proc/sys/kernel/random/boot_id").read_text().strip()}
-    plan = NodePlan("a", disruption="drain", work={"runtime": {"ends_pods": True}}, machine=machine)
+    plan = NodePlan("a", disruption="drain", work={"runtime": Work(actions={"ends_pods": True})}, machine=machine)
     assert codes(safety.controller_blockers(plan)) == ["controller_on_node"] * is_in_pod
 
 

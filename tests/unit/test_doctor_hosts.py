@@ -65,7 +65,7 @@ def test_a_sound_host_has_no_finding(objects, read):
     assert examine(*objects, hosts=read) == []
 
 
-def test_the_operators_driver_has_a_fabric_and_may_have_a_rival():
+def test_the_operators_driver_has_a_fabric_and_may_have_a_conflict():
     assert codes(examine(*WITH_OPERATOR, hosts=host(False, fabric=fabric(TRAINING, active=False)))) == [
         ("fabric_incomplete", "a")
     ]
@@ -74,7 +74,9 @@ def test_the_operators_driver_has_a_fabric_and_may_have_a_rival():
 
 def test_the_host_explains_the_pods():
     stack = [node("a"), pod("operator"), policy("notReady"), *waiting_for_driver()]
-    (found,) = examine(*stack, pod("driver", stuck=CRASHING), hosts=host(False, driver={"rivals_loaded": ["nouveau"]}))
+    (found,) = examine(
+        *stack, pod("driver", stuck=CRASHING), hosts=host(False, driver={"conflicting_modules": ["nouveau"]})
+    )
     assert (found["code"], len(found["effects"])) == ("nouveau_loaded", 8)
     log = (
         "/var/lib/dkms/nvidia/580/build/make.log:\nYour kernel headers for kernel 6.8.0 cannot be found at /lib/modules"

@@ -1,11 +1,19 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.client import Api
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.module import CONNECTION
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance import heartbeat, node_gate
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.eviction import Drain
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import operands, progress, projection, tenants
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import (
+    drain_rules,
+    operands,
+    progress,
+    projection,
+)
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared import label_selectors
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_marks import is_unfinished
@@ -49,9 +57,9 @@ class Listing:
 
 
 def plan(*pods, budgets=(), claims=(), disruption="drain", found=None, **more):
-    with_gpus = [tenants.pod_name(one) for one in pods if tenants.uses_gpu(one)]
+    with_gpus = [drain_rules.pod_name(one) for one in pods if drain_rules.uses_gpu(one)]
     node = cluster_node("a", **{"allocatable": 1, "gpu_pods": with_gpus} | (found or {}))
-    survey._note_tenants(Listing(poddisruptionbudgets=budgets, resourceclaims=claims), {"a": node}, list(pods))
+    survey._note_pods(Listing(poddisruptionbudgets=budgets, resourceclaims=claims), {"a": node}, list(pods))
     return planned(cluster(node), "a", disruption, **more)
 
 
@@ -75,7 +83,7 @@ def unfinished(**record):
 )
 def test_a_change_gets_no_more_of_a_drain_than_it_needs(disruption, ends_all_pods, evict):
     work = plan(disruption=disruption, ends_all_pods=ends_all_pods)
-    assert (work.actions["evict"], work.actions["pause"], bool(work.steps)) == (evict, *[evict != "none"] * 2)
+    assert (work.actions["evict"], work.actions["pause"], bool(work.texts)) == (evict, *[evict != "none"] * 2)
 
 
 def test_data_and_bare_pods_go_only_by_opt_in():
@@ -87,7 +95,7 @@ def test_data_and_bare_pods_go_only_by_opt_in():
 
 def test_a_sample_pod_that_a_killed_run_left_is_no_obstacle():
     sample = pod("sample", owner=None)
-    sample["metadata"]["labels"] = {tenants.SAMPLE_LABEL: "true"}
+    sample["metadata"]["labels"] = {drain_rules.SAMPLE_LABEL: "true"}
     assert codes(plan(sample)) == ([], [])
     with pytest.raises(ClusterError, match=r"its GPUs: ml/job\."):
         node_gate.require_idle(Listing(pods=[sample, pod("job")]), "a")
@@ -145,6 +153,26 @@ def test_a_first_installation_waits_for_a_budget_that_only_needs_time():
     assert Drain(api, "a", order, lambda: None).evict(20) == ["ml/dns"]
 
 
+@pytest.mark.parametrize(
+    ("status", "causes", "said"),
+    [
+        (403, [{"reason": "NamespaceTerminating"}], r"Still there: ml/a \(its namespace is being deleted\)"),
+        (403, None, "refused: Not now"),
+        (500, None, r"Still there: ml/a \(Not now\)"),
+    ],
+)
+def test_a_refused_eviction_is_judged_by_its_status(status, causes, said):
+    client = Api(dict.fromkeys(CONNECTION) | {"host": "https://api.invalid", "api_key": "x"})
+    body = json.dumps({"message": "Not now", "details": {"causes": causes}})
+
+    class Refusing(Listing):
+        def call(self, method, path, _body):
+            raise client._refusal(SimpleNamespace(status=status, body=body), method, path)
+
+    with pytest.raises(ClusterError, match=said):
+        Drain(Refusing(pods=[pod("a")]), "a", plan().actions, lambda: None).evict(0)
+
+
 def test_an_obstacle_that_came_after_the_plan_stops_the_drain_before_any_eviction():
     api = Listing(pods=[pod("first"), pod("late", volumes=SCRATCH)])
     with pytest.raises(ClusterError, match="would lose their emptyDir data: ml/late"):
@@ -154,7 +182,7 @@ def test_an_obstacle_that_came_after_the_plan_stops_the_drain_before_any_evictio
 
 def test_a_job_is_waited_for_until_its_own_timeout():
     work = plan(pod("train"), gpu_drain_wait_for="app in (train, tune)")
-    assert "wait for pods with app in (train, tune) to finish (now: ml/train)" in work.steps
+    assert "wait for pods with app in (train, tune) to finish (now: ml/train)" in work.texts
     with pytest.raises(ClusterError, match=r"ml/train did not finish .* gpu_drain_wait_timeout"):
         Drain(Listing(pods=[pod("train")]), "a", work.actions, lambda: None).await_jobs(0)
 
@@ -168,7 +196,7 @@ def test_claims_and_the_runtime_class_count_as_using_gpus():
     pods = [pod(name, gpus=0, resourceClaims=[{"name": "x"}]) for name in ("dra", "nic")]
     claims = [claim("dra", "gpu.nvidia.com"), claim("nic", "dra.net")]
     work = plan(*pods, pod("class", gpus=0, runtimeClassName="nvidia"), claims=claims)
-    assert "evict the pods that use GPUs (now: ml/dra, ml/class)" in work.steps
+    assert "evict the pods that use GPUs (now: ml/dra, ml/class)" in work.texts
 
 
 def test_only_daemon_sets_that_cannot_be_paused_are_mentioned():
@@ -184,10 +212,10 @@ def test_without_draining_gpu_pods_block():
 
 def test_the_survey_keeps_little_of_nodes_that_show_no_gpu():
     pods = [pod(f"p{number}", gpus=0, volumes=SCRATCH) for number in range(50)]
-    for labels, kept in ({}, survey.MOST_TENANTS), ({f"{projection.NFD}cpu-model.id": "1"}, 0):
+    for labels, kept in ({}, survey.MOST_NOTABLE_PODS), ({f"{projection.NFD}cpu-model.id": "1"}, 0):
         node = cluster_node("a", labels=labels)
-        survey._note_tenants(Listing(), {"a": node}, pods)
-        assert len(node["tenants"]) == kept
+        survey._note_pods(Listing(), {"a": node}, pods)
+        assert len(node["notable_pods"]) == kept
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_a_stricter_mode_is_no_drift(tmp_path, monkeypatch, mode, is_loose):
 
 def test_a_loose_file_whose_text_is_wrong_too_is_written_once():
     facts = bare_host("a", files={paths.NOUVEAU_BLOCK: "edited"}, loose_files=[paths.NOUVEAU_BLOCK])
-    files = plan_host(facts, read_settings()).work["driver"]["files"]
+    files = plan_host(facts, read_settings()).work["driver"].actions["files"]
     (written,) = (file["content"] for file in files if file["path"] == paths.NOUVEAU_BLOCK)
     assert "blacklist nouveau" in written
 
@@ -47,8 +47,8 @@ def test_a_talos_node_that_was_given_its_old_image_gets_the_extensions_back(site
     site.converge()
     wanted = site["node"].extensions
     site["node"].save(schematic=stock.schematic, extensions=stock.extensions)
-    assert [step.split()[0] for step in site.converge().steps] == ["upgrade"]
-    assert (site["node"].extensions, site.plan().steps) == (wanted, [])
+    assert [step.split()[0] for step in site.converge().texts] == ["upgrade"]
+    assert (site["node"].extensions, site.plan().texts) == (wanted, [])
 
 
 def test_a_module_that_was_taken_out_of_a_machine_config_comes_back_without_a_reboot(site):
@@ -56,8 +56,8 @@ def test_a_module_that_was_taken_out_of_a_machine_config_comes_back_without_a_re
     site.converge()
     node = site["node"]
     node.save(modules=[name for name in node.modules if name != "nvidia_uvm"])
-    assert site.converge().steps == ["add the kernel modules nvidia_uvm to the machine config"]
-    assert ("nvidia_uvm" in site["node"].loaded, site["node"].boots, site.plan().steps) == (True, node.boots, [])
+    assert site.converge().texts == ["add the kernel modules nvidia_uvm to the machine config"]
+    assert ("nvidia_uvm" in site["node"].loaded, site["node"].boots, site.plan().texts) == (True, node.boots, [])
 
 
 def gpu_pool(cluster):
@@ -97,4 +97,4 @@ def test_an_altered_okd_layer_is_put_back(variables, alter, kinds):
     alter(cluster)
     repair = LayerPlan(cluster, **variables)
     assert (repair.blockers, repair.objects) == ({}, {kind: first.objects[kind] for kind in kinds})
-    assert LayerPlan(repair.applied(), **variables).work.steps == []
+    assert LayerPlan(repair.applied(), **variables).work.texts == []

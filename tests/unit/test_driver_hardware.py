@@ -26,7 +26,7 @@ def switches(kind="nvswitch", **changes):
 
 
 def written(plan):
-    return {file["path"]: file["content"] for file in plan.work["driver"].get("files", [])}
+    return {file["path"]: file["content"] for file in plan.work["driver"].actions.get("files", [])}
 
 
 @pytest.mark.parametrize(
@@ -56,9 +56,12 @@ def test_fabric_manager_comes_only_with_switches():
     plain, switched = (
         plan_host(bare_host("a", gpus=("2330",) * 8, fabric=found), read_settings()) for found in (None, switches())
     )
-    assert "fabricmanager" not in str(plain.package_requests) + str(plain.steps)
+    assert "fabricmanager" not in str(plain.package_requests) + str(plain.texts)
     assert "nvidia-fabricmanager" in str(switched.package_requests)
-    assert switched.work["driver"]["services"] == ["nvidia-fabricmanager.service", "nvidia-persistenced.service"]
+    assert switched.work["driver"].actions["services"] == [
+        "nvidia-fabricmanager.service",
+        "nvidia-persistenced.service",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +114,9 @@ def test_module_options_need_a_reboot_until_it_has_happened():
     assert (codes(later({})), paths.OPTIONS_PENDING in written(later({}))) == (["reboot_needed"], True)
     assert codes(later({paths.MODULE_OPTIONS: text, paths.OPTIONS_PENDING: ""})) == ["reboot_needed"]
     assert codes(later({paths.MODULE_OPTIONS: text})) == []
-    assert later({paths.MODULE_OPTIONS: text}, read_settings()).work["driver"]["remove"] == [paths.MODULE_OPTIONS]
+    assert later({paths.MODULE_OPTIONS: text}, read_settings()).work["driver"].actions["remove"] == [
+        paths.MODULE_OPTIONS
+    ]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +184,7 @@ def test_new_packages_under_a_loaded_driver_are_a_drain_even_with_cdi():
     found = cluster(cluster_node("a", gpu_pods=["ml/job"]), policy={"cdi": True})
     plan = without_a_drain(plan_host(facts, read_settings(gpu_driver_source="host"), found), found)
     assert (plan.disruption, plan.needs_idle, codes(plan)) == ("drain", True, ["node_busy"])
-    assert len(plan.work["driver"]["services"]) == 2
+    assert len(plan.work["driver"].actions["services"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -214,13 +219,13 @@ def test_ib_umad_is_installed_where_a_package_has_it_and_loaded_until_fabric_man
     assert codes(plan_host(facts, read_settings(), driver={"headers": []})) == ["fabric_manager_needed"]
     assert codes(plan_host(facts, read_settings(), driver={"headers": [f"linux-modules-extra-{KERNEL}"]})) == []
     cut_short = bare_host("a", gpus=("2901",), fabric=switches("nvlink5"), driver=working_driver(), files=RECORD)
-    assert "ib_umad" in plan_host(cut_short, read_settings()).work["driver"]["load"]
+    assert "ib_umad" in plan_host(cut_short, read_settings()).work["driver"].actions["load"]
 
 
 def test_dracut_is_told_to_copy_the_nouveau_block():
     plan = plan_host(bare_host("a", "rocky 9", driver={"initramfs_command": ["dracut", "--force"]}), read_settings())
     assert paths.NOUVEAU_BLOCK in written(plan)[paths.DRACUT_ITEMS]
-    assert plan.work["driver"]["initramfs"] == ["dracut", "--force"]
+    assert plan.work["driver"].actions["initramfs"] == ["dracut", "--force"]
 
 
 @pytest.mark.parametrize(

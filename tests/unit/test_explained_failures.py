@@ -7,8 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.filter._diagnose_results import diagnose_results
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows import state
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import summing_up
 from lab.paths import PROJECT
+from support.runner import Runner
+from support.summing_up import planned
 
 SECRET = "hunter2-of-the-registry"
 REJECTED = "modprobe: ERROR: could not insert 'nvidia': Key was rejected by service {{ undefined }}"
@@ -16,21 +19,28 @@ BUILD_LOG = (
     "The NVIDIA open module 535.1 was not built for kernel 6.8.0.\n"
     "ERROR: modpost: GPL-incompatible module nvidia.ko uses GPL-only symbol '__rcu_read_lock'"
 )
+ON_HOST = """
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible.action import Action
 
-
-def rolling(tasks_from, **variables):
-    return {"import_role": {"name": "gpufleet.nvidia._gpu_rolling", "tasks_from": tasks_from}, "vars": variables}
+class ActionModule(Action):
+    stages = {
+        "builtin": lambda runner: runner.module("ansible.builtin.command", argv=["true"]),
+        "boot_id": lambda runner: {"id": runner.boot_id()},
+        "ours": lambda runner: runner.module("_driver_commit"),
+    }
+"""
 
 
 def summary_of(folder, stage, tasks, hosts, *options, end="failed"):
-    note = rolling("failure", __gpu_rolling_end=end, __gpu_rolling_reason="{{ __gpu_rolling_said }}")
-    expected = {host: {"before": "1", "after": "2", "stages": ["hosts"]} for host in hosts}
+    note, end_stage = ({"import_tasks": f"{PROJECT}/playbooks/tasks/{it}.yml"} for it in ("note_failure", "end_stage"))
     play = {
         "hosts": "all",
         "gather_facts": False,
-        "vars": {"__gpu_rolling_stage": stage, "__gpu_plan_fleet": {"expected": expected}},
-        "tasks": [{"block": tasks, "rescue": [note]}, rolling("end_stage")],
+        "vars": {"__gpu_stage": stage, "__gpu_end": end, "__gpu_plan_fleet": planned(hosts, "2", ["in_service"])},
+        "tasks": [{"block": tasks, "rescue": [note]}, end_stage],
     }
+    (folder / "action_plugins").mkdir()
+    (folder / "action_plugins/on_host.py").write_text(ON_HOST)
     (folder / "play.json").write_text(json.dumps([play]))
     (folder / "stderr").write_text(REJECTED)
     done = subprocess.run(
@@ -58,7 +68,7 @@ def test_each_cause_is_explained_once_and_no_log_output_stays_hidden(tmp_path):
         {"fail": {"msg": f"pull access denied for {SECRET}"}, "no_log": True, "when": "inventory_hostname == 'quiet'"},
         {"fail": {"msg": "Something of our own."}, "when": "inventory_hostname == 'unknown'"},
     ]
-    text = summary_of(tmp_path, "hosts", tasks, ["a", "b", "build", "loop", "quiet", "unknown", "well"], "-vvv")
+    text = summary_of(tmp_path, "in_service", tasks, ["a", "b", "build", "loop", "quiet", "unknown", "well"], "-vvv")
     assert text.count("Why it failed") == 4
     assert "Why it failed on a, b (secure_boot) The kernel rejects the module" in text
     assert "Why it failed on build (kernel_too_new)" in text
@@ -94,20 +104,20 @@ def breaking_ssh(folder):
 @pytest.mark.parametrize("pipelining", [True, False])
 def test_a_run_that_loses_all_its_hosts_is_summed_up(tmp_path, pipelining):
     only = {
-        "a": {"gpufleet.nvidia._builtin": {"command": {"argv": ["true"]}}},
-        "b": {"gpufleet.nvidia._builtin": {"systemd_service": {"name": "{{ item }}"}}, "loop": ["one", "two"]},
-        "c": {"gpufleet.nvidia._driver_settle": None},
+        "a": {"on_host": {"stage": "builtin"}},
+        "b": {"on_host": {"stage": "boot_id"}},
+        "c": {"on_host": {"stage": "ours"}},
     }
     tasks = [task | {"when": f"inventory_hostname == '{host}'"} for host, task in only.items()]
     variables = breaking_ssh(tmp_path) | {"ansible_pipelining": pipelining}
-    text = summary_of(tmp_path, "hosts", [{"block": tasks, "vars": variables}], list(only))
+    text = summary_of(tmp_path, "in_service", [{"block": tasks, "vars": variables}], list(only))
     assert "a, b, c 1 unknown lost run again when it is back" in text
     assert "Why it failed" not in text
 
 
 def test_a_host_that_is_lost_before_its_change_is_known_to_be_unchanged(tmp_path):
-    task = {"gpufleet.nvidia._driver_settle": None, "vars": breaking_ssh(tmp_path)}
-    text = summary_of(tmp_path, "hosts", [task], ["a"], end="untouched")
+    task = {"on_host": {"stage": "ours"}, "vars": breaking_ssh(tmp_path)}
+    text = summary_of(tmp_path, "in_service", [task], ["a"], end="untouched")
     assert "a 1 1 not changed" in text
     assert "a was lost" in text
     assert "Why it failed" not in text
@@ -133,4 +143,6 @@ def test_a_host_that_is_lost_before_its_change_is_known_to_be_unchanged(tmp_path
     ],
 )
 def test_what_counts_as_printed_by_a_failure(results, codes):
-    assert [found["code"] for found in diagnose_results(results)] == codes
+    runner = Runner(common={"ansible_failed_result": {"failed": True, "results": results}})
+    failure = state.unpack(summing_up.note_failure(runner, "failed", False, False), summing_up.Failure)
+    assert [found["code"] for found in failure.explained] == codes

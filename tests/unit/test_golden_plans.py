@@ -39,7 +39,7 @@ def with_driver(name, *versions):
 def first_install():
     hosts = [
         bare_host("debian", "debian 12", ("2330",) * 2),
-        bare_host("nouveau", "ubuntu 22.04", ("1db1",), driver={"rivals_loaded": ["nouveau"]}),
+        bare_host("nouveau", "ubuntu 22.04", ("1db1",), driver={"conflicting_modules": ["nouveau"]}),
         bare_host("preinstalled", gpus=("27b8",), driver=working_driver("570.172.08")),
     ]
     return Fleet(*joined(*hosts), gpu_allow_reboot=True).run()
@@ -53,14 +53,14 @@ def other_package_managers():
 def blocked():
     hosts = [
         bare_host("secure", "debian 12", secure_boot=True),
-        bare_host("nouveau", driver={"rivals_loaded": ["nouveau"]}),
+        bare_host("nouveau", driver={"conflicting_modules": ["nouveau"]}),
         bare_host("empty", gpus=()),
     ]
     return Fleet(*joined(*hosts), missing=["k8s-device-plugin"]).run()
 
 
 def upgrade_under_jobs():
-    fleet = joined(with_driver("a", OLD), with_driver("b", OLD), allocatable=1, tenants=[JOB | {"obstacles": []}])
+    fleet = joined(with_driver("a", OLD), with_driver("b", OLD), allocatable=1, notable_pods=[JOB | {"obstacles": []}])
     return Fleet(*fleet, gpu_allow_reboot=True, gpu_driver_version=NEW).run()
 
 
@@ -68,12 +68,12 @@ def rollback():
     host = with_driver("a", OLD, NEW)
     host["toolkit"] |= {"runtime_binary": "/usr/bin/nvidia-container-runtime", "ctk": "/usr/bin/nvidia-ctk"}
     fleet = joined(host, allocatable=1)
-    return Fleet(*fleet, gpu_allow_reboot=True).run(("driver", "runtime", "verify"), "rollback")
+    return Fleet(*fleet, gpu_allow_reboot=True).run("rollback")
 
 
 def role_alone():
     options = {"nvidia": {"NVreg_EnableGpuFirmware": 0}}
-    return Fleet({"a": bare_host("a")}, gpu_driver_module_options=options).run(["driver"])
+    return Fleet({"a": bare_host("a")}, gpu_driver_module_options=options).run("driver")
 
 
 def operators_driver_behind_a_proxy():
@@ -117,8 +117,8 @@ Dumper.add_representer(str, Dumper.represent_str)
 
 def observed(fleet):
     files = {
-        node["host"]: {
-            file["path"]: file["content"] for work in node["work"].values() for file in work.get("files", [])
+        node.host: {
+            file["path"]: file["content"] for work in node.work.values() for file in work.actions.get("files", [])
         }
         for node in fleet.nodes
     }

@@ -1,17 +1,16 @@
-"""The record of a Node whose GPUs only its labels show, and the module that writes it."""
+"""The record of a Node whose GPUs only its labels show, and the code that writes it."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import gpu_recording
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes.gpu_record import (
     ANNOTATION,
     COUNT,
     PRODUCT,
     Gpus,
 )
-from ansible_collections.gpufleet.nvidia.plugins.modules import _cluster_gpus
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host import gpu_count
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import okd as okd_planning
 
@@ -23,15 +22,14 @@ def metadata(labelled=None, recorded=None, product="NVIDIA-A100"):
     return {"name": "a", "labels": labels, "annotations": {ANNOTATION: Gpus(recorded).text()} if recorded else {}}
 
 
-class Module:
-    def __init__(self, found, refusal=None, check_mode=False, **params):
-        self.params, self.check_mode = {"records": {}, "recount": []} | params, check_mode
-        self.found, self.refusal, self.patches, self.warnings = found, refusal, [], []
-        self.warn = self.warnings.append
-        self.changed = _cluster_gpus.record(self)["changed"]
+class Recorded:
+    def __init__(self, found, refusal=None, check_mode=False, records=None, recount=()):
+        self.found, self.refusal, self.patches = found, refusal, []
+        result = gpu_recording.write(self, records or {}, list(recount), check_mode)
+        self.changed, self.warnings = result["changed"], result["warnings"]
 
-    def connect(self):
-        return SimpleNamespace(items=lambda _path: [{"metadata": self.found}], patch=self.patch)
+    def items(self, _path):
+        return [{"metadata": self.found}]
 
     def patch(self, _path, body):
         if self.refusal:
@@ -51,26 +49,26 @@ class Module:
     ],
 )
 def test_a_recount_records_whole_gpus(found, patches):
-    module = Module(found, recount=["a", "deleted"])
-    assert (module.patches, module.changed) == (patches, bool(patches))
+    recorded = Recorded(found, recount=["a", "deleted"])
+    assert (recorded.patches, recorded.changed) == (patches, bool(patches))
 
 
 def test_a_recount_fails_at_a_loss():
     with pytest.raises(ClusterError, match="a: The node has 3 of its 4 GPUs"):
-        Module(metadata(3, 4), recount=["a"])
+        Recorded(metadata(3, 4), recount=["a"])
 
 
 def test_a_record_is_deleted_except_in_check_mode():
-    assert Module(metadata(4, 4), records={"a": None}).patches == [None]
-    checked = Module(metadata(4, 4), check_mode=True, records={"a": None})
+    assert Recorded(metadata(4, 4), records={"a": None}).patches == [None]
+    checked = Recorded(metadata(4, 4), check_mode=True, records={"a": None})
     assert (checked.patches, checked.changed) == ([], True)
 
 
 def test_credentials_that_may_not_patch_nodes_get_a_warning():
-    module = Module(metadata(), refusal=403, records={"a": Gpus(4).text()})
-    assert (module.changed, len(module.warnings)) == (False, 1)
+    recorded = Recorded(metadata(), refusal=403, records={"a": Gpus(4).text()})
+    assert (recorded.changed, len(recorded.warnings)) == (False, 1)
     with pytest.raises(ClusterError):
-        Module(metadata(), refusal=401, records={"a": Gpus(4).text()})
+        Recorded(metadata(), refusal=401, records={"a": Gpus(4).text()})
 
 
 def test_an_okd_node_is_held_to_its_record_until_the_count_is_confirmed():
@@ -81,5 +79,6 @@ def test_an_okd_node_is_held_to_its_record_until_the_count_is_confirmed():
 
     assert "has 3 of its 4 GPUs" in gpu_count.problems(plan(metadata(3, 4)))[0]
     confirmed = plan(metadata(3, 4), gpu_verify_count=3)
-    assert (gpu_count.problems(confirmed), gpu_count.records([confirmed])["nodes"]) == ([], {"a": Gpus(3).text()})
-    assert gpu_count.records([plan(metadata())]) == {"hosts": [], "nodes": {}, "recount": ["a"]}
+    assert (gpu_count.problems(confirmed), confirmed.gpu_count.node_record) == ([], Gpus(3).text())
+    unseen = plan(metadata()).gpu_count
+    assert (unseen.host_record, unseen.node_record, unseen.recount) == (None, None, True)

@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.records import Record
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Work
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.remove import host as removal
 
@@ -48,13 +49,13 @@ def upgrade(facts):
     return plan_host(facts, read_settings(gpu_driver_version=NEW, gpu_allow_reboot=True))
 
 
-def rollback(facts, kind="rollback"):
+def rollback(facts, kind="asked"):
     return node.plan_host("a", "", read_settings(gpu_allow_reboot=True), facts, None, ["driver"], {}, kind)
 
 
 def remove(facts):
     plan = NodePlan("a")
-    plan.include("remove", lambda: removal.plan(facts, STATE, read_settings()))
+    plan.include("remove", Work.of(lambda: removal.plan(facts, STATE, read_settings())))
     return plan
 
 
@@ -78,7 +79,7 @@ def test_someone_elses_half_configured_package_is_a_blocker(plan):
 def test_a_half_configured_package_stops_neither_a_removal_nor_the_return_from_a_failure():
     facts = host(packages={"unfinished": {"postfix": "half-configured"}})
     facts["packages"]["installed"][NAMES[0]]["version"] = f"{NEW}-1"
-    assert remove(facts).blockers == rollback(facts, "retreat").blockers == []
+    assert remove(facts).blockers == rollback(facts, "automatic").blockers == []
 
 
 def test_what_the_change_replaces_may_be_half_configured():

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import preview
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import release, rights
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import pull_secret, release, rights
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import PlatformWork
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import access
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.fleet import FleetPlan, PlannedRelease
 from support.planning import Planned
 from support.saved_nodes import node
 
@@ -78,7 +78,7 @@ def made_up_release(installed=None, values=None, hooks=(), crds=()):
 
 
 def changes(steps, crds=()):
-    return release.Changes(steps, list(crds), [], SimpleNamespace(write=False, obsolete=[], summary=list))
+    return release.Changes(steps, list(crds), [], pull_secret.Work([], []))
 
 
 def test_a_take_over_names_the_values_that_it_changes_unasked(monkeypatch):
@@ -119,5 +119,6 @@ def test_the_hooks_that_will_run_and_a_new_crd_need_their_rights():
 def test_a_run_with_steps_needs_the_right_to_start_the_sample():
     settings, found = read_settings(), cluster(cluster_node("a"))
     hosts = [plan_host(bare_host("a"), settings, found)]
-    needs = access.needs(settings, found, hosts, operator.plan(settings, found, hosts, {}), None, PlatformWork())
+    releases = [PlannedRelease(operator.plan(settings, found, hosts, {}))]
+    needs = access.needs(FleetPlan(nodes=hosts, releases=releases), found)
     assert ["create", "", "pods", "gpu-operator"] in needs

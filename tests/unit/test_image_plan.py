@@ -23,7 +23,7 @@ def test_a_recorded_error_is_a_blocker(case):
     beside = [found for found in case["objects"] if found["kind"] in BESIDE_THE_CHART]
     chart = [found for found in case["objects"] if found not in beside]
     rendered = preview_of(chart, case["operator_version"], case["values"])
-    assert Planned(beside, preview=rendered, gpu_operator_values=case["values"], **OPERATOR).outcome.blockers
+    assert Planned(beside, preview=rendered, gpu_operator_values=case["values"], **OPERATOR).review.blockers
 
 
 def test_without_nfd_labels_the_tag_comes_from_the_nodes_status():
@@ -36,7 +36,7 @@ def test_an_unknown_system_is_a_warning_and_no_image_is_made_up():
     unknown["status"]["nodeInfo"]["osImage"] = "Home-made Linux"
     planned = Planned([unknown], **OPERATOR)
     assert (planned.drivers, planned.codes(), planned.codes("warnings")) == ([], [], ["image_unchecked"])
-    assert planned.outcome.allowed_nodes is None
+    assert planned.review.allowed_nodes is None
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_system_without_a_version_gets_a_rule_and_keeps_it(system, labels):
 
 
 def test_values_that_drop_the_rule_are_blocked():
-    planned = Planned([node("a", "arch")], preview={"objects": Planned([node("b")]).outcome.preview["objects"]})
+    planned = Planned([node("a", "arch")], preview={"objects": Planned([node("b")]).review.preview["objects"]})
     assert planned.codes() == ["os_label_missing"]
 
 
@@ -76,7 +76,7 @@ def test_several_systems_get_pools_and_each_its_own_image():
         f"{driver}ubuntu22.04": ["amd64"],
         f"{driver}ubuntu24.04": ["arm64"],
     }
-    assert planned.outcome.allowed_nodes[f"{driver}ubuntu24.04"] == ["b", "c"]
+    assert planned.review.allowed_nodes[f"{driver}ubuntu24.04"] == ["b", "c"]
 
 
 def test_without_pools_several_systems_are_blocked():

@@ -1,35 +1,36 @@
 """What a plan says of the kernel that its reboot starts, and of a driver that the CUDA sample refuses."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.outcome import Outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.review import Review
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
-from support.planning import preview_of
+from support.planning import document, named, preview_of
 
-from tools.example_facts import KERNEL, bare_host, plan_host, read_settings
+from tools.example_facts import KERNEL, bare_host, cluster, cluster_node, plan_host, read_settings
 
 NEXT = "6.8.0-100-generic"
 RTX_3090, RTX_4090, GTX_1080, A100, H100_NVL, L4, RTX_A6000 = "2204", "2684", "1b80", "20b0", "2321", "27b8", "2230"
 
 
 @pytest.mark.parametrize(
-    ("next_boot", "rivals", "is_named"), [(NEXT, ["nouveau"], True), (NEXT, [], False), (KERNEL, ["nouveau"], False)]
+    ("next_boot", "others", "is_named"), [(NEXT, ["nouveau"], True), (NEXT, [], False), (KERNEL, ["nouveau"], False)]
 )
-def test_the_plan_names_the_kernel_that_its_reboot_starts(next_boot, rivals, is_named):
-    facts = bare_host("a", kernel={"next_boot": next_boot}, driver={"rivals_loaded": rivals})
-    facts["gpus"][0]["bound_to"] = "nouveau" if rivals else None
-    plan = fleet.assemble([plan_host(facts, read_settings(gpu_allow_reboot=True))], [], [])
+def test_the_plan_names_the_kernel_that_its_reboot_starts(next_boot, others, is_named):
+    facts = bare_host("a", kernel={"next_boot": next_boot}, driver={"conflicting_modules": others})
+    facts["gpus"][0]["bound_to"] = "nouveau" if others else None
+    plan = document([plan_host(facts, read_settings(gpu_allow_reboot=True))])
     assert (f"from {KERNEL} to {NEXT}" in " ".join(report.render(plan).split())) == is_named
     # An approval pins the steps.
     assert not any(NEXT in step for step in plan["nodes"][0]["steps"])
 
 
 def verdict(gpu, version, source="talos", found=None, handler="nvidia", **variables):
-    node = NodePlan("a", "a", gpus=[gpu], steps=["upgrade"], found_driver=found)
+    node = NodePlan("a", "a", gpus=[gpu], steps=named("upgrade"), found_driver=found)
     node.driver |= {"source": source, "version": version}
     preview = preview_of([], "v25.3.4", {}) | {"runtime_class": handler, "driver_version": "550.127.08"}
-    plan = fleet.assemble([node], [], [], read_settings(**variables), outcome=Outcome(preview=preview))
+    settings, seen = read_settings(**variables), cluster(cluster_node("a"))
+    plan = document([node], settings, seen, operator.plan(settings, seen, [], {}), Review(preview=preview))
     return [kind for kind in ("blockers", "warnings") for found in plan[kind] if "gpu_verify_image" in found["fix"]]
 
 

@@ -4,11 +4,14 @@ import json
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host import verify as host_checks
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, node, rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.concern import Host
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import GpuCount
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node, rollout
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.doctor import hosts
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import talos as talos_planning
 from support import saved_nodes
 from support.approving import Run
+from support.planning import document
 from support.sick_clusters import codes, examine, pod
 from support.talos_fleet import site  # noqa: F401
 
@@ -36,14 +39,17 @@ def planned(facts, found=None, **variables):
     return node.plan_host("a", "", read_settings(**variables), facts, found, ["verify"], {})
 
 
+def verified(facts, plan):
+    return " ".join(host_checks.problems(Host(read_settings(), facts, plan), ["driver"]))
+
+
 def problems(facts, found=None, **variables):
-    return " ".join(host_checks.problems(facts, planned(facts, found, **variables), read_settings(), False))
+    return verified(facts, planned(facts, found, **variables))
 
 
 def written(plan):
     """The counts that go to the host and to the Node."""
-    on_host, on_node = plan.gpu_count["host_record"], plan.gpu_count["node_record"]
-    return [text and json.loads(text)["count"] for text in (on_host and on_host["files"][0]["content"], on_node)]
+    return [text and json.loads(text)["count"] for text in (plan.gpu_count.host_record, plan.gpu_count.node_record)]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +70,7 @@ def test_a_node_with_fewer_gpus_than_were_recorded_fails_verification(facts, fou
 
 def test_a_gpu_that_goes_during_the_run_is_missed_also_under_the_operators_driver():
     plan = planned(host(3, driver={}), joined(None), gpu_driver_source="operator")
-    assert LOST in " ".join(host_checks.problems(host(2, driver={}), plan, read_settings(), False))
+    assert LOST in verified(host(2, driver={}), plan)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +109,7 @@ def test_passing_a_gpu_through_or_renumbering_the_bus_loses_none():
 
 
 def test_an_image_carries_no_count_to_other_machines():
-    assert planned(host(2, kernel={"can_load_modules": False})).gpu_count == {}
+    assert planned(host(2, kernel={"can_load_modules": False})).gpu_count == GpuCount()
     clone = host(2, files={FILE: record(8, hostname="builder")})
     assert (problems(clone), written(planned(clone))) == ("", [2, None])
 
@@ -122,7 +128,7 @@ def test_a_held_node_is_not_given_back_and_none_is_drained_in_vain():
     def blockers(facts, found, **variables):
         settings = read_settings(**variables)
         plans = [plan_host(facts, settings, found)]
-        plan = fleet.assemble(plans, [], [], settings, rollout=rollout.plan(plans, found, 1))
+        plan = document(plans, settings, rollout=rollout.plan(plans, found, 1))
         return [(blocker["code"], *blocker["nodes"]) for blocker in plan["blockers"]]
 
     assert blockers(host(2), found) == [("gpu_lost", "a")]
@@ -191,4 +197,4 @@ def test_a_host_that_cannot_keep_the_record_does_not_stop_the_others(trouble):
     facts["storage"] |= trouble
     plan = planned(facts, joined(None))
     assert (written(plan), plan.blockers) == ([None, 2], [])
-    assert [found["code"] for found in fleet.assemble([plan], [], [])["warnings"]] == ["not_writable"]
+    assert [found["code"] for found in document([plan])["warnings"]] == ["not_writable"]

@@ -1,19 +1,15 @@
-"""No task in a node's turn may let a broken connection end the run before its summary."""
+"""No task in a node's maintenance may let a broken connection end the run before its summary."""
 
 import importlib
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible.lost_host import KeepingHost
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible.action import Action
 from lab.paths import PROJECT
 
-IN_A_TURN = ("_gpu_rolling", "_gpu_packages", "gpu_driver", "gpu_toolkit", "gpu_runtime", "gpu_remove", "gpu_verify")
-# They open no connection, or deal with a broken one themselves.
-SAFE = {
-    *("import_tasks", "include_tasks", "import_role", "include_role", "set_fact", "group_by", "fail", "debug", "meta"),
-    *("wait_for_connection", "_summary", "_show", "_node_service", "_settings", "_removal_fleet", "_removal_summary"),
-}
-ROUTES = yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["plugin_routing"]["modules"]
+ROLES = ("gpu_driver", "gpu_toolkit", "gpu_runtime", "gpu_remove", "gpu_verify")
+# They open no connection.
+SAFE = {"import_tasks", "include_tasks", "import_role", "include_role", "set_fact", "group_by", "fail", "debug", "meta"}
 
 
 def actions_on_the_host(tasks):
@@ -26,15 +22,14 @@ def actions_on_the_host(tasks):
 
 
 def keeps_the_host(action):
-    route = ROUTES.get(action.rpartition(".")[2], {}).get("action_plugin", action)
-    collection, _, name = route.rpartition(".")
+    collection, _, name = action.rpartition(".")
     if collection != "gpufleet.nvidia":
         return False
     plugin = importlib.import_module(f"ansible_collections.{collection}.plugins.action.{name}")
-    return issubclass(plugin.ActionModule, KeepingHost)
+    return issubclass(plugin.ActionModule, Action)
 
 
-@pytest.mark.parametrize("role", IN_A_TURN)
+@pytest.mark.parametrize("role", ROLES)
 def test_every_task_on_the_host_keeps_it_in_the_play(role):
     files = (PROJECT / "roles" / role / "tasks").glob("*.yml")
     actions = {action for file in files for action in actions_on_the_host(yaml.safe_load(file.read_text()))}

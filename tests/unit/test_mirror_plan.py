@@ -103,7 +103,7 @@ def test_a_real_release_is_locked_whole_and_a_plan_is_held_to_it(locked):
     outside = Planned(nodes, **chosen)
     whole = export.lock_of({"images": outside.plan["images"], "installers": []}, [CHART], outside.settings)
     assert all(part in whole.text() for part in ("k8s-driver-manager", "cuda-sample", "gpu-operator"))
-    objects = json.dumps(outside.outcome.preview["objects"])
+    objects = json.dumps(outside.review.preview["objects"])
     for host in ("nvcr.io", "registry.k8s.io"):
         objects = objects.replace(f'"{host}/', f'"{SITE}/{host}/')
 

@@ -5,6 +5,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors i
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import move as node_move
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared.steps import texts
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.move_record import Move
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
@@ -54,7 +55,7 @@ def opted_out(name="a", **changes):
 
 
 def moving(record, name="a"):
-    text = record if isinstance(record, str) else json.dumps(record.as_data())
+    text = record if isinstance(record, str) else record.text()
     return cluster_node(name, labels=OUT, annotations={node_move.RECORD: text})
 
 
@@ -75,7 +76,7 @@ def plan(facts, node, asked, may_move=True, **more):
     return moves.plan(host(facts, fleet(node), asked, **more), may_move)
 
 
-def intent(facts, found, asked, left_out=None, **variables):
+def desired(facts, found, asked, left_out=None, **variables):
     about = host(facts, found, asked, **variables)
     nodes = [moves.plan(about, True)]
     result = operator.plan(about.settings, found, nodes, left_out or {})
@@ -107,24 +108,29 @@ def node_labels(found):
 )
 def test_what_does_not_move(facts, node, asked, may_move, blockers):
     planned = plan(facts, node, asked, may_move)
-    assert (planned.early, planned.late, codes(planned)) == (None, None, blockers)
+    assert (planned.move, planned.after_chart, codes(planned)) == (None, None, blockers)
 
 
 def test_a_move_to_the_host_is_planned_for_the_host_that_the_operator_has_left():
     planned = plan(operators(), served(), "host")
-    assert (planned.early["kind"], planned.early["labels"], codes(planned)) == ("to_host", [DRIVER, TOOLKIT], [])
+    assert (planned.move.to, planned.move.parts, codes(planned)) == ("host", ["driver", "toolkit"], [])
     assert (planned.driver["source"], planned.toolkit["source"], planned.found_driver) == ("host", "host", "595.91.07")
-    assert all(planned.work[part]["steps"] for part in ("driver", "toolkit", "runtime"))
-    assert "download" in planned.work["driver"]
+    assert all(planned.work[part].texts for part in ("driver", "toolkit", "runtime"))
+    assert "download" in planned.work["driver"].actions
 
 
 def test_a_move_to_the_operator_changes_nothing_before_the_cluster():
     planned = plan(ours(), opted_out(), "operator")
     assert (codes(planned), planned.driver["source"], planned.found_driver) == ([], "operator", OLD)
-    assert f"remove driver {OLD} (1 packages): {PACKAGE}" in planned.late["steps"]
-    assert paths.NOUVEAU_BLOCK not in " ".join(planned.late["steps"])
+    assert f"remove driver {OLD} (1 packages): {PACKAGE}" in texts(planned.after_chart.steps)
+    assert paths.NOUVEAU_BLOCK not in " ".join(texts(planned.after_chart.steps))
     order = rollout.plan([planned], fleet(opted_out()), 1)
-    assert (order.at_once, order.early.hosts, order.late.hosts, planned.disruption) == ([], [], ["a"], "reboot")
+    assert (order.at_once, order.before_chart.hosts, order.after_chart.hosts, planned.disruption) == (
+        [],
+        [],
+        ["a"],
+        "reboot",
+    )
 
 
 @pytest.mark.parametrize(("facts", "node", "to"), [(operators(), served(), "host"), (ours(), opted_out(), "operator")])
@@ -154,7 +160,7 @@ def test_the_way_back_can_be_waived():
 def test_going_back_installs_what_the_host_had_whatever_is_asked_now():
     options = {"nvidia": {"NVreg_RegistryDwords": "A=1;B=2", "NVreg_EnableGpuFirmware": "0"}}
     facts = ours(options=modprobe.options_text(options, is_debian=True))
-    move = Move.from_data(plan(facts, opted_out(), "operator").late["record"])
+    move = Move.from_text(plan(facts, opted_out(), "operator").after_chart.record)
     about = host(bare_host("a"), fleet(served()), "operator", gpu_driver_version="595.91.07")
     back = moves.plan_stage(about, move, "host")
     assert (codes(back), back.driver["version"], back.toolkit["source"]) == ([], OLD, "host")
@@ -163,9 +169,9 @@ def test_going_back_installs_what_the_host_had_whatever_is_asked_now():
 
 def test_a_toolkit_that_was_the_operators_stays_so_in_both_directions():
     node = cluster_node("a", labels=OUT | {TOOLKIT: "true"}, operands=["toolkit"])
-    hook = plan(ours(), node, "operator").late
-    back = moves.plan_stage(host(bare_host("a"), fleet(node), "operator"), Move.from_data(hook["record"]), "host")
-    assert (hook["labels"], back.toolkit["source"]) == ([DRIVER], "operator")
+    change = plan(ours(), node, "operator").after_chart
+    back = moves.plan_stage(host(bare_host("a"), fleet(node), "operator"), Move.from_text(change.record), "host")
+    assert (change.parts, back.toolkit["source"]) == (["driver"], "operator")
 
 
 def test_a_handler_that_the_operators_toolkit_left_behind_fails_the_move():
@@ -184,7 +190,7 @@ def test_a_move_that_was_cut_off_is_finished_or_turned_back(facts, asked, begun)
     move = Move(begun, way_back={"gpu_driver_version": OLD} if begun == "operator" else {})
     planned = plan(facts, moving(move), asked)
     assert codes(planned) == []
-    assert planned.moves_to(asked) == Move(asked, way_back=move.way_back).as_data()
+    assert planned.moves_to(asked).record == Move(asked, way_back=move.way_back).text()
 
 
 @pytest.mark.parametrize("begun", ["operator", "host"])
@@ -197,7 +203,7 @@ def test_a_node_that_turns_back_gets_its_old_version_unless_another_is_asked(beg
 def test_a_moved_node_that_was_not_given_back_keeps_its_new_toolkit():
     node = opted_out(operands=["driver", "toolkit"], annotations={progress.ANNOTATION: "{}"})
     planned = plan(ours(), node, "host")
-    assert (codes(planned), planned.early, planned.toolkit["source"]) == ([], None, "host")
+    assert (codes(planned), planned.move, planned.toolkit["source"]) == ([], None, "host")
 
 
 def test_auto_does_not_guess_where_a_cut_off_move_should_end():
@@ -206,7 +212,7 @@ def test_auto_does_not_guess_where_a_cut_off_move_should_end():
 
 @pytest.mark.parametrize(
     "text",
-    ["{", "[]", '{"format": 2}', *(json.dumps(m.as_data()) for m in (Move("x"), Move("host", way_back={"gpu_x": 1})))],
+    ["{", "[]", '{"format": 2}', *(m.text() for m in (Move("x"), Move("host", way_back={"gpu_x": 1})))],
 )
 def test_a_record_that_cannot_be_read(text):
     with pytest.raises(Blocked) as raised:
@@ -216,16 +222,16 @@ def test_a_record_that_cannot_be_read(text):
 
 @pytest.mark.parametrize(("labels", "planned"), [(OUT, {}), (IN, {"nodes/a": {DRIVER: "false", TOOLKIT: "false"}})])
 def test_a_node_stays_opted_out_while_the_chart_gets_its_driver(labels, planned):
-    found = intent(ours(), fleet(cluster_node("a", labels=labels, allocatable=1), is_on=False), "operator")
+    found = desired(ours(), fleet(cluster_node("a", labels=labels, allocatable=1), is_on=False), "operator")
     assert (found.computed_values["driver"]["enabled"], node_labels(found)) == (True, planned)
-    assert [step for step in found.steps if step.startswith("set ")] == [
+    assert [step for step in texts(found.steps) if step.startswith("set ")] == [
         f"set {label}=false on a" for label in planned.get("nodes/a", ())
     ]
 
 
 def test_a_node_outside_the_run_is_not_handed_to_the_operator():
     found = fleet(opted_out(), cluster_node("b", labels=IN, allocatable=1), is_on=False)
-    labels = node_labels(intent(ours(), found, "operator", {"b": Asked("operator")}))
+    labels = node_labels(desired(ours(), found, "operator", {"b": Asked("operator")}))
     assert labels == {"nodes/b": {DRIVER: "false", TOOLKIT: "false"}}
 
 
@@ -233,7 +239,7 @@ def test_a_node_outside_the_run_is_not_handed_to_the_operator():
     ("other", "is_enabled"), [(opted_out("b"), False), (served("b"), True), (moving(Move("host"), "b"), True)]
 )
 def test_the_charts_driver_stays_as_it_is_until_the_last_node_has_moved(other, is_enabled):
-    found = intent(operators(), fleet(served(), other), "host", {"b": Asked("host", OLD)}, gpu_driver_version=OLD)
+    found = desired(operators(), fleet(served(), other), "host", {"b": Asked("host", OLD)}, gpu_driver_version=OLD)
     assert (found.computed_values["driver"], node_labels(found)) == ({"enabled": is_enabled}, {})
 
 
@@ -246,9 +252,9 @@ def test_the_charts_driver_stays_as_it_is_until_the_last_node_has_moved(other, i
     ],
 )
 def test_cdi_in_a_fleet_that_is_half_moved(facts, nodes, asked, blockers):
-    assert codes(intent(facts, fleet(*nodes, cdi=True), asked)) == blockers
+    assert codes(desired(facts, fleet(*nodes, cdi=True), asked)) == blockers
     accepted = {"cdi": {"enabled": False}}
-    assert codes(intent(facts, fleet(*nodes, cdi=True), asked, gpu_operator_values=accepted)) == []
+    assert codes(desired(facts, fleet(*nodes, cdi=True), asked, gpu_operator_values=accepted)) == []
 
 
 def test_a_terminating_toolkit_pod_is_waited_for():

@@ -1,14 +1,16 @@
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet, network_notes
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._saved import cluster as saved
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import from_lock_file
 from support import planning
 from support.certificates import make
-from support.planning import Planned
+from support.planning import Planned, named
 from support.saved_nodes import node
 
 from tools.example_facts import read_settings
@@ -76,7 +78,7 @@ def test_the_users_own_variables_win_and_other_modules_get_ours():
 def test_a_login_never_enters_the_values(version, values, codes):
     result = planned(version=version, values=values, gpu_network_proxy=WITH_LOGIN)
     assert (result.codes(), list(dict(env(result)))) == (codes, ["NO_PROXY", "no_proxy"])
-    assert "s3cret" not in json.dumps([result.plan, result.intent.computed_values])
+    assert "s3cret" not in json.dumps([result.plan, result.desired.computed_values])
 
 
 def test_a_node_that_joins_leaves_the_drivers_as_they_are():
@@ -86,8 +88,8 @@ def test_a_node_that_joins_leaves_the_drivers_as_they_are():
         plans = [NodePlan(name, name) for name in cluster["nodes"]]
         for plan in plans:
             plan.driver["source"] = "operator"
-        intent = operator.plan(read_settings(gpu_network_proxy=PROXY, **variables), cluster, plans, {})
-        return intent.computed_values["driver"]["env"][2]["value"]
+        desired = operator.plan(read_settings(gpu_network_proxy=PROXY, **variables), cluster, plans, {})
+        return desired.computed_values["driver"]["env"][2]["value"]
 
     first = direct(1, [])
     assert first == direct(2, [first]) != direct(2, [])
@@ -151,19 +153,28 @@ def test_talos_and_okd_are_told_of_their_own_ways():
 
 
 def test_a_layers_build_names_what_it_would_download():
-    nodes = [plan_of("okd", steps=["boot"])]
+    nodes = [plan_of("okd", steps=named("boot"))]
     (found,) = network_notes.warnings(disconnected(gpu_driver_repository="https://mirror.example"), None, nodes)
     assert ("gpu_okd_headers_repository" in found.message, "gpu_driver_repository" in found.message) == (True, False)
     assert list(network_notes.warnings(disconnected(gpu_okd_image="mirror.example/os:1"), None, nodes)) == []
 
 
-def test_a_mirrors_ca_that_the_nodes_do_not_get(ca):
-    mirror = {"gpu_registry_mirrors": {"nvcr.io": "m.example/a"}, "gpu_registries": {"m.example": {"ca_file": str(ca)}}}
-    nodes = [plan_of("host")]
-    assert [found.code for found in network_notes.warnings(disconnected(**mirror), None, nodes)] == ["ca_not_on_nodes"]
-    assert list(network_notes.warnings(disconnected(**mirror, gpu_network_ca_files=[str(ca)]), None, nodes)) == []
+def test_a_mirrors_ca_that_the_nodes_do_not_get(ca, monkeypatch):
+    monkeypatch.setattr(from_lock_file.lock_file, "read", lambda _path: SimpleNamespace(images=[], charts=[]))
+
+    def codes(**variables):
+        mirror = {
+            "gpu_registry_mirrors": {"nvcr.io": "m.example/a"},
+            "gpu_registries": {"m.example": {"ca_file": str(ca)}},
+        }
+        settings = disconnected(**mirror, **variables)
+        settings = replace(settings, **from_lock_file.for_site(vars(settings), settings.verify_image))
+        return [found.code for found in network_notes.warnings(settings, None, [plan_of("host")])]
+
+    assert codes() == ["ca_not_on_nodes"]
+    assert codes(gpu_network_ca_files=[str(ca)]) == []
 
 
 def test_hosts_must_agree_as_the_drivers_take_one_value():
-    settings = {"a": asdict(read_settings()), "b": asdict(read_settings(gpu_network_proxy=PROXY))}
+    settings = {"a": read_settings().variables(), "b": read_settings(gpu_network_proxy=PROXY).variables()}
     assert [found.message.split()[0] for found in fleet.disagreements(settings)] == ["gpu_network_proxy"]

@@ -76,14 +76,14 @@ def converged(site):
 
 
 def test_without_the_variables_a_change_is_as_it_was():
-    work = plan_host(bare_host("a"), read_settings()).work["runtime"]
+    work = plan_host(bare_host("a"), read_settings()).work["runtime"].actions
     assert not {"network", "needs_login", "reloads_systemd"} & {*work, *work["change"]}
 
 
 def test_a_first_run_restarts_once_and_its_plan_has_no_password(site):
     planned = plan_host(bare_host("a"), read_settings(**site), FLEET)
-    work = planned.work["runtime"]
-    assert [step.split()[0] for step in work["steps"][:4]] == ["trust", "send", "add", "restart"]
+    work = planned.work["runtime"].actions
+    assert [step.split()[0] for step in planned.work["runtime"].texts[:4]] == ["trust", "send", "add", "restart"]
     assert (planned.blockers, work["needs_login"], work["reloads_systemd"]) == ([], True, True)
     files = work["change"]["network"]["files"]
     assert "NO_PROXY=10.96.0.0/12," in files[VARIABLES]
@@ -92,7 +92,7 @@ def test_a_first_run_restarts_once_and_its_plan_has_no_password(site):
 
 
 def test_a_converged_node_has_no_step_with_or_without_the_cluster(converged, site):
-    assert (plan(converged, **site).steps, plan(converged, None, **site).actions) == ([], {})
+    assert (plan(converged, **site).texts, plan(converged, None, **site).actions) == ([], {})
 
 
 def test_a_node_that_joins_restarts_nothing(converged, site):
@@ -101,7 +101,7 @@ def test_a_node_that_joins_restarts_nothing(converged, site):
     change = work.actions["change"]
     assert (work.disruption, change["restart"], change["network"]["reloads"]) == ("none", None, False)
     assert "192.168.7.9" in change["network"]["files"][VARIABLES]
-    assert plan(applied(converged, work), grown, **site).steps == []
+    assert plan(applied(converged, work), grown, **site).texts == []
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_node_that_joins_restarts_nothing(converged, site):
 )
 def test_a_lasting_change_restarts_without_a_reload(converged, site, found, variables):
     work = plan(converged, found, **site | variables)
-    assert (work.disruption, work.steps[-1]) == ("runtime_restart", RESTART)
+    assert (work.disruption, work.texts[-1]) == ("runtime_restart", RESTART)
     assert "reloads_systemd" not in work.actions
 
 
@@ -137,8 +137,8 @@ def test_drift_is_repaired(converged, site, drift, restarts):
 
 def test_a_process_that_hides_its_environment_is_judged_by_the_file(converged, site):
     converged["containerd"]["proxy"] = None
-    assert plan(converged, **site).steps == []
-    assert plan(converged, **site, gpu_network_no_proxy=[".corp"]).steps[-1] == RESTART
+    assert plan(converged, **site).texts == []
+    assert plan(converged, **site, gpu_network_no_proxy=[".corp"]).texts[-1] == RESTART
 
 
 def test_unsetting_and_removing_delete_the_same_files(converged):
@@ -157,8 +157,8 @@ def test_files_are_removed_after_their_runtime_was(converged):
 def test_a_move_and_a_way_back_leave_them_alone(converged):
     assert removal.plan(converged, STATE, read_settings(), keeps_network=True).actions["runtime"] == []
     converged["toolkit"] |= TOOLKIT
-    back = node.plan_host("a", "", read_settings(), converged, None, ["runtime"], {}, "retreat")
-    assert "network" not in back.work["runtime"]["change"]
+    back = node.plan_host("a", "", read_settings(), converged, None, ["runtime"], {}, "automatic")
+    assert "network" not in back.work["runtime"].actions["change"]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_without_the_clusters_ranges_a_node_with_pods_gets_no_proxy(converged):
     for facts in (bare_host("a", **kubelet), bare_host("a", other_runtimes={"k3s": example_runtime.runtime()})):
         with pytest.raises(Blocked, match="range of its Services"):
             plan(facts, None, gpu_network_proxy=PROXY, gpu_network_no_proxy=[".corp", "127.0.0.1"])
-        assert plan(facts, None, gpu_network_proxy=PROXY, gpu_network_no_proxy=["10.96.0.0/12"]).steps
+        assert plan(facts, None, gpu_network_proxy=PROXY, gpu_network_no_proxy=["10.96.0.0/12"]).texts
     assert plan(converged | kubelet, None, gpu_network_proxy=PROXY, gpu_network_no_proxy=[".corp"]).warnings == []
     assert [found.code for found in plan(bare_host("a"), None, gpu_network_proxy=PROXY).warnings] == ["range_unknown"]
 

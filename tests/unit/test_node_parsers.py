@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import apt_state, openpgp
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.packages import apt_manager, openpgp
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.runtime import containerd
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import grub, kernels, pci
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.system import operating_system as system
@@ -83,9 +83,9 @@ def test_only_physical_nvidia_gpus_count(tmp_path):
 
 def test_apt_sources_without_their_credentials():
     one_line = "# deb http://off /\r\ndeb [signed-by=/k.gpg] https://me:s3cret@a/repo/ /\r\ndeb-src http://src x\r\n"
-    assert apt_state.source_locations(one_line, deb822=False) == ["a/repo"]
+    assert apt_manager.source_locations(one_line, deb822=False) == ["a/repo"]
     stanzas = "Types: deb\nURIs: http://a/\n https://b/$(ARCH)\n\nEnabled: no\nURIs: http://off\n"
-    assert apt_state.source_locations(stanzas, deb822=True) == ["a", "b/$(ARCH)"]
+    assert apt_manager.source_locations(stanzas, deb822=True) == ["a", "b/$(ARCH)"]
 
 
 def test_containerd_imports():

@@ -47,13 +47,13 @@ def test_who_supplies_the_driver(asked, facts, operands, source, blockers):
 def test_a_toolkit_that_the_operator_runs_stays_with_it():
     found = cluster(cluster_node("a", operands=["toolkit"]))
     plan = plan_host(bare_host("a", driver=working_driver()), read_settings(), found)
-    assert (plan.toolkit["source"], plan.steps) == ("operator", [])
+    assert (plan.toolkit["source"], plan.texts) == ("operator", [])
 
 
 def test_a_node_of_the_operator_only_loses_nouveau():
-    facts = bare_host("a", driver={"rivals_loaded": ["nouveau"]})
+    facts = bare_host("a", driver={"conflicting_modules": ["nouveau"]})
     plan = plan_host(facts, read_settings(gpu_driver_source="operator", gpu_allow_reboot=True))
-    assert (plan.steps, plan.disruption) == (["block nouveau", "reboot, because nouveau holds the GPUs"], "reboot")
+    assert (plan.texts, plan.disruption) == (["block nouveau", "reboot, because nouveau holds the GPUs"], "reboot")
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_an_image_is_built_for_the_gpus_that_are_named():
     assert codes(plan_host(facts, read_settings())) == ["no_gpu"]
     plan = plan_host(facts, read_settings(gpu_driver_device_ids=["1db1"]))
     assert (codes(plan), plan.driver["kernel_module"], plan.disruption) == ([], "proprietary", "none")
-    assert "load the driver" not in plan.steps
+    assert "load the driver" not in plan.texts
 
 
 def test_a_gpu_that_is_passed_through_is_not_expected():

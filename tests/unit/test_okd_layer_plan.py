@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.machine_configs import RECORD, ROLE
@@ -60,7 +61,7 @@ def test_a_repeat_asks_nothing_and_keeps_its_versions(monkeypatch):
     monkeypatch.setitem(okd_clusters.OFFERED, "kmod", ["580.999.1"])
     cluster["openshift"] |= {"version": "4.21.0", "base_image": "newer"}
     plan = LayerPlan(cluster, gpu_allow_reboot=False)
-    assert (plan.work.steps, plan.asked, plan.blockers, plan.warnings) == ([], [], {}, {})
+    assert (plan.work.texts, plan.asked, plan.blockers, plan.warnings) == ([], [], {}, {})
     assert plan.nodes["a"].driver["kernel_module"] == "proprietary"
     assert (plan.nodes["a"].driver["version"], plan.nodes["a"].disruption) == ("580.178.04", "none")
 
@@ -97,7 +98,7 @@ def test_a_run_that_was_cut_off_waits_again():
     plan = LayerPlan(cluster, gpu_allow_reboot=False)
     (stage,) = plan.stages
     assert (plan.blockers, stage["objects"], stage["goal"]["nodes"]) == ({}, [], ["a", "b"])
-    assert [bool(plan.nodes[name].steps) for name in "ab"] == [False, True]
+    assert [bool(plan.nodes[name].texts) for name in "ab"] == [False, True]
 
 
 def test_a_new_limit_reboots_nothing():
@@ -256,9 +257,9 @@ def test_a_tag_is_pinned_and_does_not_move_by_itself():
     assert json.loads(config["metadata"]["annotations"][RECORD])["image"] == TAG
     assert [image["ref"] for image in plan.work.images] == [f"registry.example/os@{DIGEST}"]
     moved = LayerPlan(plan.applied(), image={"digest": OTHER_DIGEST}, gpu_okd_image=TAG)
-    assert moved.work.steps == []
+    assert moved.work.texts == []
     assert OTHER_DIGEST in moved.warnings["layer_outdated"].message
-    assert LayerPlan(plan.applied()).work.steps == []
+    assert LayerPlan(plan.applied()).work.texts == []
     by_digest = LayerPlan(plan.applied(), gpu_okd_image=f"registry.example/os@{DIGEST}", gpu_allow_reboot=False)
     assert (by_digest.blockers, by_digest.nodes["a"].disruption) == ({}, "none")
 
@@ -320,7 +321,7 @@ def test_saved_nodes_get_an_outline_and_no_blocker():
     objects, settings = [node("a")], read_settings()
     cluster = saved.cluster_of(objects, "nodes.yml")
     plans, _verdict = saved.plan_nodes(cluster, objects, {}, Asked.by(settings))
-    work = okd_planning.plan_layer(None, settings, cluster, plans)
+    work = okd_planning.plan_layer(SimpleNamespace(settings=settings), cluster, plans)
     assert (work.blockers, work.actions, plans[0].disruption) == ([], {}, "reboot")
     assert "ARG BASE\n" in work.files["Containerfile.gpu"]
 

@@ -22,7 +22,7 @@ def planned(ref, release="4.20.0", gpu=None, b=None, c=None, rules=(), **variabl
     cluster["nodes"]["c"] |= c or {}
     settings = read_settings(gpu_registry_mirrors={"r.example": "m.example"}, **variables)
     plan = NodePlan("a", "a", platform="okd")
-    work = image_checking.plan_mirrors(settings, cluster, [plan], None, [{"ref": ref}])
+    work = image_checking.plan_mirrors(settings, cluster, [plan], [{"ref": ref}])
     return work, {found.code: found for found in work.blockers}, plan
 
 

@@ -67,7 +67,7 @@ def test_several_objects_give_one_order(lists, order):
 def vet(ref, rules, statuses=None, **variables):
     registries, cluster = Registries(statuses), cluster_of([*NODES, version(), *rules])
     uses = [Use(ref, "OS layer", "gpu_okd_image", ("a",))]
-    return image_checking.vet(registries, read_settings(**variables), cluster, uses), registries.rounds
+    return image_checking.vet(registries.under(read_settings(**variables)), cluster, uses), registries.rounds
 
 
 def test_the_first_mirror_that_has_it_answers_and_the_source_is_left_alone():
@@ -119,7 +119,7 @@ def sets(refs, rules=(), release="4.17.3", nodes=NODES, live=None, will_apply=Tr
     cluster = cluster_of([*nodes, version(release), *rules]) | (live or {})
     settings = read_settings(**MIRRORS | {"gpu_allow_reboot": True} | variables)
     entries, plan = [{"ref": ref, "pulled_from": found} for ref in refs], NodePlan("a", platform="okd")
-    work = image_checking.plan_mirrors(settings, cluster, [plan], None, entries, will_apply)
+    work = image_checking.plan_mirrors(settings, cluster, [plan], entries, will_apply)
     made = {each["kind"]: next(iter(each["spec"].values())) for each in work.actions.get("mirror_sets", [])}
     return work, made, plan.disruption
 
@@ -159,7 +159,7 @@ def test_new_rules_serve_the_images_take_nothing_away_and_settle(rules):
         assert before.scope.is_blocked == after.scope.is_blocked
     assert places("r.example/gpu/other:1", *rules, *made) == places("r.example/gpu/other:1", *rules)
     again = sets([BY_DIGEST, BY_TAG], rules + made)[0]
-    assert (again.steps, again.actions) == ([], {})
+    assert (again.texts, again.actions) == ([], {})
 
 
 def test_a_digest_joins_a_wide_source_only_as_far_as_the_user_asked():

@@ -1,9 +1,9 @@
 import base64
+import contextlib
 import gzip
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.action import _okd_wait
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift import (
     machine_configs,
@@ -17,6 +17,8 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.po
     marked,
 )
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.openshift.pool_wait import Goal
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.results import Failed
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import okd
 from support.okd_clusters import node
 
 GOAL = Goal("gpu", ["a"])
@@ -54,7 +56,7 @@ class Finished:
         self.outages = []
 
     def edit(self):
-        """As _okd_apply changes the Containerfile."""
+        """As applying.apply changes the Containerfile."""
         about = marked({"metadata": {}}, self.os_config, is_edit=True)["metadata"]
         self.os_config["metadata"]["annotations"] |= about["annotations"]
         self.os_config["metadata"]["generation"] += 1
@@ -209,25 +211,28 @@ def test_the_wait_outlasts_the_api_server(api):
 
 
 def wait_through(monkeypatch, *answers):
-    """Each answer takes 40 seconds, of a limit of 100."""
+    """Each answer takes 40 seconds, of a limit of 100. Returns the lines that were shown."""
     left, clock, shown = list(answers), [0], []
-    monkeypatch.setattr(_okd_wait, "time", SimpleNamespace(monotonic=lambda: clock[0]))
 
-    def module(*_name, **_arguments):
+    def next_news(*_arguments):
         clock[0] += 40
         return {"awaited": left.pop(0), "outage": None}
 
-    return _okd_wait.ActionModule.act(SimpleNamespace(module=module, show=shown.append), {"timeout": 100}), shown
+    monkeypatch.setattr(okd, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(okd, "Api", lambda _options: None)
+    monkeypatch.setattr(pool_wait, "next_news", next_news)
+    okd.wait(SimpleNamespace(session=contextlib.nullcontext, runner=SimpleNamespace(show=shown.append)), GOAL, 100)
+    return shown
 
 
 def test_progress_is_shown_and_restarts_the_clock(monkeypatch):
-    result, shown = wait_through(monkeypatch, "building", "building", "0 of 2", "0 of 2", "1 of 2", None)
-    assert (result, shown[0], shown[-1]) == ({}, "[0:40] building", "[3:20] 1 of 2")
+    shown = wait_through(monkeypatch, "building", "building", "0 of 2", "0 of 2", "1 of 2", None)
+    assert (shown[0], shown[-1]) == ("[0:40] building", "[3:20] 1 of 2")
 
 
 def test_a_node_that_flaps_runs_out_of_time(monkeypatch):
-    result, _shown = wait_through(monkeypatch, *["up", "down"] * 4)
-    assert "Nothing has moved for 100 seconds: up" in result["msg"]
+    with pytest.raises(Failed, match="Nothing has moved for 100 seconds: up"):
+        wait_through(monkeypatch, *["up", "down"] * 4)
 
 
 def test_a_repositorys_versions_are_read_and_its_faults_are_answers(tmp_path):

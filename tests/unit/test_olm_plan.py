@@ -129,7 +129,7 @@ def test_a_channel_contradicts_never():
 
 def test_a_first_install_checks_each_image_by_digest():
     planned = Planned({"clusterserviceversions": [csv("26.3.3", reason="Copied")]}, **OPERATORS_DRIVER)
-    assert planned.steps == [
+    assert planned.texts == [
         f"create OperatorGroup/{PACKAGE}",
         f"create Subscription/{PACKAGE}",
         f"install {PACKAGE}.v26.7.0 by OLM, from the channel v26.7 of certified-operators",
@@ -165,20 +165,20 @@ def test_the_channel_and_the_release(offers, variables, chosen):
 def test_a_release_that_the_catalog_does_not_describe_borrows_no_verdict_on_images():
     planned = Planned(gpu_operator_version="v26.3.2", gpu_image_check="warn")
     assert (planned.target["channel"], planned.preview["version"]) == ("v26.3", "v26.3.2")
-    assert (planned.images, planned.outcome.allowed_nodes, list(planned.warnings)) == (set(), None, ["image_unchecked"])
+    assert (planned.images, planned.review.allowed_nodes, list(planned.warnings)) == (set(), None, ["image_unchecked"])
 
 
 def test_a_version_moves_only_when_asked():
     settled = Planned(ours())
-    assert (settled.steps, settled.warnings) == ([], {})
+    assert (settled.texts, settled.warnings) == ([], {})
     assert image("gpu-operator", "26.3.3") in settled.images
-    assert Planned(ours(), gpu_olm_channel="v26.7").steps == ["update Subscription/theirs (spec.channel)"]
-    assert Planned(ours(channel="v26.3"), gpu_operator_version="v26.7.0").steps == [
+    assert Planned(ours(), gpu_olm_channel="v26.7").texts == ["update Subscription/theirs (spec.channel)"]
+    assert Planned(ours(channel="v26.3"), gpu_operator_version="v26.7.0").texts == [
         "update Subscription/theirs (spec.channel, spec.startingCSV)",
         f"upgrade v26.3.3 to {PACKAGE}.v26.7.0 by OLM, from the channel v26.7 of certified-operators",
     ]
     unfinished = Planned(ours() | {"clusterserviceversions": [csv("26.3.3", "Failed")]})
-    assert unfinished.steps == [f"wait for {PACKAGE}.v26.3.3, which is Failed"]
+    assert unfinished.texts == [f"wait for {PACKAGE}.v26.3.3, which is Failed"]
 
 
 @pytest.mark.parametrize(
@@ -188,21 +188,21 @@ def test_an_upgrade_says_that_it_restarts_drivers(running, said):
     on_node = {"operands": ["driver", "toolkit"], "driver_image": image("driver", running)}
     objects = ours(policy=EXAMPLE | OPERATORS_DRIVER["gpu_operator_values"])
     upgrade = Planned(objects, on_node=on_node, gpu_operator_version="v26.7.0", **OPERATORS_DRIVER)
-    assert said in upgrade.outcome.restarts["gpu-1"]
-    assert bool(Planned(objects, on_node=on_node, **OPERATORS_DRIVER).outcome.restarts) == (running != "26.3.3")
+    assert said in upgrade.review.restarts["gpu-1"].text
+    assert bool(Planned(objects, on_node=on_node, **OPERATORS_DRIVER).review.restarts) == (running != "26.3.3")
 
 
 def test_drift_is_undone_in_our_objects_and_kept_in_anyone_elses():
     edits = {"policy": {"mig": {"strategy": "mixed"}}, "installPlanApproval": "Automatic"}
-    assert Planned(ours(**edits)).steps == [
+    assert Planned(ours(**edits)).texts == [
         "update Subscription/theirs (spec.installPlanApproval)",
         "update ClusterPolicy/theirs (spec.mig)",
     ]
     theirs = Planned(by_hand(**edits))
-    assert (theirs.steps, list(theirs.warnings)) == ([], ["olm_automatic"])
+    assert (theirs.texts, list(theirs.warnings)) == ([], ["olm_automatic"])
     asked = Planned(by_hand(**edits), gpu_operator_version="v26.3.3", gpu_operator_values={"gfd": OFF})
     assert (asked.spec["mig"], asked.spec["gfd"], asked.warnings) == ({"strategy": "mixed"}, OFF, {})
-    assert "spec.installPlanApproval" in Planned(by_hand(**edits), gpu_olm_channel="v26.7").steps[0]
+    assert "spec.installPlanApproval" in Planned(by_hand(**edits), gpu_olm_channel="v26.7").texts[0]
 
 
 def test_an_image_named_in_part_gets_the_rest_from_the_release():
@@ -241,7 +241,7 @@ def test_the_operators_tolerations_go_to_the_subscription():
     assert "operator.tolerations" in str(Planned(on_node={"taints": [taint]}, gpu_operator_values=values).blockers)
     values["operator"] = values["daemonsets"]
     planned = Planned(ours(), on_node={"taints": [taint]}, gpu_operator_values=values)
-    assert (planned.blockers, planned.steps[0]) == ({}, "update Subscription/theirs (spec.config)")
+    assert (planned.blockers, planned.texts[0]) == ({}, "update Subscription/theirs (spec.config)")
 
 
 def test_secrets_are_neither_shown_nor_taken_for_drift():
@@ -252,7 +252,7 @@ def test_secrets_are_neither_shown_nor_taken_for_drift():
         gpu_operator_values={"gfd": {"env": PROXY}, "operator": {"env": PROXY}},
         gpu_registries={"nvcr.io": {"username": "robot", "password": "hunter2"}},
     )
-    assert (planned.steps, list(planned.warnings)) == ([], ["pull_secret_unused"])
+    assert (planned.texts, list(planned.warnings)) == ([], ["pull_secret_unused"])
     assert "hunter2" not in json.dumps([planned.cluster, planned.preview, planned.actions])
 
 
@@ -274,7 +274,7 @@ def test_once_installed_the_crd_judges_the_values_and_its_defaults_are_no_drift(
     stored["cdi"] = {"enabled": True, "default": False, "nriPluginEnabled": False}
     objects = ours(policy=stored) | {"crd": real_crd}
     misspelt = Planned(objects, gpu_operator_values={"gfd": {"colour": "red"}})
-    assert misspelt.steps == []
+    assert misspelt.texts == []
     assert "spec.gfd.colour is not a field" in misspelt.warnings["field_dropped"]
     rejected = Planned(objects, gpu_operator_values={"mig": {"strategy": "all"}})
     assert "must be one of" in rejected.blockers["values_invalid"]

@@ -1,10 +1,10 @@
 """Under CRI-O, whether the operator's pods and the CUDA sample reach a GPU depends on the release and on CDI."""
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import readiness, verification
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.helm import history
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
-from ansible_collections.gpufleet.nvidia.plugins.modules import _cluster_verify
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import gpu
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
 from support.planning import render
 
@@ -26,9 +26,9 @@ def foresee(version, runtimes=(CRIO,), default="crun", policy=None, allocatable=
     live = example_runtime.runtime()["live"] | {"default": default}
     facts = {} if settings.driver_source == "operator" else {"driver": working_driver(), "containerd": {"live": live}}
     plans = [plan_host(bare_host(name, **facts), settings, found) for name in names]
-    intent = operator.plan(settings, found, plans, {})
-    preview = render(version, intent.values(settings)) | {"runtime_class": "nvidia"}
-    return outcome.foresee(settings, found, plans, intent, preview)
+    desired = operator.plan(settings, found, plans, {})
+    preview = render(version, desired.values(settings)) | {"runtime_class": "nvidia"}
+    return gpu.foresee(settings, found, plans, desired, preview)
 
 
 def blockers(*arguments, **keywords):
@@ -73,8 +73,8 @@ def test_another_class_name_conflicts_with_any_hosts_handler():
     settings = read_settings(gpu_operator_values={"operator": {"runtimeClass": "gpu"}})
     served = cluster_node("b", labels={"nvidia.com/gpu.present": "true"}, operands=["driver", "toolkit"])
     found = cluster(cluster_node("a"), served)
-    intent = operator.plan(settings, found, [plan_host(bare_host("a"), settings, found)], {})
-    assert [blocker.code for blocker in intent.blockers] == ["values_conflict"]
+    desired = operator.plan(settings, found, [plan_host(bare_host("a"), settings, found)], {})
+    assert [blocker.code for blocker in desired.blockers] == ["values_conflict"]
 
 
 class Api:
@@ -100,5 +100,5 @@ def test_the_sample_asks_only_for_a_handler_that_exists(monkeypatch, version, sp
     monkeypatch.setattr(
         history, "latest", lambda *_: history.Revision({}, {"chart": {"metadata": {"version": version}}})
     )
-    options = {"name": "op", "namespace": "op", "standalone": False}
-    assert _cluster_verify.what_pods_need(Api(spec, runtimes), options)[0] == expected
+    check = verification.Verification("op", readiness.Watched("op"), {}, "sample", 0)
+    assert check.what_pods_need(Api(spec, runtimes))[0] == expected

@@ -1,11 +1,10 @@
-from dataclasses import asdict
-
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import operator_driver
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.unread import Asked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import fleet
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
+from support.planning import document
 
 from tools import example_fleet
 from tools.example_facts import bare_host, cluster, cluster_node, plan_host, read_settings
@@ -30,8 +29,8 @@ def plan(found, left_out=None, in_run=("a",), **variables):
     return operator.plan(settings, found, nodes, left_out or {})
 
 
-def codes(intent):
-    return [blocker.code for blocker in intent.blockers]
+def codes(desired):
+    return [blocker.code for blocker in desired.blockers]
 
 
 @pytest.mark.parametrize(
@@ -48,15 +47,15 @@ def codes(intent):
 )
 def test_a_node_outside_the_run_still_decides_driver_enabled(other, asked, policy, enabled):
     found = cluster(cluster_node("a"), cluster_node("b", **{"labels": GPU} | other), policy=policy)
-    intent = plan(found, {"b": asked} if asked else {})
-    assert intent.computed_values["driver"]["enabled"] is enabled
-    assert intent.labels["nodes/a"][DRIVER_LABEL] == "false"
-    assert DRIVER_LABEL not in intent.labels.get("nodes/b", {})
+    desired = plan(found, {"b": asked} if asked else {})
+    assert desired.computed_values["driver"]["enabled"] is enabled
+    assert desired.labels["nodes/a"][DRIVER_LABEL] == "false"
+    assert DRIVER_LABEL not in desired.labels.get("nodes/b", {})
 
 
 def test_in_a_mixed_cluster_a_host_outside_the_run_is_opted_out_too():
-    intent = plan(cluster(cluster_node("a"), cluster_node("b")), {"b": Asked("host")}, gpu_driver_source="operator")
-    assert (intent.labels["nodes/b"][DRIVER_LABEL], "nodes/a" in intent.labels) == ("false", False)
+    desired = plan(cluster(cluster_node("a"), cluster_node("b")), {"b": Asked("host")}, gpu_driver_source="operator")
+    assert (desired.labels["nodes/b"][DRIVER_LABEL], "nodes/a" in desired.labels) == ("false", False)
 
 
 def test_limit_does_not_move_the_operators_driver():
@@ -119,8 +118,8 @@ def test_the_charts_default_driver_must_fit_the_operators_nodes():
 
 def test_fleet_wide_settings_must_agree():
     by_host = {
-        "a": asdict(read_settings()),
-        "b": asdict(read_settings(gpu_operator_version="v26.3.3", gpu_allow_reboot=True)),
+        "a": read_settings().variables(),
+        "b": read_settings(gpu_operator_version="v26.3.3", gpu_allow_reboot=True).variables(),
     }
     (blocker,) = fleet.disagreements(by_host)
     assert (blocker.message.split()[0], blocker.nodes) == ("gpu_operator_version", ["b"])
@@ -130,7 +129,7 @@ def test_plan_json_has_the_public_keys_and_the_table_groups_like_nodes():
     names = [f"n{number}" for number in range(40)]
     settings, found = read_settings(), cluster(*map(cluster_node, names))
     nodes = [plan_host(bare_host(name, "debian 12", secure_boot=True), settings, found) for name in names]
-    data = fleet.assemble(nodes, [], [], settings, found, operator.plan(settings, found, nodes, {}))
+    data = document(nodes, settings, found, operator.plan(settings, found, nodes, {}))
     assert data.keys() >= {"format", "component", "values", "nodes", "images", "blockers", "warnings"}
     assert data["nodes"][0].keys() >= {"name", "driver", "reason", "steps", "disruption"}
     assert data["nodes"][0]["driver"].items() >= {"source": "host", "branch": "580", "kernel_module": "open"}.items()

@@ -48,9 +48,9 @@ def test_our_record_outranks_a_stray_toolkit_pod(part, record, owner):
         "files": {f"/var/lib/gpufleet/{part}.json": json.dumps({"format": 1, **record})},
     }
     found = cluster(cluster_node("a", operands=["toolkit"], labels={TOOLKIT: "true"}), policy=LIVE)
-    node, intent = plan(found, facts=facts)
-    assert (node.toolkit["source"], intent.labels["nodes/a"][TOOLKIT]) == (owner, "false")
-    assert [(warning.code, warning.nodes) for warning in intent.warnings] == [("stray_operand", ["a"])]
+    node, desired = plan(found, facts=facts)
+    assert (node.toolkit["source"], desired.labels["nodes/a"][TOOLKIT]) == (owner, "false")
+    assert [(warning.code, warning.nodes) for warning in desired.warnings] == [("stray_operand", ["a"])]
 
 
 def test_without_a_record_the_operators_toolkit_keeps_the_node():
@@ -69,8 +69,8 @@ def test_a_pinned_label_that_was_deleted_comes_back():
 
 
 def test_a_record_from_a_newer_release_blocks():
-    intent = plan(cluster(cluster_node("a", annotations=pinned(AS_3D, version=2))))[1]
-    assert [(blocker.code, blocker.nodes) for blocker in intent.blockers] == [("record_unreadable", ["a"])]
+    desired = plan(cluster(cluster_node("a", annotations=pinned(AS_3D, version=2))))[1]
+    assert [(blocker.code, blocker.nodes) for blocker in desired.blockers] == [("record_unreadable", ["a"])]
 
 
 def test_a_node_that_is_down_also_gets_the_labels_without_which_the_operator_stalls():
@@ -88,14 +88,14 @@ def test_a_node_that_is_down_also_gets_the_labels_without_which_the_operator_sta
     "labels", [{f"{NFD}system-os_release.ID": "ubuntu"}, {BY_VENDOR: "true", "nvidia.com/gpu.deploy.operands": "false"}]
 )
 def test_a_node_outside_the_run_without_a_gpu_or_operands_is_left_alone(labels):
-    intent = beside_the_operators(labels=labels)
-    assert (intent.pins, intent.opt_outs, "nodes/b" in intent.labels) == ({}, {}, False)
+    desired = beside_the_operators(labels=labels)
+    assert (desired.pins, desired.opt_outs, "nodes/b" in desired.labels) == ({}, {}, False)
 
 
 def test_an_approval_does_not_depend_on_the_pinned_label():
     protected = cluster(cluster_node("a", labels={AS_3D: "true"}, annotations=pinned(AS_3D)))
     runs = Run("plan", "a", cluster(cluster_node("a"))), Run("plan", "a", protected)
-    assert [bool(run.intent.pins) for run in runs] == [True, False]
+    assert [bool(run.desired.pins) for run in runs] == [True, False]
     assert runs[0].plan["fingerprint"] == runs[1].plan["fingerprint"]
 
 
@@ -113,14 +113,14 @@ class OneNode:
 def test_removal_takes_off_what_was_pinned_and_leaves_what_another_nfd_has_adopted(monkeypatch):
     notes = pinned(AS_3D, BY_VENDOR) | {"nfd.node.kubernetes.io/feature-labels": "pci-10de.present"}
     api = OneNode(labels={AS_3D: "true", BY_VENDOR: "true"}, annotations=notes | {"gpufleet.nvidia/origin": "{}"})
-    monkeypatch.setattr(teardown.survey, "survey", lambda *_: {"nodes": {"a": {"rivals": {"nfd": "nfd/worker"}}}})
+    monkeypatch.setattr(teardown.survey, "survey", lambda *_: {"nodes": {"a": {"conflicts": {"nfd": "nfd/worker"}}}})
     teardown.Teardown(api, None, [("op", "op"), ("plugin", "plugin")], 1)._clean_nodes()
     assert api.patches == [{"labels": {AS_3D: None}, "annotations": {PINNED: None, "gpufleet.nvidia/origin": None}}]
 
 
 def test_advice_to_leave_the_cluster_out_says_to_drain_first():
     by_hand = cluster(
-        cluster_node("a", rivals={"device-plugin": "kube-system/plugin"}), policy=LIVE | {"release": None}
+        cluster_node("a", conflicts={"device-plugin": "kube-system/plugin"}), policy=LIVE | {"release": None}
     )
     blockers = plan(by_hand)[1].blockers
     assert [blocker.code for blocker in blockers] == ["operator_conflict", "device_plugin_conflict"]

@@ -5,13 +5,13 @@ import json
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.packages import access as package_access
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.packages import locked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model import package_index
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.lock_file import Lock
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import node
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.mirror import package_export
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows import package_access
 
 from tools.example_facts import KERNEL, bare_host, plan_host, read_settings, working_driver
 
@@ -66,16 +66,16 @@ def planned(tmp_path):
 def test_a_bare_host_gets_the_locked_versions_from_the_mirror_and_no_repository_entry(planned):
     plan = planned(bare_host("a"))
     assert (plan.blockers, plan.driver["version"], plan.toolkit["version"]) == ([], "580.126.20", "1.19.1")
-    assert not [step for step in plan.steps if "repository" in step]
+    assert not [step for step in plan.texts if "repository" in step]
     for component, names in (("driver", OPEN), ("toolkit", TOOLKIT)):
-        mirror = plan.work[component]["download"]["mirror"]
+        mirror = plan.work[component].actions["download"]["mirror"]
         assert (mirror["url"], {file["name"] for file in mirror["packages"]}) == (f"{URL}/{SYSTEM}", set(names))
 
 
 def test_the_lock_moves_an_installed_driver_and_leaves_a_converged_host_alone(planned):
     assert (
         "install and hold driver 580.126.20 in place of 580.95.05 (2 packages)"
-        in planned(provisioned("580.95.05")).steps
+        in planned(provisioned("580.95.05")).texts
     )
     assert planned(provisioned()).package_requests == {}
     assert planned(provisioned("580.95.05"), {}).blockers == []
@@ -131,7 +131,7 @@ def test_a_host_that_the_lock_does_not_cover_is_blocked(planned, host, variables
 def test_a_host_may_keep_its_own_repositories(planned):
     plan = planned(bare_host("a", "debian 12"), gpu_mirror_packages=False)
     assert (plan.blockers, {found.code for found in plan.warnings}) == ([], {"packages_not_locked"})
-    assert "mirror" not in plan.work["driver"]["download"]
+    assert "mirror" not in plan.work["driver"].actions["download"]
 
 
 def test_the_mirror_s_faults_and_32_bit_packages_are_blockers(planned):

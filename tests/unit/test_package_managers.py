@@ -94,11 +94,11 @@ def test_pacman_s_conflicts_count_in_both_directions_and_through_provided_names(
     coming = information(("nvidia-open-dkms", "NVIDIA-MODULE  nvidia-open=595", "NVIDIA-MODULE"))
     installed = information(
         ("nvidia-open-lts", "NVIDIA-MODULE", "None"),
-        ("rival", "None", "nvidia-open"),
+        ("other", "None", "nvidia-open"),
         ("nvidia-open-dkms", "NVIDIA-MODULE", "NVIDIA-MODULE"),
         ("bash", "sh", "None"),
     )
-    assert pacman_manager.conflicts(coming, installed) == ["nvidia-open-lts", "rival"]
+    assert pacman_manager.conflicts(coming, installed) == ["nvidia-open-lts", "other"]
 
 
 @pytest.mark.parametrize(

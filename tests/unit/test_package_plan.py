@@ -239,7 +239,7 @@ def test_a_converged_host_asks_nothing_unless_it_has_gained_a_fabric_and_a_lost_
     state = {name: {"version": "580.126.20-1", "held": False, "configured": True}}
     facts = with_record("ubuntu 24.04", state, source="distribution", packages={name: "580.126.20-1"})
     work = planned(facts, target)
-    assert (work.package_request, work.steps, work.actions["hold"]) == (None, [f"hold {name}"], [name])
+    assert (work.package_request, work.texts, work.actions["hold"]) == (None, [f"hold {name}"], [name])
     assert "nvidia-fabricmanager-580" in request(facts, target, Needs(fabric="nvswitch"))["packages"]
 
 

@@ -136,7 +136,7 @@ def test_settling_keeps_the_installed_and_the_previous_set(manager):
     manager.versions["nvidia"] = "2"
     change = {"outcome": {"previous": {"packages": {"nvidia": "1"}}}}
     Path(paths.PROGRESS).write_text(json.dumps({"previous": {"packages": {"nvidia": "0"}}, "change": change}))
-    assert [progress.settle(manager), progress.settle(manager)] == [True, False]
+    assert [progress.commit(manager), progress.commit(manager)] == [True, False]
     assert stored(manager) == ["nvidia_1", "nvidia_2"]
 
 

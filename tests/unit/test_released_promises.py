@@ -12,7 +12,7 @@ APPROVALS = json.loads((PROJECT / "tests/data/approved-by-1.0.json").read_text()
 # The arguments with which 1.0 planned each.
 PLANS = {
     "first installation": {},
-    "reboot": {"facts": {"driver": {"rivals_loaded": ["nouveau"]}}, "gpu_allow_reboot": True},
+    "reboot": {"facts": {"driver": {"conflicting_modules": ["nouveau"]}}, "gpu_allow_reboot": True},
     "the operator's driver": {"gpu_driver_source": "operator"},
 }
 RIGHTS = {

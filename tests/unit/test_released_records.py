@@ -85,7 +85,7 @@ def test_the_driver_is_the_way_back_from_the_next_change(facts):
     record = records.read(facts, "driver")
     coming = records.Record("595.91.07", {})
     facts["files"][paths.PROGRESS] = progress.read(facts, record).during(coming, None, None)
-    assert progress.read(facts, coming).way_back.record == record
+    assert progress.read(facts, coming).last_known_good.record == record
 
 
 def test_an_empty_mark_still_owes_the_reboot_for_options(facts):

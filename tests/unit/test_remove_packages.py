@@ -88,7 +88,7 @@ def test_rpm_is_not_told_to_erase_a_32_bit_twin(monkeypatch):
     assert commands == [[*package_removal.RPM_ERASE, "dkms", f"lib.{native}"]]
 
 
-def test_the_old_driver_of_an_unsettled_change_goes_too(status, path):
+def test_the_old_driver_of_an_unverified_change_goes_too(status, path):
     status.write_text(stanza("nvidia-dkms-570") + stanza("nvidia-theirs"))
     Path(paths.RECORD.format("driver")).write_text(json.dumps({"packages": {"nvidia-dkms-580": "1"}}))
     Path(paths.PROGRESS).write_text(json.dumps({"change": {"way_back": {"packages": {"nvidia-dkms-570": "1"}}}}))

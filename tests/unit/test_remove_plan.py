@@ -59,7 +59,7 @@ def codes(found):
 def test_the_runtime_comes_first_and_the_records_last():
     work = plan(provisioned())
     verbs = ["restore", "restart", "stop", "remove", "delete", "rebuild", "delete"]
-    assert [step.split()[0] for step in work.steps] == verbs
+    assert [step.split()[0] for step in work.texts] == verbs
     assert work.actions["runtime"][0]["file"]["text"] == ORIGINAL
     assert (work.actions["packages"], work.actions["records"][-1]) == (ALL, paths.STATE_DIR)
     assert (work.disruption, work.blockers, work.warnings) == ("drain", [], [])
@@ -70,7 +70,7 @@ def test_a_preinstalled_driver_and_someone_elses_handler_are_not_touched():
         "a", driver=working_driver(), containerd=containerd(provisioned()["containerd"]["files"][0]["text"])
     )
     work = plan(facts, **NOTHING)
-    assert (work.steps, work.disruption, work.warnings) == ([], "none", [])
+    assert (work.texts, work.disruption, work.warnings) == ([], "none", [])
 
 
 def test_a_driver_that_replaced_an_earlier_one_is_handed_back_working():
@@ -93,7 +93,7 @@ def test_a_component_without_a_record_is_someone_elses_whoever_installed_it(diso
 
 def test_a_repeat_leaves_a_handed_back_driver_its_files_but_not_a_node_without_one():
     files = {paths.NOUVEAU_BLOCK: "text"}
-    assert plan(bare_host("a", files=files, driver=working_driver()), **NOTHING).steps == []
+    assert plan(bare_host("a", files=files, driver=working_driver()), **NOTHING).texts == []
     assert plan(bare_host("a", files=files), **NOTHING).actions["files"] == [paths.NOUVEAU_BLOCK]
 
 
@@ -144,7 +144,7 @@ def test_a_run_that_was_cut_off_still_restarts_and_rebuilds():
     (change,) = plan(provisioned(containerd=containerd(ORIGINAL))).actions["runtime"]
     assert (change["file"], change["restart"]) == (None, "unit")
     work = plan(bare_host("a"), **NOTHING | {"has_state": True, "initramfs_pending": True})
-    assert (work.steps[0], work.disruption) == ("rebuild the initramfs", "none")
+    assert (work.texts[0], work.disruption) == ("rebuild the initramfs", "none")
 
 
 @pytest.mark.parametrize(

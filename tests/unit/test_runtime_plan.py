@@ -140,7 +140,7 @@ def test_the_cgroup_driver(found, reported, expected):
 def test_a_restart_that_ends_pods_says_so():
     work = plan(host(containerd={"kill_mode": "control-group"}))
     assert (work.disruption, work.actions["ends_pods"]) == ("drain", True)
-    assert "ends its pods" in work.steps[1]
+    assert "ends its pods" in work.texts[1]
 
 
 @pytest.mark.parametrize("kind", ["crio", "k3s", "k0s"])
@@ -181,13 +181,13 @@ def settled(**changes):
 )
 def test_the_devices_follow_the_driver_without_disruption(changes, driver_changes, verbs):
     work = plan(settled(**changes), driver_changes)
-    assert ([step.split()[0] for step in work.steps], work.disruption) == (verbs, "none")
+    assert ([step.split()[0] for step in work.texts], work.disruption) == (verbs, "none")
     assert "reloads_systemd" not in work.actions
 
 
 def test_a_site_that_masked_the_toolkits_unit_gets_only_links():
     work = plan(settled(spec=None))
-    assert work.steps == ["renew the /dev/char links at every boot"]
+    assert work.texts == ["renew the /dev/char links at every boot"]
     assert "cdi generate" not in work.actions["files"][0]["content"]
 
 

@@ -28,7 +28,8 @@ def test_defaults_and_argument_specs_agree(role):
 def test_every_variable_is_typed_and_documented():
     typed = dataclasses.asdict(read_settings())
     grouped = {f"gpu_{group}_{name}" for group in settings.GROUPS for name in typed.pop(group)}
-    assert grouped | {f"gpu_{name}" for name in typed} == set(settings.options())
+    derived = {"gpu_features", "gpu_mirror_lock", "gpu_mirror_untrusted", "gpu_network_certificates"}
+    assert (grouped | {f"gpu_{name}" for name in typed}) - derived == set(settings.options())
     reference = (PROJECT / "docs/variables.md").read_text()
     assert [name for name in settings.options() if f"`{name}`" not in reference] == []
     assert operator.PINNED_VERSION in settings.options()["gpu_operator_version"]["description"]

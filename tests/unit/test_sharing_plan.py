@@ -5,13 +5,14 @@ import pytest
 import yaml
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.gpu_stack import mig, sharing_configs
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import outcome
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._shared.steps import worst
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components import gpu
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.gpu_operator import plan as operator
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.intent import DEVICE_PLUGIN, OperatorPlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.release_spec import DEVICE_PLUGIN
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.sharing import host, review, slicing
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
-from support.planning import render_plugin
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan, OwnerChange
+from support.planning import gpu_release, render_plugin
 
 from tools.example_facts import cluster, cluster_node, read_settings
 
@@ -51,13 +52,13 @@ class Case:
         self.node = node = NodePlan("a", "a", gpus=list(gpus), sharing=asdict(settings.sharing), **more.get("node", {}))
         node.driver["source"] = node.toolkit["source"] = "host"
         host.plan(node, settings, found, more.get("scope", SITE))
-        self.intent = operator.plan(settings, found, [node], {})
+        self.desired = operator.plan(settings, found, [node], {})
         maps = [{"kind": "ConfigMap", "metadata": {"name": name}} for name in more.get("rendered", ["own"])]
         preview = {"objects": [{"kind": "ClusterPolicy", "spec": values or {}}, *maps]}
         verdict = review.judge(settings, found, [node], preview, more.get("release", (26, 7, 0)))
-        self.blockers = [f"{one.message} {one.fix}" for one in node.blockers + self.intent.blockers + verdict.blockers]
-        self.warnings = [one.code for one in node.warnings + self.intent.warnings + verdict.warnings]
-        self.config = self.intent.values(settings).get("devicePlugin", {}).get("config")
+        self.blockers = [f"{one.message} {one.fix}" for one in node.blockers + self.desired.blockers + verdict.blockers]
+        self.warnings = [one.code for one in node.warnings + self.desired.warnings + verdict.warnings]
+        self.config = self.desired.values(settings).get("devicePlugin", {}).get("config")
 
 
 def with_map(name, data, values=None):
@@ -116,13 +117,16 @@ def test_what_verification_expects(given, expected):
         ({"values": {"migManager": {"enabled": False}}}, "MIG manager, which is off"),
         ({"labels": {"nvidia.com/gpu.deploy.mig-manager": "false"}}, "keeps the MIG manager off"),
         ({"values": CUSTOM}, "own lacks all-1g.10gb. It has all-disabled, half."),
-        ({"profile": "half", "values": MIXED | custom(LAYOUTS.replace("all-", "no-"))}, "all-disabled, the way back"),
+        (
+            {"profile": "half", "values": MIXED | custom(LAYOUTS.replace("all-", "no-"))},
+            "all-disabled, which is restored",
+        ),
         ({"profile": "half", "values": MIXED | CUSTOM, "rendered": []}, "Nothing would make the ConfigMap own"),
         ({"node": {"platform": "talos"}, "values": {"migManager": {"version": "v0.15.0"}}}, "waits for systemd"),
         ({"node": {"platform": "talos"}, "values": {"migManager": {"version": "v0.13.0-ubi9"}}}, "waits for systemd"),
         ({"values": MIXED, "replicas": 2}, "leaves none"),
         ({"gpus": [A100]}, "gpu_allow_reboot=true"),
-        ({"node": {"late": {"kind": "to_operator", "record": {}}}}, "in one run"),
+        ({"node": {"move": OwnerChange("operator", [], "{}", [])}}, "in one run"),
         ({"annotations": {mig.RECORD: '{"format": 2, "previous": "x"}'}}, "newer release"),
     ],
 )
@@ -133,8 +137,8 @@ def test_a_profile_that_cannot_work_is_blocked(given, said):
 
 def test_the_standalone_plugin_has_no_mig():
     case = Case("all-1g.10gb")
-    intent = OperatorPlan(component=DEVICE_PLUGIN)
-    found = outcome.foresee(case.settings, case.cluster, [case.node], intent, render_plugin({}))
+    desired = gpu_release(component=DEVICE_PLUGIN)
+    found = gpu.foresee(case.settings, case.cluster, [case.node], desired, render_plugin({}))
     assert "without a MIG manager" in found.blockers[0].message
 
 
@@ -170,8 +174,9 @@ def test_the_standalone_plugin_has_no_mig():
     ],
 )
 def test_the_hook(given, hook):
-    late = Case(**{"profile": "all-1g.10gb", "gpu_allow_reboot": True} | given).node.late
-    assert (late and (late["disruption"], late["previous"], late["may_reboot"])) == hook
+    change = Case(**{"profile": "all-1g.10gb", "gpu_allow_reboot": True} | given).node.after_chart
+    disruption = change and worst(*(step.disruption for step in change.steps))
+    assert (change and (disruption, change.previous, change.may_reboot)) == hook
 
 
 def test_what_cannot_be_checked_or_done_is_said():
@@ -206,12 +211,12 @@ def test_a_strategy_that_the_old_profile_cannot_have_leaves_no_way_back():
 
 
 def test_going_back_expects_the_old_profile_with_the_new_replicas():
-    assert Case("all-1g.10gb", 3).node.late["old_allocatable"] == 6
+    assert Case("all-1g.10gb", 3).node.after_chart.previous_allocatable == 6
 
 
 def test_no_sharing_adds_nothing():
     for case in (Case(), Case(replicas=1)):
-        assert (case.config, case.intent.labels_after) == (None, {})
+        assert (case.config, case.desired.labels_after) == (None, {})
 
 
 def test_the_configs_of_other_nodes_of_earlier_runs_and_of_the_user_stay():
@@ -221,12 +226,12 @@ def test_the_configs_of_other_nodes_of_earlier_runs_and_of_the_user_stay():
     assert (case.config["name"], set(case.config["data"])) == ("m", {"t", *(f"gpufleet-shared-{n}" for n in (2, 4, 9))})
     shared = yaml.safe_load(case.config["data"]["gpufleet-shared-4"])["sharing"]
     assert shared == {"timeSlicing": {"resources": [{"name": GPU, "replicas": 4}]}}
-    assert case.intent.labels_after == {"nodes/a": {LABEL: "gpufleet-shared-4"}}
-    assert (case.node.late, case.warnings, case.blockers) == (None, ["options_ignored"], [])
+    assert case.desired.labels_after == {"nodes/a": {LABEL: "gpufleet-shared-4"}}
+    assert (case.node.after_chart, case.warnings, case.blockers) == (None, ["options_ignored"], [])
 
 
 def test_one_replica_removes_our_label_or_overrides_a_sharing_default():
-    assert Case(None, 1, labels={LABEL: "gpufleet-shared-4"}).intent.labels_after == {"nodes/a": {LABEL: None}}
+    assert Case(None, 1, labels={LABEL: "gpufleet-shared-4"}).desired.labels_after == {"nodes/a": {LABEL: None}}
     own = {"devicePlugin": {"config": {"create": True, "name": "m", "default": "t", "data": {"t": THEIRS}}}}
     case = Case(None, 1, own)
     assert (json.loads(case.config["data"]["gpufleet-shared-1"]), case.node.allocatable) == ({"version": "v1"}, 2)
@@ -245,12 +250,12 @@ def test_a_config_map_that_the_chart_does_not_make_must_have_the_config():
     ("own", "default"), [({}, None), ({"t": THEIRS}, "t"), ({"default": THEIRS, "u": THEIRS}, "default")]
 )
 def test_the_standalone_plugins_other_nodes_keep_their_config(own, default):
-    case, intent = (
+    case, desired = (
         Case(None, 4, gpu_device_plugin_values={"config": {"map": own}}),
-        OperatorPlan(component=DEVICE_PLUGIN),
+        gpu_release(component=DEVICE_PLUGIN),
     )
-    slicing.plan(intent, case.settings, case.cluster, [case.node])
-    config = intent.values(case.settings)["config"]
+    slicing.plan(desired, case.settings, case.cluster, [case.node])
+    config = desired.values(case.settings)["config"]
     assert set(config["map"]) == {"gpufleet-shared-4", *own}
     assert (config.get("default"), config["fallbackStrategies"]) == (default, ["empty"])
 

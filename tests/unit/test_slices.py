@@ -5,6 +5,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api import p
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance import cluster_claim, leases
 from support.approving import SLICE, Run, nodes
+from support.planning import named
 
 GPU = {"nvidia.com/gpu.present": "true"}
 OPERATORS = {"gpu_driver_source": "operator"}
@@ -23,13 +24,13 @@ def test_under_a_whole_plan_all_slices_want_its_release(hosts):
         run = whole.then("provision", part(hosts, names), job=SLICE)
         assert (run.codes, run.plan["warnings"]) == ([], [])
         assert run.plan["values"] == whole.plan["values"]
-        assert set(run.intent.labels_after) <= {f"nodes/{name}" for name in names}
+        assert set(run.desired.labels_after) <= {f"nodes/{name}" for name in names}
 
 
 def test_the_slice_that_brings_the_operators_driver_first_opts_out_the_other_slices_nodes():
     whole = Run("plan", MIXED)
-    labels = whole.then("provision", part(MIXED, "ac"), job=SLICE).intent.labels
-    assert labels == whole.intent.labels and labels["nodes/b"]["nvidia.com/gpu.deploy.driver"] == "false"
+    labels = whole.then("provision", part(MIXED, "ac"), job=SLICE).desired.labels
+    assert labels == whole.desired.labels and labels["nodes/b"]["nvidia.com/gpu.deploy.driver"] == "false"
 
 
 @pytest.mark.parametrize("job", [SLICE, {"awx_job_id": 3, "awx_job_launch_type": "relaunch"}])
@@ -61,8 +62,8 @@ def test_a_percentage_is_of_the_fleet():
 
 
 def test_okds_pools_need_one_run():
-    def edit(plan, _nodes):
-        plan["okd"] = {"steps": ["wait for pool gpu"]}
+    def edit(plan):
+        plan.okd.steps = named("wait for pool gpu")
 
     whole = Run("plan", "abcd", edit=edit)
     assert whole.then("provision", "ac", job=SLICE, edit=edit).codes == ["needs_whole_plan"]
@@ -73,8 +74,8 @@ def test_okds_pools_need_one_run():
 
 @pytest.mark.parametrize(("limit", "codes"), [(1, []), (2, ["needs_whole_plan"])])
 def test_two_slices_do_not_reboot_talos_control_planes_together(limit, codes):
-    def edit(_plan, plans):
-        plans[0].disruption, plans[0].talos = "reboot", {"control_plane": True}
+    def edit(plan):
+        plan.nodes[0].disruption, plan.nodes[0].talos = "reboot", {"control_plane": True}
 
     found = nodes(labels=GPU | {"node-role.kubernetes.io/control-plane": ""})
     assert Run("provision", "a", found, SLICE, edit=edit, gpu_max_unavailable=limit).codes == codes

@@ -6,17 +6,35 @@ import signal
 import socket
 import sys
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.intent import OperatorPlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.outcome import Outcome
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._components.review import Review
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.fleet import FleetPlan, PlannedRelease
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import plan as report
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports import summary
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan.parts import Parts
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.reports.summary import (
+    Expectation,
+    Failure,
+    Summary,
+)
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.run_plan import RunPlan
 from support import controller_runs
 from support.approving import Run, nodes
+from support.planning import gpu_release, named, preview_of
+from support.summing_up import planned
 from support.whole_plan import Fleet
 
 from tools.example_facts import bare_host, read_settings
+
+DRAIN = """
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible.action import Action
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import service as s
+
+def drain(runner):
+    order = {"node": "gpu-1", "evict": "all"}
+    s.Service(s.Kube(runner, runner.settings()[0]), s.Run(1, []), s.Timeouts(60, 60, 60, 60), order, "").drain()
+
+class ActionModule(Action):
+    stages = {"drain": drain}
+"""
 
 
 def test_a_host_outside_the_limit_is_not_said_to_have_someone_elses_driver():
@@ -39,10 +57,10 @@ def test_the_default_runtime_is_advised_only_where_it_is_not_set(tmp_path, monke
 
 def states(stage, release_steps=(), **labels):
     hosts = [NodePlan("a", "a"), NodePlan("b", "b"), NodePlan("unjoined")]
-    outcome = Outcome(preview={"steps": list(release_steps), "version": "v26.7.0"})
-    plan = {"cluster": {"steps": list(release_steps)}}
-    expected = Parts(None, hosts, OperatorPlan(**labels), outcome).for_roles(read_settings(), plan)["expected"]
-    return list(summary.states(expected, {}, {}, stage).values())
+    review = Review(preview=preview_of([], "v26.7.0", {}) | {"steps": named(*release_steps)})
+    plan = FleetPlan(nodes=hosts, releases=[PlannedRelease(gpu_release(**labels), review)])
+    expected = RunPlan.of(plan, {"cluster": None, "releases": []}, read_settings(), 1).expected
+    return list(Summary(expected, {}, {}, stage).states().values())
 
 
 def test_a_change_of_the_release_is_a_change_of_its_nodes():
@@ -55,16 +73,16 @@ def test_new_time_slicing_is_a_change_of_the_node_that_gets_it():
     assert states("verify", labels_after=labels) == ["unchanged", "changed", "unchanged"]
 
 
-def test_a_turn_that_could_not_be_ended_does_not_pass_for_a_node_in_service():
-    expected = {"a": {"before": "1", "after": "2", "stages": ["early"]}}
-    text = summary.render(expected, {}, {"a": {"state": "stopped", "reason": "Unauthorized"}}, "early")
+def test_a_maintenance_that_could_not_be_ended_does_not_pass_for_a_node_in_service():
+    expected = {"a": Expectation("1", "2", ["before_chart"])}
+    text = Summary(expected, {}, {"a": Failure("stopped", "Unauthorized")}, "before_chart").render()
     assert "may stay cordoned" in text
 
 
 def test_a_check_that_failed_once_for_all_nodes_blames_none_of_them():
-    expected = {host: {"before": "1", "after": "1", "stages": []} for host in "ab"}
-    failures = {host: {"state": "stopped", "reason": "", "is_shared": True} for host in "ab"}
-    assert "a, b 1 1 not verified correct" in " ".join(summary.render(expected, {}, failures, "verify").split())
+    expected = {host: Expectation("1", "1") for host in "ab"}
+    failures = {host: Failure("stopped", is_shared=True) for host in "ab"}
+    assert "a, b 1 1 not verified correct" in " ".join(Summary(expected, {}, failures, "verify").render().split())
 
 
 def write_play(folder, *plays):
@@ -79,12 +97,10 @@ def write_play(folder, *plays):
 
 
 def test_the_summary_names_the_hosts_that_were_unreachable_or_left_out_and_the_clusters_steps(tmp_path):
-    reading = [{"gpufleet.nvidia._settings": {}, "register": "__gpu_plan_settings"}, {"ping": {}}]
-    expected = {"a": {"before": "1", "after": "1", "stages": ["cluster"]}}
-    fleet = {"expected": expected, "cluster_steps": ["upgrade the release"]}
+    reading = [{"gpufleet.nvidia._plan": {"stage": "settings"}, "register": "__gpu_plan_settings"}, {"ping": {}}]
     summing = {
-        "vars": {"__gpu_rolling_stage": "verify", "__gpu_plan_fleet": fleet},
-        "tasks": [{"gpufleet.nvidia._summary": {"stage": "verify", "expected": expected}, "run_once": True}],
+        "vars": {"__gpu_plan_fleet": planned("a", "1", ["cluster"], ["upgrade the release"])},
+        "tasks": [{"gpufleet.nvidia._apply": {"stage": "sum_up", "ended": "verify"}, "run_once": True}],
     }
     done = controller_runs.run(tmp_path, *write_play(tmp_path, {"tasks": reading}, summing), "--limit", "a,down")
     said = done.text.partition(" Summary ")[2]
@@ -94,8 +110,9 @@ def test_the_summary_names_the_hosts_that_were_unreachable_or_left_out_and_the_c
 
 
 def test_after_ctrl_c_the_node_that_may_be_cordoned_is_named(tmp_path):
-    order = {"node": "gpu-1", "evict": "all"}
-    drain = {"gpufleet.nvidia._node_service": {"state": "out", "order": order, "run": {"id": "1"}}}
+    (tmp_path / "action_plugins").mkdir()
+    (tmp_path / "action_plugins/drain.py").write_text(DRAIN)
+    drain = {"drain": {"stage": "drain"}}
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(120)
         cluster = {"K8S_AUTH_HOST": f"http://127.0.0.1:{server.getsockname()[1]}", "K8S_AUTH_API_KEY": "x"}

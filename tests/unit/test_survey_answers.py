@@ -69,7 +69,8 @@ def test_text_that_is_no_mapping_is_refused_without_being_quoted(text):
 
 def test_no_task_reads_a_setting_whose_text_it_would_misread():
     typed = [name for name, option in settings.options().items() if option["type"] != "str"]
-    pattern = re.compile(rf"(?m)^[^#\n]*(?<![\w.])({'|'.join(typed)})\b")
+    # As an attribute, it is a key of the checked settings.
+    pattern = re.compile(rf"(?m)^[^#\n]*(?<![\w.])(?<!selectattr\(')({'|'.join(typed)})\b")
     assert [(path.name, name) for path in TASK_FILES for name in pattern.findall(path.read_text())] == []
 
 

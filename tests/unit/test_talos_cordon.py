@@ -1,8 +1,10 @@
 """Who drains a Talos node, and whose cordon survives. talosctl 1.13 uncordons whatever it has drained."""
 
+from types import SimpleNamespace
+
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import talos as drain
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos_rollout, talos_turn
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos, talos_upgrade
 from lab.standins import talosctl
 from support.talos_fleet import codes, site  # noqa: F401
 
@@ -12,47 +14,53 @@ from tools.example_facts import cluster, cluster_node
 CLIENTS = ["v1.12.6", "v1.13.0-beta.1", "v1.13.0-rc.0", "v1.13.9", "v1.14.0-alpha.0"]
 
 
-def take_turn(site, evict="all"):
-    """As in site.yml. Returns the change, and whether the Node was still cordoned when each state was asked for."""
+def maintain(site, evict="all"):
+    """As in site.yml. Returns the problem, and whether the Node was still cordoned when each state was asked for."""
     plan, found = site.plan(), {}
-    plan.work["talos"]["order"] = {"evict": evict}
+    order = plan.work["talos"].actions["order"] = {"evict": evict}
 
-    def move(state, **_more):
+    def move(state):
         found[state] = site["node"].is_cordoned
         site["node"].save(cordoned=evict != "none" and state in ("out", "hold"))
-        return {"is_unfinished": False}
 
-    change = talos_rollout.Change(plan, reboot_timeout=0, verify_timeout=0)
-    talos_turn.run(change, move, lambda: None)
-    return change, found
+    service = SimpleNamespace(
+        order=order,
+        found=SimpleNamespace(is_stale=False, is_unfinished=False),
+        claim=lambda: move("take"),
+        drain=lambda: move("out"),
+        hold=lambda _reason: move("hold"),
+        give_back=lambda _reason: move("back"),
+    )
+    upgrade = talos_upgrade.Upgrade(plan, reboot_timeout=0, verify_timeout=0)
+    return talos._maintain(talos.TalosChange(upgrade, service))["problem"], found
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("version", ["v1.12.6", "v1.13.9"])
-def test_a_node_in_its_turn_stays_cordoned_until_it_is_verified(site, monkeypatch, version, client):
+def test_a_node_in_maintenance_stays_cordoned_until_it_is_verified(site, monkeypatch, version, client):
     monkeypatch.setattr(talosctl, "CLIENT", client)
     site.add(version=version)
-    change, was_cordoned = take_turn(site)
-    assert (change.problem, site["node"].boots, was_cordoned["back"]) == (None, 2, True)
+    problem, was_cordoned = maintain(site)
+    assert (problem, site["node"].boots, was_cordoned["back"]) == (None, 2, True)
 
 
 def test_our_drain_is_not_followed_by_a_forced_one(site):
     site.add(version="v1.13.9")
-    take_turn(site)
+    maintain(site)
     assert site["node"].drains == 0
 
 
 def test_talosctl_still_drains_where_our_drain_is_off(site):
     site.add(version="v1.13.9")
-    take_turn(site, evict="none")
+    maintain(site, evict="none")
     assert site["node"].drains == 1
 
 
 @pytest.mark.parametrize("fault", ["rollback", "hang"])
 def test_a_node_that_failed_is_never_let_in_and_nobody_is_told_to_uncordon_it(site, fault):
     site.add(version="v1.13.9", faults=[fault])
-    change, was_cordoned = take_turn(site)
-    assert (was_cordoned["hold"], "uncordon" in change.problem) == (True, False)
+    problem, was_cordoned = maintain(site)
+    assert (was_cordoned["hold"], "uncordon" in problem) == (True, False)
 
 
 @pytest.mark.parametrize("version", ["v1.12.6", "v1.13.9"])

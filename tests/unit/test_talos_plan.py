@@ -103,7 +103,7 @@ def test_nvlink_5_gets_fabric_manager_and_its_module(site):
 def test_a_node_that_is_right_keeps_its_id_and_needs_no_factory(site):
     site.add(schematic=PRODUCTION, modules=MODULES)
     plan = site.plan(gpu_allow_reboot=False, gpu_talos_schematic=OWN_SCHEMATIC)
-    assert (plan.steps, plan.blockers, plan.warnings, plan.disruption, site.factory.seen) == ([], [], [], "none", [])
+    assert (plan.texts, plan.blockers, plan.warnings, plan.disruption, site.factory.seen) == ([], [], [], "none", [])
     assert plan.talos["schematic"] == plan.talos["booted_schematic"]
     assert (plan.driver["version"], plan.toolkit["version"]) == ("570.211.01", "1.18.2")
 
@@ -118,7 +118,7 @@ def test_a_missing_extension_joins_the_channel_and_flavour_that_are_there(site):
 
 def test_a_channel_that_has_dropped_the_gpu_is_left(site):
     site.add(version="v1.13.9", schematic=PRODUCTION, modules=MODULES, pci=card("1DB1"))
-    assert "supported up to branch 580" in site.converge().steps[0]
+    assert "supported up to branch 580" in site.converge().texts[0]
     assert list(site["node"].extensions) == ["nvidia-container-toolkit-lts", "zfs", "nonfree-kmod-nvidia-lts"]
 
 
@@ -152,7 +152,7 @@ def test_a_ready_installer_needs_no_factory_and_is_mirrored(site):
         "gpu_image_check": "skip",
     }
     assert site.converge(**variables).images[0]["status"] == "unchecked"
-    assert (site.plan(**variables).steps, site.factory.seen) == ([], [])
+    assert (site.plan(**variables).texts, site.factory.seen) == ([], [])
 
 
 def test_a_missing_installer_can_be_only_a_warning(site):
@@ -254,7 +254,7 @@ def test_the_cluster_has_its_say(site):
 
 def test_a_preinstalled_node_needs_no_talosconfig(site):
     plan = site.plan(node=cluster_node("node"), gpu_driver_source="preinstalled", gpu_talos_config="/nowhere")
-    assert (plan.blockers, plan.steps, codes(plan.warnings)) == ([], [], ["talos_unreadable"])
+    assert (plan.blockers, plan.texts, codes(plan.warnings)) == ([], [], ["talos_unreadable"])
 
 
 def test_an_address_cannot_name_two_nodes(site):

@@ -1,14 +1,17 @@
 import time
-from dataclasses import asdict
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.action import _talos_apply
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.talos import batches, modules
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked, Finding
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos_rollout
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Work
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import talos, talos_upgrade
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.plan import talos as talos_planning
 from lab.talos import HGX
+from support.planning import named
+from support.runner import Runner
 from support.talos_fleet import codes, schematic_with, site  # noqa: F401
 
 from tools.example_facts import cluster_node
@@ -28,7 +31,7 @@ def test_only_missing_modules_are_patched_and_that_takes_no_reboot(site):
     site.add(schematic=RIGHT, modules=["zfs", "nvidia_uvm"])
     assert site.converge(gpu_allow_reboot=False).disruption == "none"
     assert site["node"].modules == ["zfs", "nvidia_uvm", "nvidia", "nvidia_drm", "nvidia_modeset"]
-    assert (site["node"].boots, site.plan().steps) == (1, [])
+    assert (site["node"].boots, site.plan().texts) == (1, [])
 
 
 def test_talos_1_14_gets_a_document_for_each_module(site):
@@ -49,7 +52,8 @@ def test_talos_1_14_gets_a_document_for_each_module(site):
 )
 def test_a_failed_upgrade_is_explained_and_the_next_run_finishes_it(site, fault, phrase, keeps_modules):
     site.add(faults=[fault], modules=["zfs"])
-    assert phrase in site.apply(site.plan()).problem
+    change = site.apply(site.plan())
+    assert (phrase in change.problem, change.is_refused) == (True, fault == "pull")
     assert site["node"].modules == ["zfs", *modules.NVIDIA * keeps_modules]
     site["node"].save(faults=[])
     site.converge()
@@ -73,7 +77,7 @@ def test_a_node_that_talosctl_may_have_left_cordoned_is_named(site, version, is_
 
 def test_a_slow_upgrade_that_worked_survives_a_missed_answer(site, monkeypatch):
     site.add()
-    plan, upgrade = site.plan(), talos_rollout.Talosctl.upgrade
+    plan, upgrade = site.plan(), talos_upgrade.Talosctl.upgrade
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, sleep=lambda _seconds: site["node"].save(faults=[]))
 
     def slowly(*arguments):
@@ -81,9 +85,9 @@ def test_a_slow_upgrade_that_worked_survives_a_missed_answer(site, monkeypatch):
         clock.now = 700
         site["node"].save(faults=["unreachable"])
 
-    monkeypatch.setattr(talos_rollout, "time", clock)
-    monkeypatch.setattr(talos_rollout.Talosctl, "upgrade", slowly)
-    change = talos_rollout.Change(plan, reboot_timeout=600, verify_timeout=0)
+    monkeypatch.setattr(talos_upgrade, "time", clock)
+    monkeypatch.setattr(talos_upgrade.Talosctl, "upgrade", slowly)
+    change = talos_upgrade.Upgrade(plan, reboot_timeout=600, verify_timeout=0)
     change.run()
     assert change.problem is None
 
@@ -129,31 +133,37 @@ def test_verification_asks_the_node(site):
 def test_a_fabric_manager_that_soon_fails_is_caught(site, monkeypatch):
     site.add(pci=HGX)
     clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _seconds: site["node"].save(faults=["service"]))
-    monkeypatch.setattr(talos_rollout, "time", clock)
+    monkeypatch.setattr(talos_upgrade, "time", clock)
     assert "ext-nvidia-fabricmanager is not running" in site.apply(site.plan()).problem
 
 
 @pytest.mark.parametrize(("refused", "boots"), [("idle", 1), ("ready", 2)])
-def test_the_gates_stop_the_rollout(site, refused, boots):
-    class Apply(_talos_apply.ActionModule):
-        def __init__(self):
-            self._task, self.show = SimpleNamespace(check_mode=False), print
+def test_the_gates_stop_the_rollout(site, monkeypatch, refused, boots):
+    def gate(name):
+        def check(*_arguments):
+            if name == refused:
+                raise Blocked(Finding("refused", f"not {name}", ""))
 
-        def module(self, _name, /, state, **_arguments):
-            return {"failed": state == refused, "msg": f"not {state}"}
+        return check
 
     names = [site.add(name).name for name in ("first", "second")]
-    plans = [asdict(site.plan(name, cluster_node(name))) for name in names]
-    settings = [{"host": name, "gpu": asdict(site.settings())} for name in names]
-    outcomes = Apply().act({"plans": plans, "work": {}, "settings": settings, "batch_size": 1})["outcomes"]
-    assert outcomes["first"] == {"changed": boots == 2, "problem": f"not {refused}", "caution": ""}
+    plans = [site.plan(name, cluster_node(name)) for name in names]
+    planned = SimpleNamespace(talos={plan.host: plan.work["talos"] for plan in plans}, run=SimpleNamespace(limit=1))
+    monkeypatch.setattr(talos, "node_gate", SimpleNamespace(require_idle=gate("idle"), wait_until_ready=gate("ready")))
+    monkeypatch.setattr(talos.Kube, "api", lambda *_: nullcontext())
+    monkeypatch.setattr(talos.state, "run_plan", lambda _runner: planned)
+    monkeypatch.setattr(talos.state, "first_plans", lambda _runner: plans)
+    hostvars = {name: {"__gpu_plan_settings": {"gpu": site.settings().public()}} for name in names}
+    outcomes = talos.run(Runner("first", hostvars))["outcomes"]
+    assert (outcomes["first"]["changed"], outcomes["first"]["caution"]) == (boots == 2, "")
+    assert f"not {refused}" in outcomes["first"]["problem"]
     assert "because first failed" in outcomes["second"]["problem"]
     assert [site[name].boots for name in names] == [boots, 1]
 
 
 def test_batches():
     def plan(name, disruption="reboot", steps=("step",)):
-        work = {"talos": {"steps": steps, "is_control_plane": name.startswith("cp")}}
+        work = {"talos": Work(steps=named(*steps), actions={"is_control_plane": name.startswith("cp")})}
         return NodePlan(name, disruption=disruption, work=work)
 
     plans = [*map(plan, ["cp1", "w1", "cp2", "w2", "w3"]), plan("cp3", "none"), plan("w4", "none", ())]

@@ -21,9 +21,9 @@ def codes(findings):
 
 def test_a_settled_node_has_no_steps_and_an_upgrade_announces_itself_first():
     node = Node(OLD)
-    assert (node.plan().steps, "settles" in node.plan().actions) == ([], False)
+    assert (node.plan().texts, "commits" in node.plan().actions) == ([], False)
     actions = node.plan(gpu_driver_version=NEW).actions
-    assert (actions["way_back"], actions["files"][0]["path"], "unsettled" in actions) == (OLD, paths.PROGRESS, False)
+    assert (actions["way_back"], actions["files"][0]["path"], "unverified" in actions) == (OLD, paths.PROGRESS, False)
 
 
 @pytest.mark.parametrize("step", STEPS[1:-1])
@@ -31,25 +31,25 @@ def test_a_killed_change_is_finished_and_then_rolled_back(step):
     node = Node(OLD).as_released()
     node.run(node.plan(gpu_driver_version=THIRD), until=step)
     work = node.plan(gpu_driver_version=THIRD)
-    assert (work.actions["unsettled"], work.actions["way_back"], bool(work.steps)) == (True, OLD, True)
+    assert (work.actions["unverified"], work.actions["way_back"], bool(work.texts)) == (True, OLD, True)
     assert (work.package_request is None, "initramfs" in work.actions) == (step != "progress", step != "reboot")
     node.run(work)
     assert node.is_settled_on(THIRD)
-    node.run(node.plan(rollback=True))
+    node.run(node.plan(going_back="asked"))
     assert node.is_settled_on(OLD)
 
 
-@pytest.mark.parametrize("how", ["rollback", "retreat"])
+@pytest.mark.parametrize("how", ["asked", "automatic"])
 @pytest.mark.parametrize("step", STEPS[1:-1])
-def test_an_unsettled_change_is_undone_without_a_repository_and_with_a_reboot_only_after_one(step, how):
+def test_an_unverified_change_is_undone_without_a_repository_and_with_a_reboot_only_after_one(step, how):
     node = Node(OLD, NEW)
     node.run(node.plan(gpu_driver_version=THIRD), until=step)
-    work = node.plan(**{how: True}, gpu_driver_version=THIRD)
+    work = node.plan(going_back=how, gpu_driver_version=THIRD)
     assert (work.package_request, "download" in work.actions) == (None, False)
     assert ("reboot" in work.actions, codes(work.warnings)) == (step == "reboot", ["rollback_not_in_inventory"])
     node.run(work)
     assert node.is_settled_on(NEW)
-    assert node.plan(rollback=True).actions["module"]["version"] == OLD, "the failed driver is no way back"
+    assert node.plan(going_back="asked").actions["module"]["version"] == OLD, "the failed driver is no way back"
 
 
 @pytest.mark.parametrize("step", STEPS[1:-1])
@@ -58,24 +58,24 @@ def test_a_third_version_keeps_the_settled_one_as_its_way_back(step):
     node.run(node.plan(gpu_driver_version=NEW), until=step)
     work = node.plan(gpu_driver_version=THIRD)
     node.run(work)
-    assert work.actions["way_back"] == node.plan(rollback=True).actions["module"]["version"] == OLD
+    assert work.actions["way_back"] == node.plan(going_back="asked").actions["module"]["version"] == OLD
 
 
 @pytest.mark.parametrize("step", STEPS[1:])
 def test_a_second_rollback_finishes_the_first_and_never_flips_forward(step):
     node = Node(OLD, THIRD)
-    node.run(node.plan(rollback=True), until=step)
-    node.run(node.plan(rollback=True))
+    node.run(node.plan(going_back="asked"), until=step)
+    node.run(node.plan(going_back="asked"))
     assert node.is_settled_on(OLD)
-    again = node.plan(rollback=True)
-    assert (again.steps, codes(again.warnings)) == ([], ["no_previous_driver"])
+    again = node.plan(going_back="asked")
+    assert (again.texts, codes(again.warnings)) == ([], ["no_previous_driver"])
 
 
-def test_a_retreat_leaves_a_settled_driver_and_returns_to_it_from_a_failed_rollback():
+def test_an_automatic_rollback_leaves_a_committed_driver_and_returns_to_it_from_a_failed_rollback():
     node = Node(OLD, NEW)
-    assert node.plan(retreat=True).steps == []
-    node.run(node.plan(rollback=True), until="reboot")
-    node.run(node.plan(retreat=True))
+    assert node.plan(going_back="automatic").texts == []
+    node.run(node.plan(going_back="asked"), until="reboot")
+    node.run(node.plan(going_back="automatic"))
     assert node.is_settled_on(NEW)
 
 
@@ -83,10 +83,10 @@ def test_module_options_go_back_too_and_need_no_reboot_if_they_were_never_loaded
     node = Node(OLD)
     node.run(node.plan(gpu_driver_module_options=OPTIONS), until="packages")
     assert "reboot" in node.plan(gpu_driver_module_options=OPTIONS).actions
-    undone = node.plan(retreat=True, gpu_driver_module_options=OPTIONS)
+    undone = node.plan(going_back="automatic", gpu_driver_module_options=OPTIONS)
     assert (undone.actions["remove"], undone.disruption) == ([paths.MODULE_OPTIONS], "none")
     node.run(node.plan(gpu_driver_module_options=OPTIONS))
-    assert codes(node.plan(rollback=True, gpu_allow_reboot=False).blockers) == ["reboot_needed"]
+    assert codes(node.plan(going_back="asked", gpu_allow_reboot=False).blockers) == ["reboot_needed"]
 
 
 @pytest.mark.parametrize("answer", [{"unobtainable": ["libnvidia-compute-580"]}, {"foreign": ["libcuda1:i386"]}])
@@ -125,11 +125,11 @@ def test_what_blocks_a_rollback(versions, damage, phrase):
     node = Node(*versions)
     damage(node)
     with pytest.raises(Blocked, match=phrase):
-        node.plan(rollback=True)
+        node.plan(going_back="asked")
 
 
 def test_a_rollback_does_not_take_another_package_along():
-    (blocker,) = Node(OLD, THIRD).plan(rollback=True, answer={"removals": ["site-monitor"]}).blockers
+    (blocker,) = Node(OLD, THIRD).plan(going_back="asked", answer={"removals": ["site-monitor"]}).blockers
     assert "It would remove site-monitor." in blocker.message
 
 
@@ -150,6 +150,6 @@ def test_a_run_that_only_verifies_again_changes_no_file(earlier):
     node.run(node.plan(gpu_driver_version=NEW), until="reboot")
     before, work = dict(node.files), node.plan(gpu_driver_version=NEW)
     node.run(work, until="reboot")
-    assert (len(work.steps), node.files) == (1, before)
+    assert (len(work.texts), node.files) == (1, before)
     node.run(work)
     assert node.is_settled_on(NEW)

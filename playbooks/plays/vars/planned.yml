@@ -1,5 +1,4 @@
 ---
-__gpu_plan_is_current: true
 # Every host that was planned holds the fleet's plan; --limit may have left out any one of them.
 __gpu_site_plan: >-
   {{ groups.gpu_nodes | default([]) | map('extract', hostvars)

@@ -34,21 +34,15 @@ USUAL_NAMESPACES = (
     "kube-system",
 )
 LOG_LINES, LOG_BYTES, MOST_LOGS, LOG_SECONDS, LOG_READERS = 200, 200_000, 300, 60, 8
-METADATA = """{
-    name: name, namespace: namespace, uid: uid, labels: labels, creationTimestamp: creationTimestamp,
-    deletionTimestamp: deletionTimestamp, ownerReferences: ownerReferences
-}"""
-# Environments, arguments and annotations can hold secrets, and stay behind.
+# Keys of `gaps`, as the report words them.
+POLICY_GAP, TOOLKIT_GAP = "the ClusterPolicy", "the Driver Toolkit's ImageStream"
+RIGHTS = "Use credentials that may list nodes, pods and events (gpu_kubeconfig, gpu_kube_context)."
+# Environments and arguments can hold secrets, and stay behind. The doctor's form cuts down the rest of each object.
 CONTAINER = "{name: name, image: image, resources: resources}"
 POD_SPEC = f"""{{
     nodeName: nodeName, affinity: affinity,
     containers: containers[].{CONTAINER}, initContainers: initContainers[].{CONTAINER}
 }}"""
-POLICY_SPEC = """{
-    driver: {enabled: driver.enabled}, toolkit: {enabled: toolkit.enabled},
-    devicePlugin: {enabled: devicePlugin.enabled}, sandboxWorkloads: sandboxWorkloads
-}"""
-TOOLKIT_TAGS = '{tags: spec.tags[].{name: name, "from": "from"}}'
 
 
 class Examination:
@@ -84,21 +78,20 @@ class Examination:
 
     def everything(self) -> Object:
         nodes = self.nodes()
-        policies = self.attempt("the ClusterPolicy", lambda: self.api.items(POLICIES)) or []
+        policies = self.attempt(POLICY_GAP, lambda: self.api.items(POLICIES)) or []
         drivers = self.attempt("NVIDIADrivers", lambda: self.api.items(DRIVERS)) or []
         self.namespaces += filter(None, (policy.get("status", {}).get("namespace") for policy in policies))
         every_pod = self._in_all_namespaces("pods", fieldSelector="status.phase!=Succeeded")
         if not nodes and not every_pod and "nodes" in self.gaps:
             if "nodes" not in self.denied:
                 raise ClusterError("cluster_error", self.gaps["nodes"], "Run again when the API server works.")
-            fix = "Use credentials that may list nodes, pods and events (gpu_kubeconfig, gpu_kube_context)."
-            raise ClusterError("cluster_denied", self.gaps["nodes"], fix)
+            raise ClusterError("cluster_denied", self.gaps["nodes"], RIGHTS)
         pods = [pod for pod in every_pod if _is_of_interest(pod)]
         self.secrets = set(secrets.find([found["spec"] for found in (*pods, *policies, *drivers) if "spec" in found]))
         objects = [
             *nodes,
-            *(self._kept("Pod", pod, POD_SPEC) for pod in pods),
-            *(self._kept("ClusterPolicy", policy, POLICY_SPEC) for policy in policies),
+            *(self._kept("Pod", pod) | {"spec": jmespath.search(POD_SPEC, pod["spec"])} for pod in pods),
+            *(self._kept("ClusterPolicy", policy) for policy in policies),
             *(self._kept("NVIDIADriver", driver) for driver in drivers),
             *self._events(pods),
             *self._deployments(pods),
@@ -119,13 +112,8 @@ class Examination:
             found += _unless_refused(lambda: self.api.items(path, **query)) or []  # noqa: B023
         return found
 
-    def _kept(self, kind: str, found: Object, spec: str = "`{}`") -> Object:
-        return {
-            "kind": kind,
-            "metadata": jmespath.search(METADATA, found["metadata"]),
-            "spec": jmespath.search(spec, found.get("spec", {})),
-            "status": self._redacted(found.get("status", {})),
-        }
+    def _kept(self, kind: str, found: Object) -> Object:
+        return found | {"kind": kind, "status": self._redacted(found.get("status", {}))}
 
     def _redacted(self, value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
@@ -137,7 +125,7 @@ class Examination:
     def _events(self, pods: list[Object]) -> list[Object]:
         unwell = {pod["metadata"]["name"] for pod in pods if not stack_pods.is_well(pod)}
         return [
-            self._redacted(event | {"kind": "Event", "metadata": jmespath.search(METADATA, event["metadata"])})
+            self._redacted(event | {"kind": "Event"})
             for event in self._in_all_namespaces("events", fieldSelector="type=Warning")
             if event["involvedObject"].get("name") in unwell or self._lacks_pods(event)
         ]
@@ -168,8 +156,8 @@ class Examination:
     def _toolkit_tags(self, nodes: list[Object]) -> list[Object]:
         if not any("CoreOS" in node["status"].get("nodeInfo", {}).get("osImage", "") for node in nodes):
             return []
-        stream = self.attempt("the Driver Toolkit's ImageStream", lambda: self.api.get(OTHER_INPUTS[1]))
-        return [self._kept("ImageStream", stream) | {"spec": jmespath.search(TOOLKIT_TAGS, stream)}] if stream else []
+        stream = self.attempt(TOOLKIT_GAP, lambda: self.api.get(OTHER_INPUTS[1]))
+        return [self._kept("ImageStream", stream)] if stream else []
 
     def _crds(self, policy: Object) -> list[Object]:
         annotations = policy["metadata"].get("annotations", {})

@@ -6,8 +6,9 @@ import re
 from typing import Any
 
 from .api.client import Api, Object
-from .api.errors import ClusterError
+from .api.errors import Tolerating
 from .api.libraries import jmespath
+from .helm.chart import Values
 
 CONFIG_MAPS = ("kubeadm-config", "kube-proxy", "coredns", "rke2-coredns-rke2-coredns", "cilium-config")
 # Each finds lists with commas or spaces: in flags, in kubeadm's and kube-proxy's YAML, and in CoreDNS's Corefile.
@@ -30,13 +31,10 @@ CALICO_POOLS = "/apis/crd.projectcalico.org/v1/ippools"
 
 
 def _look(api: Api, path: str, query: str) -> Any:
-    try:
+    # The plan warns if the ranges stay unknown.
+    with Tolerating(403):
         return jmespath.search(query, api.get(path))
-    except ClusterError as error:
-        # The plan warns if the ranges stay unknown.
-        if error.status != 403:
-            raise
-        return None
+    return None
 
 
 def _texts(api: Api, pods: list[Object]) -> list[str]:
@@ -50,7 +48,7 @@ def _texts(api: Api, pods: list[Object]) -> list[str]:
     return texts
 
 
-def survey(api: Api, nodes: list[Object], pods: list[Object], values: dict[str, Any]) -> dict[str, list[str]]:
+def survey(api: Api, nodes: list[Object], pods: list[Object], values: Values) -> dict[str, list[str]]:
     """The keys "pods", "services", "domains", "api" for the API server, and the release's "driver_no_proxy"."""
     k3s = [flags for node in nodes if (flags := (node["metadata"].get("annotations") or {}).get(K3S_FLAGS))]
     text = "\n".join([*_texts(api, pods), *(" ".join(re.findall(r'"([^"]*)"', flags)) for flags in k3s)])

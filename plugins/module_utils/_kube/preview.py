@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._shared import secrets
+from .._shared.steps import step
 from .api.client import Object
 from .api.libraries import jmespath
 from .gpu_stack import cuda_sample
 from .helm import chart as charts
-from .helm import drift, helm_obstacles, rights, value_review
+from .helm import drift, helm_obstacles, rights, schema, value_review
 from .helm.release import Release
 from .helm.rendering import Rendering
 
@@ -33,17 +34,18 @@ def _unknown_values(rendering: Rendering, manifests: list[Object]) -> list[list[
     return value_review.unknown(rendering.given, charts.default_values(rendering.chart), text)
 
 
-def without_cluster(rendering: Rendering) -> dict[str, Any]:
+def without_cluster(rendering: Rendering) -> Object:
     chart, manifests = rendering.chart, rendering.rendered.objects + rendering.rendered.hooks
     policy = next((manifest for manifest in manifests if manifest["kind"] == "ClusterPolicy"), None)
-    secret = [f"keep the logins for {' and '.join(rendering.pull_secret_hosts)} in a pull secret"]
+    hosts = " and ".join(rendering.pull_secret_hosts)
+    secret = [step("outline_secret", "keep the logins for {hosts} in a pull secret", hosts=hosts)] if hosts else []
     return {
         "version": chart.version,
         "app_version": chart.app_version,
         "sha256": chart.sha256,
         "values": secrets.hide(rendering.values),
         "objects": [secrets.hide(manifest) for manifest in manifests if "spec" in manifest],
-        "steps": [*(secret if rendering.pull_secret_hosts else []), f"install {chart.name} {chart.version}"],
+        "steps": [*secret, step("outline_chart", "install {chart} {version}", chart=chart.name, version=chart.version)],
         "dropped_fields": rendering.dropped_fields,
         "without_pull_secret": rendering.without_pull_secret,
         "unserved": [],
@@ -57,21 +59,21 @@ def without_cluster(rendering: Rendering) -> dict[str, Any]:
     }
 
 
-def preview(release: Release) -> dict[str, Any]:
+def preview(release: Release) -> Object:
     changes, installed = release.changes(), release.installed
     # An install or a new version touches every object, and listing them all would bury the point.
     is_wholesale = not installed or installed.chart_version != release.chart.version
-    crds = [f"apply the chart's CRDs ({len(changes.crds)})"] if changes.crds else []
-    objects = [] if is_wholesale else [found.summary() for found in changes.objects]
+    crds = [step("apply_crds", "apply the chart's CRDs ({count})", count=len(changes.crds))] if changes.crds else []
+    objects = [] if is_wholesale else [found.step() for found in changes.objects]
     by_hand = installed.values if installed and not installed.is_ours else {}
     return without_cluster(release.rendering) | {
-        "steps": crds + changes.secret + changes.release + objects,
+        "steps": crds + changes.secret_work.steps() + changes.release + objects,
         "driver_changes": list(driver_changes(changes.objects)),
         "needs": rights.of_release(release, changes),
         "unserved": sorted(set(_unserved(release))),
         "lost_values": list(value_review.lost(by_hand, release.values)),
         "changed_values": value_review.changed(by_hand, release.values),
-        "obstacles": [found.finding() for found in helm_obstacles.find(release)] if changes.summary() else [],
+        "obstacles": [found.finding() for found in helm_obstacles.find(release)] if changes.steps() else [],
     }
 
 
@@ -87,8 +89,6 @@ def driver_changes(differences: list[drift.Difference]) -> Iterator[str]:
 def _unserved(release: Release) -> Iterator[str]:
     manifests = release.rendered.objects + release.rendered.hooks
     crds = [found for found in release.rendered.crds + manifests if found["kind"] == "CustomResourceDefinition"]
-    coming = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in crds}
     for manifest in manifests:
-        is_coming = (manifest["apiVersion"].split("/")[0], manifest["kind"]) in coming
-        if not is_coming and not release.api.path_of(manifest, release.namespace):
+        if not schema.is_defined(manifest, crds) and not release.api.path_of(manifest, release.namespace):
             yield f"{manifest['kind']} in {manifest['apiVersion']}"

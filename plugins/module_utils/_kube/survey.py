@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from .._shared import secrets
 from . import network
 from .api import identity
 from .api.client import Api, Object
-from .api.errors import ClusterError
+from .api.errors import Tolerating
 from .api.libraries import jmespath
 from .gpu_stack import device_plugin, sharing_configs
 from .helm import history
 from .maintenance import leases
-from .nodes import controller_place, pod_trouble, tenants
+from .nodes import controller_place, drain_rules, operands, pod_trouble
+from .nodes.drain_rules import UNFINISHED_PODS, pod_name, uses_gpu
 from .nodes.operands import POLICIES
 from .nodes.projection import NFD, project_node, shows_gpu
-from .nodes.tenants import UNFINISHED_PODS, pod_name, uses_gpu
 from .olm import catalog
 from .openshift import machine_configs, mirror_rules
 
 # Of a node that may turn out to have GPUs. The drain itself looks at every pod.
-MOST_TENANTS = 10
+MOST_NOTABLE_PODS = 10
 OPERATORS_PLUGIN = "nvidia-device-plugin-daemonset"
 OTHER_INPUTS = (
     "/apis/config.openshift.io/v1/clusterversions/version",
@@ -44,15 +43,13 @@ POLICY = """{
 
 def _operand(api: Api, pod: Object) -> str | None:
     """What this pod of the operator's supplies to its node."""
-    labels = pod["metadata"].get("labels", {})
-    if labels.get("app.kubernetes.io/component") == "nvidia-driver" or labels.get("app") == "nvidia-driver-daemonset":
+    if operands.is_pod_of(pod, "driver"):
         # One that is starting up owns the driver. One whose image does not exist never will.
         return None if pod_trouble.cannot_pull(pod) and pod_trouble.explain(api, pod).is_final else "driver"
-    is_toolkit = labels.get("app") == "nvidia-container-toolkit-daemonset"
-    return "toolkit" if is_toolkit and pod["status"]["phase"] == "Running" else None
+    return "toolkit" if operands.is_pod_of(pod, "container-toolkit") and pod["status"]["phase"] == "Running" else None
 
 
-def _rival(pod: Object) -> str | None:
+def _job_of(pod: Object) -> str | None:
     """The job that this pod does, if the chart has a pod for it too."""
     words = " ".join(jmespath.search("spec.containers[].[[name, image], command][][]", pod))
     if "nfd-worker" in words or ("node-feature-discovery" in words and "worker" in pod["metadata"]["name"]):
@@ -74,35 +71,27 @@ def _note_pod(api: Api, node: Object, pod: Object, ours: list[tuple[str, str]]) 
     if uses_gpu(pod):
         node["gpu_pods"].append(pod_name(pod))
     daemon_set = jmespath.search("ownerReferences[?kind == 'DaemonSet'].name | [0]", metadata)
-    if daemon_set and not metadata.get("deletionTimestamp") and (job := _rival(pod)):
-        if (metadata.get("labels", {}).get("app.kubernetes.io/instance"), metadata["namespace"]) in ours:
+    if daemon_set and not metadata.get("deletionTimestamp") and (job := _job_of(pod)):
+        if operands.release_of(pod) in ours:
             node["operands"].append(job)
         else:
-            node["rivals"][job] = f"{metadata['namespace']}/{daemon_set}"
+            node["conflicts"][job] = f"{metadata['namespace']}/{daemon_set}"
 
 
-def _note_tenants(api: Api, nodes: dict[str, Object], pods: list[Object]) -> None:
+def _note_pods(api: Api, nodes: dict[str, Object], pods: list[Object]) -> None:
     """Only the pods that a plan could mention, since every host's task gets the whole survey."""
     with_gpus = {name for name, node in nodes.items() if shows_gpu(node)}
     unseen = {name for name, node in nodes.items() if not any(label.startswith(NFD) for label in node["labels"])}
     wanted = with_gpus | unseen
-    for pod, tenant in tenants.describe(api, [pod for pod in pods if pod["spec"].get("nodeName") in wanted]):
+    for pod, summary in drain_rules.describe(api, [pod for pod in pods if pod["spec"].get("nodeName") in wanted]):
         name = pod["spec"]["nodeName"]
         can_finish = pod["spec"].get("restartPolicy", "Always") != "Always"
-        hinders = tenant["obstacles"] or tenant["must_wait"] or tenant["finalizers"]
-        is_notable = not tenant["is_fixed"] and (hinders or can_finish)
-        if tenant["uses_gpu"] or (is_notable and (name in with_gpus or len(nodes[name]["tenants"]) < MOST_TENANTS)):
-            nodes[name]["tenants"].append(tenant)
-
-
-def _leases(api: Api) -> dict[str, leases.Lease]:
-    try:
-        return leases.read_all(api)
-    except ClusterError as error:
-        # Credentials that are only meant for planning.
-        if error.status != 403:
-            raise
-        return {}
+        hinders = summary["obstacles"] or summary["must_wait"] or summary["finalizers"]
+        is_notable = not summary["is_fixed"] and (hinders or can_finish)
+        if summary["uses_gpu"] or (
+            is_notable and (name in with_gpus or len(nodes[name]["notable_pods"]) < MOST_NOTABLE_PODS)
+        ):
+            nodes[name]["notable_pods"].append(summary)
 
 
 def _other_inputs(api: Api, release: str) -> list[Object]:
@@ -116,26 +105,29 @@ def _other_inputs(api: Api, release: str) -> list[Object]:
     return [secrets.hide(jmespath.search(OTHER_INPUT, manifest)) for manifest in found]
 
 
-def _namespace_labels(api: Api, namespace: str) -> dict[str, str] | None:
+def namespace_labels(api: Api, namespace: str) -> dict[str, str] | None:
     found = api.get(f"/api/v1/namespaces/{namespace}")
     return found and found["metadata"].get("labels", {})
 
 
 def survey(
     api: Api, release: str, namespace: str, plugin_release: str, plugin_namespace: str, with_network: bool = False
-) -> dict[str, Any]:
+) -> Object:
     plugin = device_plugin.survey(api, plugin_release, plugin_namespace)
     ours = [(release, namespace), *([(plugin_release, plugin_namespace)] if plugin["is_ours"] else [])]
     version = api.call("GET", "/version")["gitVersion"]
+    claims: dict[str, leases.Lease] = {}
     # Before the Nodes, so that a change in between shows as one that came after the plan.
-    claims = _leases(api)
+    # Credentials that are only meant for planning may not list them.
+    with Tolerating(403):
+        claims = leases.read_all(api)
     whole_nodes = api.items("/api/v1/nodes")
     nodes = {node["name"]: node for node in map(project_node, whole_nodes)}
     for name, node in nodes.items():
         if lease := claims.get(leases.name_for(name)):
             node["turn"] = leases.AT_WORK if lease.holder else lease.notes.get("turn")
     pods = api.items("/api/v1/pods", fieldSelector=UNFINISHED_PODS)
-    _note_tenants(api, nodes, pods)
+    _note_pods(api, nodes, pods)
     controller_place.note(nodes, pods)
     for pod in pods:
         if host := nodes.get(pod["spec"].get("nodeName")):
@@ -160,8 +152,8 @@ def survey(
         "installed_version": installed and installed.chart_version,
         "installed_driver": {key: driver[key] for key in ("version", "kernelModuleType") if key in driver},
         "installed_cdi": jmespath.search("cdi.enabled", values),
-        "namespace_labels": _namespace_labels(api, namespace),
-        "device_plugin": plugin | {"namespace_labels": _namespace_labels(api, plugin_namespace)},
+        "namespace_labels": namespace_labels(api, namespace),
+        "device_plugin": plugin | {"namespace_labels": namespace_labels(api, plugin_namespace)},
         "openshift": machine_configs.survey(api) if is_openshift else None,
         "mirror_rules": mirror_rules.read(api) if is_openshift else None,
         "olm": catalogs,

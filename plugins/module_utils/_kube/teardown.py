@@ -5,35 +5,28 @@ Every step is found by looking at the cluster, so a run that was cut off is fini
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 from . import survey
-from .api import credentials
-from .api.client import Api, Object
+from .api.client import CRDS, Api, Object
 from .api.errors import ClusterError
+from .api.patient_api import left_after
 from .gpu_stack import device_plugin, opt_outs
 from .helm import chart, history, origin, other_users
 from .helm.program import MANAGED_LABEL, Helm
 from .helm.pull_secret import RELEASE_LABEL
 from .nodes import node_labels
-from .nodes.operands import POLICIES
+from .nodes.drain_rules import UNFINISHED_PODS, on_node, pod_name, uses_gpu
+from .nodes.operands import OPERATOR_KINDS, PLUGIN_LABEL, POLICIES, release_of, selected_labels
 from .nodes.projection import project_node
-from .nodes.tenants import UNFINISHED_PODS, pod_name, uses_gpu
-
-CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-Step = tuple[str, Callable[[], object]]
 
 
 def _wait(timeout: int, what: str, remaining: Callable[[], list[str]]) -> None:
-    deadline = time.monotonic() + timeout
-    while left := remaining():
-        if time.monotonic() > deadline:
-            message = f"After {timeout} seconds, {what}: {', '.join(left[:5])}."
-            raise ClusterError("cluster_error", message, "See why, or raise gpu_verify_timeout, and run again.")
-        time.sleep(0.5)
+    if left := left_after(timeout, remaining):
+        message = f"After {timeout} seconds, {what}: {', '.join(left[:5])}."
+        raise ClusterError("cluster_error", message, "See why, or raise gpu_verify_timeout, and run again.")
 
 
 def _delete_and_wait(api: Api, timeout: int, paths: list[str]) -> None:
@@ -57,29 +50,18 @@ def take_out(api: Api, name: str, plugin: tuple[str, str], timeout: int) -> bool
         api.patch(path, {"metadata": {"labels": changes, "annotations": annotations}})
     has_plugin = device_plugin.survey(api, *plugin)["is_ours"]
 
-    def operands() -> list[str]:
-        return [
-            pod_name(pod)
-            for pod in api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name},{UNFINISHED_PODS}")
-            if (has_operator and _is_operand(pod)) or (has_plugin and _is_of(pod, *plugin) and _is_plugin(pod))
-        ]
+    def must_end(pod: Object) -> bool:
+        # The plugin's chart can also have NFD, which stays on every node.
+        is_plugin = release_of(pod) == plugin and PLUGIN_LABEL in selected_labels(pod)
+        return (has_operator and _is_operand(pod)) or (has_plugin and is_plugin)
 
-    _wait(timeout, f"the release's pods still run on {name}", operands)
+    what = f"the release's pods still run on {name}"
+    _wait(timeout, what, lambda: [pod_name(pod) for pod in on_node(api, name) if must_end(pod)])
     return bool(changes)
 
 
 def _is_operand(pod: Object) -> bool:
-    return any(label.startswith(node_labels.DEPLOY) for label in pod["spec"].get("nodeSelector", {}))
-
-
-def _is_plugin(pod: Object) -> bool:
-    """Its chart can also have NFD, which stays on every node."""
-    return bool(pod["metadata"]["labels"].get("app.kubernetes.io/name") == "nvidia-device-plugin")
-
-
-def _is_of(pod: Object, release: str, namespace: str) -> bool:
-    metadata = pod["metadata"]
-    return (metadata.get("labels", {}).get("app.kubernetes.io/instance"), metadata["namespace"]) == (release, namespace)
+    return bool(selected_labels(pod) - {PLUGIN_LABEL})
 
 
 @dataclass
@@ -89,14 +71,16 @@ class Teardown:
     # The name and namespace of the operator's release, and of the standalone device plugin's.
     releases: list[tuple[str, str]]
     timeout: int
-    steps: list[Step] = field(default_factory=list)
+    # Those of further components, which go first.
+    further: list[tuple[str, str]] = field(default_factory=list)
+    steps: list[device_plugin.Action] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
 
     def owners(self) -> dict[str, str]:
         found = {}
         for name, namespace in self.releases:
             if latest := history.latest(self.api, name, namespace):
-                is_ours = origin.is_installed_by_us(origin.revisions(self.api, name, namespace))
+                is_ours = self._is_ours(name, namespace)
                 found[f"{namespace}/{name}"] = "ours" if is_ours else "taken over" if latest.is_ours else "foreign"
                 # People also use helm_release for a device plugin of their own.
                 is_plugin = (name, namespace) == self.releases[1]
@@ -104,8 +88,30 @@ class Teardown:
                     found[f"{namespace}/{name}"] = "foreign"
         return found
 
+    def _is_ours(self, name: str, namespace: str) -> bool:
+        return origin.is_installed_by_us(history.secrets(self.api, name, namespace))
+
+    def _plan_release(self, name: str, namespace: str, is_installed: bool) -> None:
+        if is_installed:
+            # So that a missing program is found by the plan.
+            self.helm()
+            self._add(f"uninstall the release {namespace}/{name}, with its operands", self._uninstall, name, namespace)
+        self._plan_secrets(name, namespace)
+        self._plan_crds(name, namespace)
+
+    def _plan_further(self, name: str, namespace: str) -> None:
+        is_installed = bool(history.latest(self.api, name, namespace))
+        if is_installed and not self._is_ours(name, namespace):
+            self.left.append(f"The release {namespace}/{name} stays, as this collection did not install it.")
+            return
+        self._plan_release(name, namespace, is_installed)
+        if all(namespace != theirs for _name, theirs in self.releases):
+            self._plan_namespace(name, namespace, is_installed)
+
     def plan(self) -> None:
         """The Nodes come last, as their marks tell the next run that the others' labels are ours to clear."""
+        for release in self.further:
+            self._plan_further(*release)
         owners = self.owners()
         policies = [found["metadata"] for found in self.api.items(POLICIES)]
         if any(not other_users.is_of_release(policy, *self.releases[0]) for policy in policies):
@@ -114,12 +120,7 @@ class Teardown:
         ours = [(name, space) for name, space in self.releases if owners.get(f"{space}/{name}", "ours") == "ours"]
         is_one_left = self.releases[0] not in ours or "taken over" in owners.values()
         for name, namespace in ours:
-            if f"{namespace}/{name}" in owners:
-                self._add(
-                    f"uninstall the release {namespace}/{name}, with its operands", self._uninstall, name, namespace
-                )
-            self._plan_secrets(name, namespace)
-            self._plan_crds(name, namespace)
+            self._plan_release(name, namespace, is_installed=f"{namespace}/{name}" in owners)
         if not is_one_left:
             self._plan_runtime_classes(ours)
         for name, namespace in ours:
@@ -142,14 +143,10 @@ class Teardown:
         helm, latest = self.helm(), history.latest(self.api, name, namespace)
         manifests = chart.parse_manifests(latest.record["manifest"]) if latest else []
         # First, while the operator is there to clear finalizers. Helm would keep some of them.
-        paths = [
-            self.api.path_of(found, namespace) for found in manifests if found["kind"] in other_users.OPERATORS_KINDS
-        ]
+        paths = [self.api.path_of(found, namespace) for found in manifests if found["kind"] in OPERATOR_KINDS]
         _delete_and_wait(self.api, self.timeout, list(filter(None, paths)))
-        kubeconfig = helm.private_file("kubeconfig.json", credentials.as_kubeconfig(self.api.configuration))
-        options = f"--namespace={namespace}", f"--kubeconfig={kubeconfig}", f"--timeout={helm.timeout}s"
         # The hooks pull images, and one of them deletes CRDs whoever uses them. Their work is done here.
-        helm.run("helm_failed", "uninstall", "--no-hooks", *options, "--", name, fix="Correct the cause and run again.")
+        helm.uninstall(self.api, name, namespace, "--no-hooks")
 
     def _pods(self, name: str, namespace: str) -> list[str]:
         """A pod on a node that is down stays until the node is back."""
@@ -157,7 +154,7 @@ class Teardown:
         return [
             pod_name(pod)
             for pod in self.api.items(f"/api/v1/namespaces/{namespace}/pods", fieldSelector=UNFINISHED_PODS)
-            if pod["spec"].get("nodeName") in ready and (_is_operand(pod) or _is_of(pod, name, namespace))
+            if pod["spec"].get("nodeName") in ready and (_is_operand(pod) or release_of(pod) == (name, namespace))
         ]
 
     def _plan_secrets(self, name: str, namespace: str) -> None:
@@ -188,12 +185,10 @@ class Teardown:
         for name in origin.HANDLERS:
             path = f"{origin.RUNTIME_CLASSES}/{name}"
             found = self.api.get(path)
-            is_owned = bool(found and found["metadata"].get("ownerReferences"))
-            if name in earlier and (is_owned or not found):
+            is_ours = found and (is_recorded or MANAGED_LABEL in found["metadata"].get("labels", {}))
+            if name in earlier and (not found or found["metadata"].get("ownerReferences")):
                 self._add(f"keep the RuntimeClass {name}, which was there before", self._keep, name, earlier[name])
-            elif (
-                found and name not in earlier and (is_recorded or MANAGED_LABEL in found["metadata"].get("labels", {}))
-            ):
+            elif is_ours and name not in earlier:
                 self._add(f"delete the RuntimeClass {name}", self.api.delete, path)
 
     def _keep(self, name: str, handler: str) -> None:
@@ -232,7 +227,7 @@ class Teardown:
         # An operator or an NFD that is still shutting down would label them again.
         _wait(self.timeout, "the release's pods still run", lambda: self._pods(*self.releases[0]))
         cluster = survey.survey(self.api, *self.releases[0], *self.releases[1])
-        with_nfd = not any("nfd" in node["rivals"] for node in cluster["nodes"].values())
+        with_nfd = not any("nfd" in node["conflicts"] for node in cluster["nodes"].values())
         for node in sorted(self.api.items("/api/v1/nodes"), key=_is_marked):
             earlier = origin.read(node).get("labels", {}) | opt_outs.unpinning(node["metadata"])
             if changes := node_labels.cleaning(node, earlier, with_nfd):

@@ -10,8 +10,7 @@ from typing import Any, Dict, List, Optional, Tuple
 from . import paths
 from .atomic import write
 from .facts.removal_facts import INITRAMFS_PENDING, REBOOT_PENDING, SERVICES
-from .packages import ledger, managers, store
-from .packages import locks as package_locks
+from .packages import ledger, locks, managers, store
 from .packages import removal as package_removal
 from .packages.manager import change
 from .runtime import change as runtime_change
@@ -33,7 +32,7 @@ def apply(steps: Dict[str, Any]) -> Tuple[bool, List[str]]:
 
 
 def _apply(steps: Dict[str, Any]) -> Tuple[bool, List[str]]:
-    package_locks.wait(steps.get("manager", ""))
+    locks.wait(steps.get("manager", ""))
     if steps.get("reboot"):
         write(REBOOT_PENDING, b"")
     # Each raises unless the runtime answers afterwards, so no package goes from under one that still needs it.

@@ -69,5 +69,11 @@ def read_word(path: str) -> str:
     return (read(path) or "").strip()
 
 
+def nearest_existing(path: str) -> str:
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
+
+
 def last_lines(text: str, count: int = 12) -> str:
     return "\n".join(text.strip().splitlines()[-count:])

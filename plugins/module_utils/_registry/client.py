@@ -48,7 +48,7 @@ class Client:
         places = [(self.repository(image.reference), image.reference.pulled_as) for image in images]
         in_depth = {place for place, image in zip(places, images, strict=True) if image.architectures}
         with ThreadPoolExecutor(self._limits.workers) as pool:
-            lookups = {place: pool.submit(_look_up, *place, place in in_depth) for place in _in_turns(places)}
+            lookups = {place: pool.submit(_look_up, *place, place in in_depth) for place in _round_robin(places)}
             verdicts = [_judge(image, lookups[place].result()) for place, image in zip(places, images, strict=True)]
             # Only now, so that trouble with a list cannot change a status.
             absent = [index for index, verdict in enumerate(verdicts) if verdict.status == "missing"]
@@ -79,7 +79,7 @@ class Client:
         return self._repositories[key]
 
 
-def _in_turns(places: list[tuple[Repository, str]]) -> list[tuple[Repository, str]]:
+def _round_robin(places: list[tuple[Repository, str]]) -> list[tuple[Repository, str]]:
     """Each once, and the repositories in turn, so that their tokens are fetched side by side and early."""
     queues = defaultdict(list)
     for place in dict.fromkeys(places):

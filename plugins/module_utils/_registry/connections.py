@@ -96,23 +96,19 @@ class Connections:
         return Reply(request.url, response.status, response.headers, bytes(body))
 
     def _pool(self, origin: Origin, proxy: proxies.Proxy | None) -> urllib3.PoolManager:
-        with self._lock:
-            pool = self._pools.get(origin)
-        if pool is not None:
-            return pool
+        if origin in self._pools:
+            return self._pools[origin]
         # Each of a name's addresses is tried in turn, and a firewall that drops packets makes each take its full time.
         addresses = 1 if proxy else len(socket.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM))
         connect = min(self._timeout, max(SHORTEST_CONNECT_TIMEOUT, self._timeout / addresses))
-        options: dict[str, Any] = {
-            "maxsize": self._size,
-            "timeout": urllib3.Timeout(connect=connect, read=self._timeout),
-        }
         with self._lock:
             if origin not in self._pools:
-                self._pools[origin] = self._new_pool(origin, proxy, options)
+                self._pools[origin] = self._new_pool(origin, proxy, connect)
             return self._pools[origin]
 
-    def _new_pool(self, origin: Origin, proxy: proxies.Proxy | None, options: dict[str, Any]) -> urllib3.PoolManager:
+    def _new_pool(self, origin: Origin, proxy: proxies.Proxy | None, connect: float) -> urllib3.PoolManager:
+        timeout = urllib3.Timeout(connect=connect, read=self._timeout)
+        options: dict[str, Any] = {"maxsize": self._size, "timeout": timeout}
         if origin.scheme == "https":
             options["ssl_context"] = context = trust(self._access.ca_file)
             # urllib3 1 keeps an IP address from OpenSSL. With this off, it matches the certificate's names itself.

@@ -17,6 +17,34 @@ HOST = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[(?P<ipv6>[0-9A-Fa-f:]+)\])(?::
 PATH_PART = re.compile(r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*")
 TAG = re.compile(rf"[A-Za-z0-9_][A-Za-z0-9_.-]{{0,{MAX_TAG - 1}}}")
 
+# The first pattern that is found gives the cause. It may name what was `found`, and the `length` of the whole.
+TEXT_FAULTS = {
+    r"\A\Z": "it is empty",
+    r"\{\{|\$\{": "it holds a template that was never filled in",
+    r"\s": "it holds white space",
+    r"^[A-Za-z][A-Za-z0-9+.-]*://": "it starts with the URL scheme {found}",
+    r"^[^@]*@.*/": "a path follows its @, where only a digest may stand",
+    r"^(sha256:)?[0-9a-f]{64}$": "it is a digest or an image id without a repository",
+}
+REPOSITORY_FAULTS = {
+    r"^$": "it names no repository",
+    r"^/": "its path starts with an empty part, so the repository is empty or ends with a slash",
+    r"//|/$": "its path has an empty part",
+    r"[A-Z]": "its repository has upper-case letters",
+    r"[^a-z0-9._/-]": "its repository holds the character {found!a}",
+}
+TAG_FAULTS = {
+    r"^$": "its tag is empty",
+    r"(^|:)sha\d+:": "a digest follows a colon instead of @",
+    r"/": "a path follows its tag, so the repository already has a tag",
+    r":": "it has two tags",
+    r"^-": "its tag starts with a hyphen, so the version is empty",
+    r"^\.": "its tag starts with a full stop",
+    r"\+": "its tag holds a +, which no tag may",
+    rf"^.{{{MAX_TAG}}}.": f"its tag has {{length}} characters, and the limit is {MAX_TAG}",
+    r"[^A-Za-z0-9_.-]": "its tag holds the character {found!a}",
+}
+
 
 class Malformed(ValueError):
     """Its text is the cause, as a clause that fits after "because"."""
@@ -43,14 +71,14 @@ class Reference:
 
 
 def parse(text: str) -> Reference:
-    _check_whole(text)
+    _check(text, TEXT_FAULTS)
     named, at, digest = text.partition("@")
     host, rest = split_host(named)
     repository, colon, tag = rest.partition(":")
     check_host(host)
     _check_repository(repository)
     if colon:
-        _check_tag(tag)
+        _check(tag, TAG_FAULTS)
     if at:
         check_digest(digest)
     if host == DOCKER_HUB and "/" not in repository:
@@ -60,19 +88,10 @@ def parse(text: str) -> Reference:
     return Reference(host, repository, tag or None, digest or None)
 
 
-def _check_whole(text: str) -> None:
-    if not text:
-        raise Malformed("it is empty")
-    if "{{" in text or "${" in text:
-        raise Malformed("it holds a template that was never filled in")
-    if re.search(r"\s", text):
-        raise Malformed("it holds white space")
-    if scheme := re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", text):
-        raise Malformed(f"it starts with the URL scheme {scheme[0]}")
-    if "/" in text.partition("@")[2]:
-        raise Malformed("a path follows its @, where only a digest may stand")
-    if re.fullmatch(r"(sha256:)?[0-9a-f]{64}", text):
-        raise Malformed("it is a digest or an image id without a repository")
+def _check(text: str, faults: dict[str, str]) -> None:
+    for pattern, cause in faults.items():
+        if found := re.search(pattern, text):
+            raise Malformed(cause.format(found=found[0], length=len(text)))
 
 
 def is_host(word: str) -> bool:
@@ -102,40 +121,10 @@ def check_host(host: str) -> None:
 
 
 def _check_repository(repository: str) -> None:
-    if not repository:
-        raise Malformed("it names no repository")
-    if repository.startswith("/"):
-        raise Malformed("its path starts with an empty part, so the repository is empty or ends with a slash")
-    if "" in repository.split("/"):
-        raise Malformed("its path has an empty part")
-    if re.search(r"[A-Z]", repository):
-        raise Malformed("its repository has upper-case letters")
-    if stray := re.search(r"[^a-z0-9._/-]", repository):
-        raise Malformed(f"its repository holds the character {stray[0]!a}")
+    _check(repository, REPOSITORY_FAULTS)
     for part in repository.split("/"):
         if not PATH_PART.fullmatch(part):
             raise Malformed(f"its path part {part} starts or ends with a separator, or has two in a row")
-
-
-def _check_tag(tag: str) -> None:
-    if not tag:
-        raise Malformed("its tag is empty")
-    if re.search(r"(^|:)sha\d+:", tag):
-        raise Malformed("a digest follows a colon instead of @")
-    if "/" in tag:
-        raise Malformed("a path follows its tag, so the repository already has a tag")
-    if ":" in tag:
-        raise Malformed("it has two tags")
-    if tag.startswith("-"):
-        raise Malformed("its tag starts with a hyphen, so the version is empty")
-    if tag.startswith("."):
-        raise Malformed("its tag starts with a full stop")
-    if "+" in tag:
-        raise Malformed("its tag holds a +, which no tag may")
-    if len(tag) > MAX_TAG:
-        raise Malformed(f"its tag has {len(tag)} characters, and the limit is {MAX_TAG}")
-    if stray := re.search(r"[^A-Za-z0-9_.-]", tag):
-        raise Malformed(f"its tag holds the character {stray[0]!a}")
 
 
 def check_digest(digest: str) -> None:

@@ -34,16 +34,20 @@ class FactoryError(Exception):
         self.code, self.message, self.fix = code, message, fix
 
 
+def _unusable(message: str, fix: str) -> FactoryError:
+    return FactoryError("talos_factory_unusable", message, fix)
+
+
 class Factory:
     def __init__(self, url: str, registries: Mapping[str, Any], limits: Limits = API_LIMITS) -> None:
         """`url` may be a bare host. `registries` is as in gpu_registries."""
         if libraries.urllib3 is None:
-            raise FactoryError("talos_factory_unusable", "The controller's Python lacks urllib3.", "Install it.")
+            raise _unusable("The controller's Python lacks urllib3.", "Install it.")
         self.host, is_http = _address(url)
         try:
             self._registries = options.registries(dict(registries))
         except BadOption as error:
-            raise FactoryError("talos_factory_unusable", str(error), "Correct gpu_registries.") from None
+            raise _unusable(str(error), "Correct gpu_registries.") from None
         given = self._registries.get(self.host) or Access(self.host)
         self._access = self._registries[self.host] = replace(given, plain_http=is_http or given.plain_http)
         self.url = self._access.api.removesuffix("/v2/")
@@ -103,7 +107,7 @@ class Factory:
         try:
             (wanted,) = options.images([ref], list(architectures))
         except BadOption as error:
-            raise FactoryError("talos_factory_unusable", str(error), "Correct the installer's name.") from None
+            raise _unusable(str(error), "Correct the installer's name.") from None
         host = canonical_host(wanted.reference.host)
         access = self._registries.get(host) or Access(host)
         limits = self._transport.limits
@@ -124,15 +128,13 @@ class Factory:
         try:
             reply = self._transport.send(request, {Origin.of(self.url): login.basic} if login else {})
         except Unavailable as error:
-            raise FactoryError(
-                "talos_factory_unusable",
+            raise _unusable(
                 f"The Image Factory {self.host} cannot be asked. {error.message}",
                 f"Restore the way to it, or set {SETTING} to a factory that the controller and the nodes reach.",
             ) from None
         if reply.status in (401, 403):
             found = "refuses the login, or the schematic is another owner's" if login else "asks for a login"
-            raise FactoryError(
-                "talos_factory_unusable",
+            raise _unusable(
                 f"The Image Factory {self.host} {found} (HTTP {reply.status}).",
                 f"{'Check' if login else 'Set'} username and password for {self.host} in gpu_registries.",
             )
@@ -141,10 +143,9 @@ class Factory:
     def _unexpected(self, reply: Reply) -> FactoryError:
         if reply.status == 400 and b"HTTPS" in reply.body:
             fix = f"Use https:// in {SETTING}, with no plain_http for that host in gpu_registries."
-            return FactoryError("talos_factory_unusable", f"{reply.origin} speaks TLS.", fix)
+            return _unusable(f"{reply.origin} speaks TLS.", fix)
         what = "a web page" if "html" in reply.header("Content-Type").lower() else "something else"
-        return FactoryError(
-            "talos_factory_unusable",
+        return _unusable(
             f"{reply.origin} answers HTTP {reply.status} with {what} in place of an Image Factory's reply.",
             f"Check {SETTING}, and any proxy or captive portal.",
         )
@@ -160,8 +161,7 @@ def _address(url: str) -> tuple[str, bool]:
     except reference.Malformed:
         is_usable = False
     if not is_usable:
-        raise FactoryError(
-            "talos_factory_unusable",
+        raise _unusable(
             f"{SETTING} is not the address of an Image Factory.",
             "Give only a scheme, a full host name and a port, as https://factory.example:8443. "
             "A login goes in gpu_registries.",

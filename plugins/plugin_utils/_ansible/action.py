@@ -1,12 +1,16 @@
-"""What the collection's action plugins share."""
+"""The workflows' Runner, on ansible-core. Every action plugin is one, with a table of stages."""
 
 from __future__ import annotations
 
-import abc
+import multiprocessing
+import os
+import re
 import shlex
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
@@ -15,83 +19,169 @@ from jinja2 import UndefinedError
 
 from .._host import interpreter
 from .._model.findings import Blocked, Finding
+from .._model.results import Failed, HostLost, Result, failure_text
+from .._planner import extensions
 from .._settings import settings
-from . import group_variables, unpacked
+from .._settings.values import Values
+from . import exit_notice, group_variables
 from .plain import plain
+
+# Each takes the action, and the task's other arguments.
+Stages = Mapping[str, Callable[..., Mapping[str, Any]]]
+# The variables that name the files of a cluster's credentials.
+CREDENTIAL_FILES = re.compile(r"KUBECONFIG|K8S_AUTH_\w*(KUBECONFIG|CERT|FILE|CLIENT_KEY)")
 
 
 class Action(ActionBase):
-    """It is the workflows' Runner."""
-
+    stages: ClassVar[Stages]
     _supports_check_mode = True
-    _requires_connection = False
 
-    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: Any = None, task_vars: Values | None = None) -> Result:
         super().run(tmp, task_vars)  # type: ignore[no-untyped-call]
-        self.variables = task_vars or {}
+        self.variables, playbook = task_vars or {}, multiprocessing.parent_process()
+        self.host, self.playbook_pid = (
+            plain(self.variables["inventory_hostname"]),
+            (playbook and playbook.pid) or os.getppid(),
+        )
+        self.is_check, self.is_diff, self.scratch = (
+            bool(self._task.check_mode),
+            bool(self._task.diff),
+            exit_notice.SCRATCH,
+        )
+        self._reported: Result = {"changed": False}
+        # A worker runs no exit handlers, with which the Kubernetes client would delete its copies of keys.
+        tempfile.tempdir = str(self.scratch)
+        arguments = plain(self._task.args)
         try:
-            return {"changed": False, **self.act(plain(self._task.args))}
+            result = self.stages[arguments.pop("stage")](self, **arguments)
+        except (Blocked, Failed) as error:
+            result = {"failed": True, "msg": str(error)}
+        except HostLost as error:
+            # Ansible ends the run when a batch has lost all its hosts. Where a summary is to follow, it is a failure.
+            if "__gpu_stage" not in self.variables:
+                raise AnsibleConnectionFailure(str(error)) from None
+            result = {"failed": True, "is_lost": True, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
+        return self._reported | dict(result)
 
-    @abc.abstractmethod
-    def act(self, arguments: dict[str, Any]) -> dict[str, Any]: ...
+    def report(self, result: Mapping[str, Any]) -> None:
+        self._reported["changed"] |= bool(result.get("changed"))
+        diff = result.get("diff") if self.is_diff and result.get("changed") else None
+        for key, found in (("warnings", result.get("warnings")), ("diff", diff)):
+            if found:
+                self._reported.setdefault(key, []).extend(found if isinstance(found, list) else [found])
 
-    @property
-    def is_check(self) -> bool:
-        return bool(self._task.check_mode)
+    def show(self, text: str) -> None:
+        """Straight to the screen: a callback would quote and escape a table."""
+        self._display.display(text)
 
-    def module(self, name: str, /, **arguments: Any) -> dict[str, Any]:
-        module = f"gpufleet.nvidia.{name}"
-        return dict(self._execute_module(module, arguments, task_vars=self.variables))  # type: ignore[no-untyped-call]
+    def note_cordon(self, node: str, is_cordoned: bool) -> None:
+        exit_notice.note(node, is_cordoned)
 
-    def local_module(self, name: str, subject: str = "the cluster", /, **arguments: Any) -> dict[str, Any]:
-        """On the controller. Relative paths mean what they mean to any other module there."""
-        environment: dict[str, Any] = {}
-        self._compute_environment_string(environment)  # type: ignore[no-untyped-call]
-        given, folder = arguments | {"_ansible_check_mode": self.is_check}, self._loader.get_basedir()
-        return unpacked.run(name, given, plain(environment), folder, lambda line: self.show(f"{subject}: {line}"))
+    def _end_with_playbook(self) -> None:
+        """A worker outlives a playbook that was killed, and must not go on to its next step."""
+        if os.getppid() != self.playbook_pid:
+            os._exit(1)
 
-    def command(self, line: str) -> dict[str, Any]:
-        return dict(self._low_level_execute_command(line, sudoable=False))  # type: ignore[no-untyped-call]
-
-    def look_up(self, module: str, /, **arguments: Any) -> dict[str, Any]:
-        result = self.local_module(module, **{name: value for name, value in arguments.items() if value is not None})
-        if "problem" in result:
-            raise Blocked(Finding(**result["problem"]))
-        if result.get("failed"):
-            raise Blocked(
-                Finding("lookup_failed", f"{module} failed on the controller: {_said(result)}", "Correct that.")
-            )
-        return result
-
-    def read_host(self, module: str, /, **arguments: Any) -> dict[str, Any]:
-        fix = "Make sure that Ansible can run modules there as root."
+    @contextmanager
+    def _on_host(self) -> Iterator[None]:
+        self._end_with_playbook()
         try:
-            result = self.module(module, **arguments)
-        except AnsibleConnectionFailure:
-            raise
-        except AnsibleError as error:
-            raise Blocked(Finding("host_unreadable", f"Cannot read the host: {error}", fix)) from error
-        if result.get("failed"):
-            unreadable = Finding("host_unreadable", f"Cannot read the host: {_said(result)}", fix)
-            raise Blocked(self._python_problem() or unreadable)
-        return dict(plain(result))
+            yield
+        except AnsibleConnectionFailure as error:
+            # Ansible would go on to delete that folder, and lose the host after all.
+            self._connection._shell.tmpdir = None
+            raise HostLost(f"{self.host} was lost: {str(error).strip().rstrip('.')}.") from error
 
-    def _python_problem(self) -> Finding | None:
-        """Asked only after a failure, so that healthy hosts do not pay for it."""
+    def module(self, name: str, /, **arguments: Any) -> Result:
+        # The legacy name is the one that ansible-core knows its own modules' routes by.
+        full = name.replace("ansible.builtin.", "ansible.legacy.") if "." in name else f"gpufleet.nvidia.{name}"
+        given = {key: value for key, value in arguments.items() if value is not None}
+        try:
+            with self._on_host():
+                result = self._execute_module(full, given, task_vars=self.variables)  # type: ignore[no-untyped-call]
+        except AnsibleError as error:
+            return {"failed": True, "msg": str(error)}
+        # Warnings are objects of ansible-core's own.
+        return {plain(key): value if key == "warnings" else plain(value) for key, value in result.items()}
+
+    def read_host(self, module: str, /, **arguments: Any) -> Result:
+        result = self.module(module, **arguments)
+        if not result.get("failed"):
+            return result
+        message = f"Cannot read the host: {' '.join(failure_text(result).split())[-500:]}"
+        unreadable = Finding("host_unreadable", message, "Make sure that Ansible can run modules there as root.")
+        # Asked only after a failure, so that healthy hosts do not pay for it.
         named = (
             self.variable("ansible_python_interpreter") if "ansible_python_interpreter" in self.variables else "auto"
         )
         python = "python3" if named.startswith("auto") else named
-        answer = self.command(f"{shlex.join(shlex.split(python))} --version")
-        return interpreter.judge(answer["stdout"] + answer["stderr"], python, core_version)
+        said = self._command(f"{shlex.join(shlex.split(python))} --version")
+        raise Blocked(interpreter.judge(said["stdout"] + said["stderr"], python, core_version) or unreadable)
 
-    def host_variables(self, host: str, names: Iterable[str]) -> dict[str, Any]:
+    def _command(self, line: str) -> Result:
+        with self._on_host():
+            return dict(self._low_level_execute_command(line, sudoable=False))  # type: ignore[no-untyped-call]
+
+    def boot_id(self) -> str:
+        """As Ansible's reboot does it: a module would cost more than what this is for."""
+        return "".join(self._command("cat /proc/sys/kernel/random/boot_id")["stdout"].split()[-1:])
+
+    def reboot(self, timeout: int) -> Result:
+        return self._action("reboot", reboot_timeout=timeout, msg="Rebooting for the NVIDIA driver")
+
+    def await_connection(self, timeout: int) -> Result:
+        return self._action("wait_for_connection", timeout=timeout)
+
+    def _action(self, name: str, **arguments: Any) -> Result:
+        task = self._task.copy()
+        task.action, task.args = f"ansible.builtin.{name}", arguments
+        given = self._connection, self._play_context, self._loader, self._templar, self._shared_loader_obj
+        with self._on_host():
+            # The folder may not outlast a reboot.
+            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
+            try:
+                return dict(
+                    self._shared_loader_obj.action_loader.get(task.action, task, *given).run(task_vars=self.variables)
+                )
+            finally:
+                self._connection._shell.tmpdir = None
+
+    def fetch(self, remote: str, local: Path) -> None:
+        try:
+            with self._on_host():
+                self._connection.fetch_file(remote, str(local))
+        except AnsibleError as error:
+            raise OSError(0, " ".join(str(error).split())[-300:], remote) from None
+
+    @contextmanager
+    def on_controller(self) -> Iterator[None]:
+        self._end_with_playbook()
+        of_task: Values = {}
+        self._compute_environment_string(of_task)  # type: ignore[no-untyped-call]
+        wanted = {name: str(value) for name, value in plain(of_task).items()}
+        # As for any module on the controller, a relative path starts at the playbook.
+        for name, value in (os.environ | wanted).items():
+            if value and CREDENTIAL_FILES.fullmatch(name):
+                paths = (
+                    Path(self._loader.get_basedir(), Path(it).expanduser()) for it in value.split(os.pathsep) if it
+                )
+                wanted[name] = os.pathsep.join(str(path.absolute()) for path in paths)
+        before = {name: os.environ.get(name) for name in wanted}
+        os.environ.update(wanted)
+        try:
+            yield
+        finally:
+            os.environ.update({name: value for name, value in before.items() if value is not None})
+            for name in (name for name, value in before.items() if value is None):
+                del os.environ[name]
+
+    def host_variables(self, host: str, names: Iterable[str]) -> Values:
         variables = self.variables["hostvars"][host]
         return {name: plain(variables[name]) for name in names if name in variables}
 
-    def group_variables(self, group: str, names: Iterable[str]) -> dict[str, Any]:
+    def group_variables(self, group: str, names: Iterable[str]) -> Values:
         return group_variables.of_new_host(self, group, names)
 
     def variable(self, name: str) -> Any:
@@ -102,14 +192,6 @@ class Action(ActionBase):
             raise Blocked(Finding("bad_setting", f"{name} cannot be evaluated: {cause}", "Correct it.")) from error
 
     def settings(self) -> tuple[settings.Settings, list[Finding]]:
-        """The settings and warnings about them. Raises Blocked with every fault in them."""
         names = [name for name in self.variables if name.startswith("gpu_")]
-        return settings.read(names, self.variable, Path.cwd(), "__gpu_mirror_is_running" in self.variables)
-
-    def show(self, text: str) -> None:
-        """Straight to the screen: a callback would quote and escape a table."""
-        self._display.display(text)
-
-
-def _said(result: dict[str, Any]) -> str:
-    return " ".join(str(result.get(key) or "").strip() for key in ("msg", "module_stderr")).strip()[-500:]
+        is_mirroring = "__gpu_mirror_is_running" in self.variables
+        return settings.read(names, self.variable, Path.cwd(), is_mirroring, extensions.settings_types())

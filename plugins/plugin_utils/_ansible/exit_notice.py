@@ -14,16 +14,13 @@ from ansible import constants
 from ansible.utils.display import Display
 
 # The run's own folder. Ansible deletes it in an exit handler that is older, and so runs later.
-FOLDER = Path(vars(constants)["DEFAULT_LOCAL_TMP"], "gpufleet-out-of-service")
+SCRATCH = Path(vars(constants)["DEFAULT_LOCAL_TMP"])
+FOLDER = SCRATCH / "gpufleet-out-of-service"
 
 
-def note(node: str) -> None:
+def note(node: str, is_cordoned: bool) -> None:
     FOLDER.mkdir(exist_ok=True)
-    (FOLDER / node).touch()
-
-
-def forget(node: str) -> None:
-    (FOLDER / node).unlink(missing_ok=True)
+    (FOLDER / node).touch() if is_cordoned else (FOLDER / node).unlink(missing_ok=True)
 
 
 @atexit.register

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ...module_utils._kube.gpu_stack.device_plugin import HANDLER, NODE_LABEL
+from ...module_utils._shared.steps import step
 from .._model.chart_values import lookup
 from .._model.facts import Cluster
 from .._model.findings import Finding, some
 from .._model.node_plan import NodePlan
 from .._platforms import features, immutable
 from .._settings.settings import Settings
-from .intent import DEVICE_PLUGIN, OPERATOR, OperatorPlan, chart_version
+from .release_spec import DEVICE_PLUGIN, OPERATOR, GpuRelease, chart_version, gpu_chart, labelling
 
 PINNED_VERSION = "0.20.0"
 # The chart's own terms need NFD, and would also put the plugin on nodes that have no handler.
@@ -43,25 +43,26 @@ def is_needed(
     return is_old or bool(immutable.before_operator(fleet, expected))
 
 
-def plan(result: OperatorPlan, settings: Settings, cluster: Cluster, served: list[NodePlan]) -> None:
+def plan(result: GpuRelease, settings: Settings, cluster: Cluster, served: list[NodePlan]) -> None:
     """`served` are the nodes that are to get the plugin."""
     found = cluster["device_plugin"]
-    result.component = DEVICE_PLUGIN
+    result.component, result.values_setting = DEVICE_PLUGIN, "gpu_device_plugin_values"
+    result.release = gpu_chart(settings, DEVICE_PLUGIN)
     result.chart_version = chart_version(
         settings.device_plugin_version, settings.device_plugin_chart, found["installed_version"] or PINNED_VERSION
     )
     result.compute(VALUES)
-    result.admit_privileged_pods(settings.device_plugin_namespace, found["namespace_labels"])
+    result.admit_privileged_pods(found["namespace_labels"])
     if names := [node.name for node in served if NODE_LABEL not in cluster["nodes"][node.name]["labels"]]:
-        result.steps.append(f"set {NODE_LABEL}=true on {some(names)}")
+        result.steps.append(labelling(NODE_LABEL, "true", names))
         result.labels |= {f"nodes/{name}": {NODE_LABEL: "true"} for name in names}
     if not found["handler"]:
-        result.steps.append(f"create the RuntimeClass {HANDLER}")
+        result.steps.append(step("create_runtime_class", "create the RuntimeClass {name}", name=HANDLER))
         result.plugin_state = "present"
     elif found["handler"] != HANDLER:
         message = f"The RuntimeClass {HANDLER} names the handler {found['handler']}, which Talos does not have."
         result.blockers.append(Finding("device_plugin_conflict", message, "Delete it; a handler cannot be edited."))
-    result.blockers += [*_rivals(settings, cluster, served), *_conflicts(settings)]
+    result.blockers += [*_other_plugins(settings, cluster, served), *_conflicts(settings)]
     if settings.operator_values:
         message = "The cluster gets the standalone device plugin, so gpu_operator_values has no effect."
         result.warnings.append(Finding("options_ignored", message, "That chart takes gpu_device_plugin_values."))
@@ -77,13 +78,13 @@ def without_operator(fleet: list[NodePlan], old_talos: list[str]) -> list[Findin
     return [Finding("operator_incompatible", message, fix, names)] if names else []
 
 
-def _rivals(settings: Settings, cluster: Cluster, served: list[NodePlan]) -> Iterator[Finding]:
+def _other_plugins(settings: Settings, cluster: Cluster, served: list[NodePlan]) -> Iterator[Finding]:
     # A release of this name that was installed by hand is taken over.
     own = f"{settings.device_plugin_namespace}/" if cluster["device_plugin"]["installed_version"] else None
     for node in served:
-        rival = cluster["nodes"][node.name]["rivals"].get("device-plugin")
-        if rival and not (own and rival.startswith(own)):
-            message = f"The DaemonSet {rival} is an NVIDIA device plugin, and would fight a second one for the GPUs."
+        other = cluster["nodes"][node.name]["conflicts"].get("device-plugin")
+        if other and not (own and other.startswith(own)):
+            message = f"The DaemonSet {other} is an NVIDIA device plugin, and would fight a second one for the GPUs."
             fix = (
                 "Remove it first; running pods keep their GPUs. To take a Helm release over, name it in "
                 "gpu_device_plugin_namespace and gpu_device_plugin_release."
@@ -103,20 +104,12 @@ def _conflicts(settings: Settings) -> Iterator[Finding]:
             yield Finding("values_conflict", message, f"Remove it. {why}")
 
 
-def plan_removal(result: OperatorPlan, settings: Settings, cluster: Cluster) -> None:
+def plan_removal(result: GpuRelease, settings: Settings, cluster: Cluster) -> None:
     """Also what a removal that was cut off has left."""
     found = cluster["device_plugin"]
     is_labelled = any(NODE_LABEL in node["labels"] for node in cluster["nodes"].values())
     if found["is_ours"] or found["owns_runtime_class"] or is_labelled:
         release = f"{settings.device_plugin_namespace}/{settings.device_plugin_release}"
-        result.steps.append(f"remove the standalone device plugin {release} first; running pods keep their GPUs")
+        wording = "remove the standalone device plugin {release} first; running pods keep their GPUs"
+        result.steps.append(step("remove_device_plugin", wording, release=release))
         result.plugin_state = "absent"
-
-
-def reworded(findings: list[Finding]) -> list[Finding]:
-    """The checks of charts, images and taints name the operator's settings, which have twins for the plugin."""
-
-    def reword(text: str) -> str:
-        return text.replace("gpu_operator_", "gpu_device_plugin_").replace("the operator's pods", "the device plugin")
-
-    return [replace(finding, message=reword(finding.message), fix=reword(finding.fix)) for finding in findings]

@@ -6,7 +6,6 @@ import json
 import shlex
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from ...module_utils._kube.gpu_stack.move import RECORD
 from .._host.driver import modprobe, progress
@@ -16,6 +15,7 @@ from .._model.facts import ClusterNode, NodeFacts
 from .._model.findings import Blocked, Finding
 from .._model.records import Record
 from .._settings import settings
+from .._settings.values import Values
 
 FORMAT = 1
 OWNERS = ("host", "operator")
@@ -32,14 +32,15 @@ class Move:
     to: str
     # Without "toolkit" if that was the operator's already.
     parts: list[str] = field(default_factory=BOTH.copy)
-    way_back: dict[str, Any] = field(default_factory=dict)
+    way_back: Values = field(default_factory=dict)
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Move:
+    def from_text(cls, text: str) -> Move:
+        data = json.loads(text)
         return cls(data["to"], list(data["parts"]), dict(data["way_back"]))
 
-    def as_data(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+    def text(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, sort_keys=True)
 
     def host_settings(self, asked: settings.Settings) -> settings.Settings:
         """What would give the host its own driver: the one that is asked for, or the one that it had."""
@@ -60,7 +61,7 @@ def read(node: ClusterNode) -> Move | None:
         if data["format"] > FORMAT:
             message = f"The Node's annotation {RECORD} has format {data['format']}, from a newer release."
             raise Blocked(Finding("record_unreadable", message, "Upgrade gpufleet.nvidia."))
-        move = Move.from_data(data)
+        move = Move.from_text(node["annotations"][RECORD])
         if move.to not in OWNERS or move.parts not in (BOTH, ["driver"]) or move.way_back.keys() - KEPT:
             raise ValueError(move)
     except (ValueError, KeyError, TypeError) as error:
@@ -69,17 +70,17 @@ def read(node: ClusterNode) -> Move | None:
     return move
 
 
-def way_back(facts: NodeFacts, record: Record) -> dict[str, Any]:
+def host_has(facts: NodeFacts, record: Record) -> Values:
     """The settings that would install again what the host has."""
-    settled, toolkit = progress.read(facts, record).way_back, records.read(facts, "toolkit")
-    driver = settled.record if settled else record
+    good, toolkit = progress.read(facts, record).last_known_good, records.read(facts, "toolkit")
+    driver = good.record if good else record
     lives = [runtime["live"] for runtime in runtime_kinds.installed(facts).values()]
     return {
         "gpu_driver_version": driver.version,
         "gpu_driver_branch": None,
         "gpu_driver_kernel_module": driver.kernel_module or "auto",
         "gpu_driver_package_source": driver.source,
-        "gpu_driver_module_options": _options(settled.options if settled else None),
+        "gpu_driver_module_options": _options(good.options if good else None),
         "gpu_toolkit_version": toolkit.version if toolkit else None,
         "gpu_runtime_default": any(live and live["default"] == "nvidia" for live in lives),
     }

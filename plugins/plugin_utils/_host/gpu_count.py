@@ -6,7 +6,7 @@ Recording is no step of a plan. It disturbs nothing, and an approval from before
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._kube.api.errors import ClusterError
@@ -16,7 +16,7 @@ from ...module_utils._node import paths
 from ...module_utils._node.system.pci import PASSED_THROUGH
 from .._model.facts import ClusterNode, NodeFacts
 from .._model.findings import Blocked, Finding, Verdict
-from .._model.node_plan import NodePlan
+from .._model.node_plan import GpuCount, NodePlan
 
 # With a new folder, and the copy that Ansible makes of the module.
 RECORD_BYTES = 2**20
@@ -47,8 +47,8 @@ def largest(*records: Gpus | None) -> Gpus | None:
     return max(filter(None, records), key=lambda record: record.count, default=None)
 
 
-def plan(seen: Seen, confirmed: int | None, node: ClusterNode | None, facts: NodeFacts | None = None) -> dict[str, Any]:
-    """For NodePlan.gpu_count. `facts` are those of a host that can keep a record itself. Raises Blocked."""
+def plan(seen: Seen, confirmed: int | None, node: ClusterNode | None, facts: NodeFacts | None = None) -> GpuCount:
+    """`facts` are those of a host that can keep a record itself. Raises Blocked."""
     try:
         on_host = host_record(facts) if facts else None
         on_node = gpu_record.of_node(node["name"], node["annotations"]) if node else None
@@ -65,16 +65,8 @@ def plan(seen: Seen, confirmed: int | None, node: ClusterNode | None, facts: Nod
 
     host_text = kept.text(hostname=facts["hostname"]) + "\n" if facts and is_outdated(on_host) else None
     obstacle = _obstacle(facts) if facts and host_text else None
-    return {
-        "unwritable": obstacle,
-        "expected": asdict(expected),
-        "loss": asdict(loss) if loss else None,
-        # The arguments of _node_files.
-        "host_record": {"folders": [paths.STATE_DIR], "files": [{"path": paths.GPUS, "content": host_text}]}
-        if host_text and not obstacle
-        else None,
-        "node_record": kept.text() if node and is_outdated(on_node) else None,
-    }
+    node_text = kept.text() if node and is_outdated(on_node) else None
+    return GpuCount(expected, loss, None if obstacle else host_text, node_text, obstacle)
 
 
 def _obstacle(facts: NodeFacts) -> str | None:
@@ -82,17 +74,17 @@ def _obstacle(facts: NodeFacts) -> str | None:
     return facts["storage"]["unwritable"].get(paths.GPUS) or ("its disk is full" if is_full else None)
 
 
-def plan_by_labels(confirmed: int | None, node: ClusterNode) -> dict[str, Any]:
+def plan_by_labels(confirmed: int | None, node: ClusterNode) -> GpuCount:
     """For a node whose PCI bus is not read. On a first installation, the labels come only with the operator."""
     found = gpu_record.from_labels(node["labels"])
-    planned = plan(Seen(found), confirmed, node) if found else {}
-    return planned | {"recount": not planned.get("loss")}
+    planned = plan(Seen(found), confirmed, node) if found else GpuCount()
+    return replace(planned, recount=not planned.loss)
 
 
 def problems(node: NodePlan, seen: Seen | None = None) -> list[str]:
     """With a new reading of the bus, or else as the plan found the node."""
-    expected, planned = node.gpu_count.get("expected"), node.gpu_count.get("loss")
-    loss = seen.loss(Gpus(**expected)) if seen and expected else Finding(**planned) if planned else None
+    planned = node.gpu_count
+    loss = seen.loss(planned.expected) if seen and planned.expected else planned.loss
     return [f"{loss.message} {loss.fix}"] if loss else []
 
 
@@ -100,27 +92,14 @@ def judge(nodes: list[NodePlan]) -> Verdict:
     """A node with steps would fail their verification after its drain, and one that is held must stay so."""
     verdict = Verdict()
     for node in nodes:
-        if obstacle := node.gpu_count.get("unwritable"):
+        if obstacle := node.gpu_count.unwritable:
             message = f"The host's GPUs cannot be recorded in {paths.GPUS}: {obstacle}."
             verdict.warnings.append(Finding("not_writable", message, "Repair that, and run again.", [node.name]))
-        if not (loss := node.gpu_count.get("loss")):
+        if not (loss := node.gpu_count.loss):
             continue
-        found = Finding(**loss).on(node.name)
+        found = loss.on(node.name)
         if node.steps:
-            fix = f"{found.fix} Until then, leave it out with --limit."
-            verdict.blockers.append(Finding(found.code, found.message, fix, found.nodes))
+            verdict.blockers.append(replace(found, fix=f"{found.fix} Until then, leave it out with --limit."))
         else:
             verdict.warnings.append(found)
     return verdict
-
-
-def records(nodes: list[NodePlan]) -> dict[str, Any]:
-    """What site.yml writes: for `hosts` and on `nodes` before any change, and for those to `recount` at the end."""
-    on_nodes = [node for node in nodes if node.gpu_count.get("node_record")]
-    return {
-        "hosts": [
-            node.host for node in nodes if node.gpu_count.get("host_record") or node.gpu_count.get("node_record")
-        ],
-        "nodes": {node.name: node.gpu_count["node_record"] for node in on_nodes},
-        "recount": [node.name for node in nodes if node.gpu_count.get("recount")],
-    }

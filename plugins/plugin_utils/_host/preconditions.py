@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...module_utils._node import paths
@@ -13,6 +13,7 @@ from ...module_utils._node.packages.prepare import SPARE_BYTES
 from .._model import records
 from .._model.facts import NodeFacts
 from .._model.findings import Blocked, Finding, Verdict, some
+from .._model.work import Work
 from .packages.findings import MIB
 
 Actions = Mapping[str, Any]
@@ -20,18 +21,18 @@ Actions = Mapping[str, Any]
 RECORDS = {"driver": ("added", "driver-progress"), "toolkit": ("added",), "runtime": ("runtime",)}
 
 
-def of_change(facts: NodeFacts, work: Mapping[str, Actions], parts: Collection[str], is_rollback: bool) -> Verdict:
-    """`work` has each part's actions. A rollback is not held up by a record that its steps do not read."""
-    read_by = [part for part in RECORDS if part in parts and (work[part]["steps"] or not is_rollback)]
+def of_change(facts: NodeFacts, work: Mapping[str, Work], parts: Collection[str], is_rollback: bool) -> Verdict:
+    """A rollback is not held up by a record that its steps do not read."""
+    read_by = [part for part in RECORDS if part in parts and (work[part].steps or not is_rollback)]
     verdict = Verdict(unreadable_records(facts, read_by))
-    steps = [work[part] for part in RECORDS]
+    steps = [work[part].actions for part in RECORDS]
     written = {path for actions in steps for path in _written(actions)}
     verdict.add(_writable(facts, written))
     if any(actions.get("manager") for actions in steps):
         verdict.add(_package_manager(facts))
     if any(actions.get("install") or actions.get("uninstall") for actions in steps):
-        verdict.add(_unfinished_packages(facts, steps, work["driver"]))
-    verdict.add(_room_for_initramfs(facts, work["driver"]))
+        verdict.add(_unfinished_packages(facts, steps, work["driver"].actions))
+    verdict.add(_room_for_initramfs(facts, work["driver"].actions))
     # For a download, the package manager has been asked how much room is needed.
     if any(path.startswith(paths.STATE_DIR) for path in written) and not any("download" in it for it in steps):
         verdict.blockers += _shortage(facts, paths.STATE_DIR, SPARE_BYTES, "Recording the change")
@@ -93,16 +94,15 @@ def _package_manager(facts: NodeFacts) -> Verdict:
     verdict, found = Verdict(), facts["packages"]
     if not found["is_readable"]:
         message = f"{found['manager']} lists no installed package at all, so its database cannot be read."
-        verdict.blockers.append(
-            Finding("packages_broken", message, "Repair the database, or restore it from a backup.")
-        )
+        fix = "Repair the database, or restore it from a backup."
+        verdict.blockers.append(Finding("packages_broken", message, fix))
     if lock := found["lock"]:
         message = f"{package_locks.describe(**lock)}. The run waits up to {LOCK_SECONDS // 60} minutes for it."
         verdict.warnings.append(Finding("packages_locked", message, "Let it finish first. Do not delete the file."))
     return verdict
 
 
-def _unfinished_packages(facts: NodeFacts, steps: list[Actions], driver: Actions) -> Verdict:
+def _unfinished_packages(facts: NodeFacts, steps: Sequence[Actions], driver: Actions) -> Verdict:
     """apt tries to finish them with every install, and fails if one does."""
     named = [spec for actions in steps for key in ("install", "stored", "uninstall") for spec in actions.get(key, [])]
     others = sorted(facts["packages"]["unfinished"].keys() - dict(pairs(named)).keys())

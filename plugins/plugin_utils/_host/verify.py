@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from .._model.facts import NodeFacts
-from .._model.node_plan import NodePlan
-from .._settings.settings import Settings
+from collections.abc import Collection
+
 from . import gpu_count
-from .driver import fabric, verify
-from .runtime import verify as runtime_verify
+from .concern import Host
+from .concerns import CONCERNS
+from .driver import fabric
 
 
-def problems(facts: NodeFacts, plan: NodePlan, settings: Settings, with_runtime: bool) -> list[str]:
-    found = [*gpu_count.problems(plan, gpu_count.on_bus(facts["gpus"])), *verify.driver_problems(facts, plan)]
-    return found + list(runtime_verify.problems(facts, plan, settings) if with_runtime else ())
+def problems(host: Host, names: Collection[str] | None = None) -> list[str]:
+    """Of its GPUs, and of the concerns of these names. None is all."""
+    found = gpu_count.problems(host.plan, gpu_count.on_bus(host.facts["gpus"]))
+    chosen = (concern for concern in CONCERNS if names is None or concern.name in names)
+    return found + [problem for concern in chosen for problem in concern.verify(host)]
 
 
-def is_verified(facts: NodeFacts, plan: NodePlan, settings: Settings) -> bool:
+def is_verified(host: Host) -> bool:
     """Whether the facts that a host was planned from already pass, so that an idle run need not read them again."""
-    if plan.steps or plan.blockers or fabric.is_training(facts["fabric"]):
-        return False
-    return not problems(facts, plan, settings, with_runtime=True)
+    return not (host.plan.steps or host.plan.blockers or fabric.is_training(host.facts["fabric"]) or problems(host))

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from . import labels
 from .releases import Release
 from .uses import Problem
 
 Section = Mapping[str, Any]
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
 def section(value: Any, *path: str) -> Section:
@@ -58,21 +59,22 @@ def names(nodes: Iterable[Node]) -> tuple[str, ...]:
     return tuple(node.name for node in nodes)
 
 
-def by_problem(found: Iterable[tuple[Node, Problem | None]]) -> list[Problem]:
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def by_problem(nodes: Iterable[Node], problem_of: Callable[[Node], Problem | None]) -> list[Problem]:
     """One Problem for all the nodes that share it."""
-    grouped: dict[Problem, list[Node]] = defaultdict(list)
-    for node, problem in found:
-        if problem:
-            grouped[problem].append(node)
-    return [replace(problem, nodes=names(nodes)) for problem, nodes in grouped.items()]
+    return [replace(problem, nodes=names(found)) for problem, found in grouped(nodes, problem_of).items() if problem]
 
 
 class Cluster:
     def __init__(self, objects: list[Any], release: Release) -> None:
         self.release = release
-        self._by_kind: dict[str, list[Section]] = defaultdict(list)
-        for item in _unwrapped(objects):
-            self._by_kind[text(item.get("kind"))].append(item)
+        self._by_kind = grouped(_unwrapped(objects), lambda item: text(item.get("kind")))
         self.nodes = [_node(item) for item in self.all("Node")]
         self.gpu_nodes = [node for node in self.nodes if node.labels.get(labels.GPU_PRESENT) == "true"]
         self.linux_nodes = [node for node in self.nodes if node.labels[labels.KUBERNETES_OS] == "linux"]
@@ -95,10 +97,10 @@ class Cluster:
 
     def _nvidia_spec(self, kind: str) -> Section | None:
         # Kyverno has a ClusterPolicy too.
-        ours = (
-            item for item in self.all(kind) if text(item.get("apiVersion") or "nvidia.com").startswith("nvidia.com")
-        )
-        return next((section(item, "spec") for item in ours), None)
+        for item in self.all(kind):
+            if text(item.get("apiVersion") or "nvidia.com").startswith("nvidia.com"):
+                return section(item, "spec")
+        return None
 
 
 def _unwrapped(objects: Any, kind: str = "") -> Iterator[Section]:

@@ -6,7 +6,7 @@ from . import labels, releases
 from .cluster import Cluster, Node, is_on, names, section
 from .naming import Source
 from .releases import Release
-from .uses import Problem, Refused
+from .uses import Refused
 
 
 def check_policy(cluster: Cluster, driver: Source) -> None:
@@ -25,16 +25,14 @@ def check(driver: Source, release: Release, nodes: list[Node]) -> None:
         systems = sorted({node.labels[labels.OS_ID] for node in lacking})
         spans = [releases.HAS_CONFIG_PATHS.get(system) for system in systems]
         since = max(span.since for span in spans if span) if all(spans) else None
-        raise Refused(
-            Problem(
-                "values_invalid",
-                f"GPU Operator {releases.name(release)} has no folder for {' or '.join(keys)} on "
-                f"{' or '.join(systems)}, and stops at the driver.",
-                f"Remove that from {driver.place}, and use a driver that needs no repository: a precompiled image, or "
-                "gpu_driver_source=auto."
-                + (f" Or set gpu_operator_version to {releases.name(since)} or newer." if since else ""),
-                names(lacking),
-            )
+        raise Refused.because(
+            "values_invalid",
+            f"GPU Operator {releases.name(release)} has no folder for {' or '.join(keys)} on "
+            f"{' or '.join(systems)}, and stops at the driver.",
+            f"Remove that from {driver.place}, and use a driver that needs no repository: a precompiled image, or "
+            "gpu_driver_source=auto."
+            + (f" Or set gpu_operator_version to {releases.name(since)} or newer." if since else ""),
+            names(lacking),
         )
 
 

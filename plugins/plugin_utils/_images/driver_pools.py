@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from . import config_paths, driver_toolkit, labels, placement, releases
-from .cluster import Cluster, Node, by_problem, names
+from .cluster import Cluster, Node, by_problem, grouped, names
 from .driver_resources import Driver
 from .uses import Prediction, Problem, Refused, Use
 
@@ -44,15 +44,13 @@ def predict(cluster: Cluster, driver: Driver, nodes: list[Node]) -> Iterator[Pre
     # Without a pool old releases report an error, whether or not the nodes want a driver.
     fatal = not pools and cluster.release in releases.NEEDS_A_POOL
     wanting = nodes if fatal else placement.selected(cluster, operand, nodes)
-    yield Prediction([], by_problem((node, passed_over(driver, node)) for node in wanting))
+    yield Prediction([], by_problem(wanting, lambda node: passed_over(driver, node)))
     if fatal and not nodes:
-        raise Refused(
-            Problem(
-                "values_invalid",
-                f"{driver.title} selects no GPU node, which GPU Operator {releases.name(cluster.release)} reports as "
-                "an error.",
-                "Correct its nodeSelector, or remove it.",
-            )
+        raise Refused.because(
+            "values_invalid",
+            f"{driver.title} selects no GPU node, which GPU Operator {releases.name(cluster.release)} reports as "
+            "an error.",
+            "Correct its nodeSelector, or remove it.",
         )
 
     pods = {pool: placement.selected(cluster, operand, members) for pool, members in pools.items()}
@@ -65,19 +63,17 @@ def predict(cluster: Cluster, driver: Driver, nodes: list[Node]) -> Iterator[Pre
         served = [node for members in pods.values() for node in members]
         yield driver_toolkit.predict(cluster, served, wanting)
     if broken:
-        raise Refused(
-            Problem(
-                "operator_incompatible",
-                f"GPU Operator {releases.name(cluster.release)} fails to render {driver.title} when a node runs "
-                f"{' or '.join(sorted({pool.system for pool in broken}))}, and then serves none of its pools.",
-                "Set gpu_operator_version to v23.9.2 or newer.",
-                names(node for pool in broken for node in pools[pool]),
-            )
+        raise Refused.because(
+            "operator_incompatible",
+            f"GPU Operator {releases.name(cluster.release)} fails to render {driver.title} when a node runs "
+            f"{' or '.join(sorted({pool.system for pool in broken}))}, and then serves none of its pools.",
+            "Set gpu_operator_version to v23.9.2 or newer.",
+            names(node for pool in broken for node in pools[pool]),
         )
 
 
 def _pools(cluster: Cluster, driver: Driver, nodes: list[Node]) -> dict[Pool, list[Node]]:
-    if unreadable := by_problem((node, releases.os_problem(node.labels, cluster.release)) for node in nodes):
+    if unreadable := by_problem(nodes, lambda node: releases.os_problem(node.labels, cluster.release)):
         raise Refused(*unreadable)
     by_build = cluster.openshift and not driver.precompiled
     pools = defaultdict(list)
@@ -117,20 +113,17 @@ def passed_over(driver: Driver, node: Node) -> Problem | None:
 
 
 def _shadowed(driver: Driver, pods: dict[Pool, list[Node]]) -> list[Problem]:
-    by_name = defaultdict(list)
-    for pool in pods:
-        by_name[pool.name].append(pool)
     return [
         Problem(
             "mixed_operator_drivers",
-            f"{driver.title} makes one DaemonSet for {' and '.join(sorted(map(str, rivals)))}, which selects only one "
+            f"{driver.title} makes one DaemonSet for {' and '.join(sorted(map(str, others)))}, which selects only one "
             "of them. The other nodes get no driver.",
             "Give each its own NVIDIADriver, or set gpu_driver_source to host for all but one of them and keep those "
             "out of its nodeSelector.",
             nodes,
         )
-        for rivals in by_name.values()
-        if len(rivals) > 1 and (nodes := names(node for pool in rivals for node in pods[pool]))
+        for others in grouped(pods, lambda pool: pool.name).values()
+        if len(others) > 1 and (nodes := names(node for pool in others for node in pods[pool]))
     ]
 
 

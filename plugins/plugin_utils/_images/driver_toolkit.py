@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from . import labels
-from .cluster import Cluster, Node, by_problem, entries, name_of, names, section, text
+from .cluster import Cluster, Node, by_problem, entries, grouped, name_of, names, section, text
 from .uses import Prediction, Problem, Use
 
 FALLBACK = "The driver then falls back to a build that needs a Red Hat subscription and the internet."
@@ -33,17 +31,19 @@ def images(cluster: Cluster) -> dict[str, str] | None:
 def predict(cluster: Cluster, among: list[Node], drivers: list[Node]) -> Prediction:
     """Every build `among` these nodes gets a DaemonSet. A missing image matters only on those that run `drivers`."""
     tags = images(cluster)
-    by_build: dict[str | None, list[Node]] = defaultdict(list)
-    for node in drivers:
-        by_build[node.labels.get(labels.OSTREE_VERSION)].append(node)
-    builds = {node.labels.get(labels.OSTREE_VERSION) for node in among}
+    by_build = grouped(drivers, _build)
+    builds = set(map(_build, among))
     uses = [
         Use(ref, "driver-toolkit", "", names(by_build.get(build, [])))
         for build, ref in (tags or {}).items()
         if build in builds
     ]
     missing = {build: _missing(build, tags) for build in by_build}
-    return Prediction(uses, by_problem((node, missing[build]) for build, nodes in by_build.items() for node in nodes))
+    return Prediction(uses, by_problem(drivers, lambda node: missing[_build(node)]))
+
+
+def _build(node: Node) -> str | None:
+    return node.labels.get(labels.OSTREE_VERSION)
 
 
 def listed(tags: dict[str, str]) -> str:

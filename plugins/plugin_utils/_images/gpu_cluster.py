@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from . import placement, policy
+from . import placement
 from .cluster import Cluster, Section, is_on, names, section
 from .naming import Source
 from .uses import Prediction, Refused
@@ -14,7 +14,7 @@ SECTIONS = {"draDriver", "dcgm", "dcgmExporter"}
 
 def predict(cluster: Cluster, spec: Section) -> Iterator[Prediction]:
     # It has no section for the validator, so only the operator's variable names that image.
-    validator = policy.source({}, "validator")
+    validator = Source.of({}, "validator")
     driver = Source("draDriver", "draDriver", section(spec, "draDriver"), "DRA_DRIVER_IMAGE")
 
     def on(deploy_label: str) -> tuple[str, ...]:
@@ -28,9 +28,9 @@ def predict(cluster: Cluster, spec: Section) -> Iterator[Prediction]:
         [(validator, on("dra-validator"))],
     ]
     if is_on(section(spec, "dcgm")):
-        operands.append([(policy.source(spec, "dcgm"), on("dcgm-dra"))])
+        operands.append([(Source.of(spec, "dcgm"), on("dcgm-dra"))])
     if spec.get("dcgmExporter") is not None and is_on(section(spec, "dcgmExporter"), default=True):
-        operands.append([(policy.source(spec, "dcgmExporter"), on("dcgm-exporter-dra"))])
+        operands.append([(Source.of(spec, "dcgmExporter"), on("dcgm-exporter-dra"))])
 
     for containers in operands:
         try:

@@ -7,11 +7,36 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from . import releases
-from .cluster import Section, is_on, text
+from .cluster import Section, is_on, section, text
 from .releases import Release
-from .uses import Problem, Refused, Use
+from .uses import Refused, Use
 
 PARTS = ("repository", "image", "version")
+# api/nvidia/v1/clusterpolicy_types.go: ImagePath
+VARIABLES = {
+    "ccManager": "CC_MANAGER_IMAGE",
+    "dcgm": "DCGM_IMAGE",
+    "dcgmExporter": "DCGM_EXPORTER_IMAGE",
+    "devicePlugin": "DEVICE_PLUGIN_IMAGE",
+    "driver": "DRIVER_IMAGE",
+    "driver.manager": "DRIVER_MANAGER_IMAGE",
+    "gdrcopy": "GDRCOPY_IMAGE",
+    "gds": "GDS_IMAGE",
+    "gfd": "GFD_IMAGE",
+    "kataManager": "KATA_MANAGER_IMAGE",
+    "kataSandboxDevicePlugin": "KATA_SANDBOX_DEVICE_PLUGIN_IMAGE",
+    "migManager": "MIG_MANAGER_IMAGE",
+    "nodeStatusExporter": "VALIDATOR_IMAGE",
+    "operator.initContainer": "CUDA_BASE_IMAGE",
+    "sandboxDevicePlugin": "SANDBOX_DEVICE_PLUGIN_IMAGE",
+    "toolkit": "CONTAINER_TOOLKIT_IMAGE",
+    "validator": "VALIDATOR_IMAGE",
+    "vfioManager": "VFIO_MANAGER_IMAGE",
+    "vfioManager.driverManager": "DRIVER_MANAGER_IMAGE",
+    "vgpuDeviceManager": "VGPU_DEVICE_MANAGER_IMAGE",
+    "vgpuManager": "VGPU_MANAGER_IMAGE",
+    "vgpuManager.driverManager": "DRIVER_MANAGER_IMAGE",
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +47,11 @@ class Source:
     setting: str
     values: Section
     variable: str | None = None
+
+    @classmethod
+    def of(cls, spec: Section, setting: str) -> Source:
+        """One of a ClusterPolicy's or a GPUCluster's."""
+        return cls(setting, setting, section(spec, *setting.split(".")), VARIABLES[setting])
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -52,12 +82,10 @@ class Source:
 
     def incomplete(self) -> Refused:
         empty = [self.key(name) for name, part in zip(PARTS, self.parts, strict=True) if not part]
-        return Refused(
-            Problem(
-                "image_malformed",
-                f"The operator cannot name the {self.component} image, for want of {' and '.join(empty)}.",
-                f"In {self.place}, set repository, image and version together, or put the whole reference in image.",
-            )
+        return Refused.because(
+            "image_malformed",
+            f"The operator cannot name the {self.component} image, for want of {' and '.join(empty)}.",
+            f"In {self.place}, set repository, image and version together, or put the whole reference in image.",
         )
 
 
@@ -71,13 +99,11 @@ def with_kernel(use: Use, kernel: str) -> Use:
 
 def check_precompiled(driver: Source, extras: list[Source]) -> None:
     if extras and is_on(driver.values, "usePrecompiled"):
-        raise Refused(
-            Problem(
-                "values_invalid",
-                f"The operator refuses {' and '.join(extra.component for extra in extras)} with a precompiled driver.",
-                f"In {driver.place}, set {driver.key('usePrecompiled')} to false, or turn off "
-                f"{' and '.join(extra.key('enabled') for extra in extras)}.",
-            )
+        raise Refused.because(
+            "values_invalid",
+            f"The operator refuses {' and '.join(extra.component for extra in extras)} with a precompiled driver.",
+            f"In {driver.place}, set {driver.key('usePrecompiled')} to false, or turn off "
+            f"{' and '.join(extra.key('enabled') for extra in extras)}.",
         )
 
 
@@ -89,12 +115,10 @@ def check_open_modules(driver: Source, extras: list[Source], release: Release) -
     for gds in extras:
         version = text(gds.values.get("version"))
         if gds.component == "gds" and _needs_open_modules(version) and text(driver.values.get(key)) != wanted:
-            raise Refused(
-                Problem(
-                    "values_invalid",
-                    f"The operator refuses GPUDirect Storage {version} unless the open kernel modules are asked for.",
-                    f"In {driver.place}, set {driver.key(key)} to {wanted}, or turn off {gds.key('enabled')}.",
-                )
+            raise Refused.because(
+                "values_invalid",
+                f"The operator refuses GPUDirect Storage {version} unless the open kernel modules are asked for.",
+                f"In {driver.place}, set {driver.key(key)} to {wanted}, or turn off {gds.key('enabled')}.",
             )
 
 

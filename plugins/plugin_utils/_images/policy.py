@@ -11,27 +11,6 @@ from .naming import Source
 from .releases import Span
 from .uses import Prediction, Problem, Refused
 
-# api/nvidia/v1/clusterpolicy_types.go: ImagePath
-VARIABLES = {
-    "ccManager": "CC_MANAGER_IMAGE",
-    "dcgm": "DCGM_IMAGE",
-    "dcgmExporter": "DCGM_EXPORTER_IMAGE",
-    "devicePlugin": "DEVICE_PLUGIN_IMAGE",
-    "gfd": "GFD_IMAGE",
-    "kataManager": "KATA_MANAGER_IMAGE",
-    "kataSandboxDevicePlugin": "KATA_SANDBOX_DEVICE_PLUGIN_IMAGE",
-    "migManager": "MIG_MANAGER_IMAGE",
-    "nodeStatusExporter": "VALIDATOR_IMAGE",
-    "operator.initContainer": "CUDA_BASE_IMAGE",
-    "sandboxDevicePlugin": "SANDBOX_DEVICE_PLUGIN_IMAGE",
-    "toolkit": "CONTAINER_TOOLKIT_IMAGE",
-    "validator": "VALIDATOR_IMAGE",
-    "vfioManager": "VFIO_MANAGER_IMAGE",
-    "vfioManager.driverManager": "DRIVER_MANAGER_IMAGE",
-    "vgpuDeviceManager": "VGPU_DEVICE_MANAGER_IMAGE",
-}
-SECTIONS = {*VARIABLES, "driver", "gds", "gdrcopy", "vgpuManager"}
-
 
 @dataclass(frozen=True)
 class Operand:
@@ -96,12 +75,8 @@ def predict(cluster: Cluster, policy: Section) -> Iterator[Prediction]:
             yield _BUILT_FOR_AN_OS[operand.setting](cluster, policy, tags)
         else:
             nodes = names(placement.selected(cluster, operand.deploy_label))
-            sources = [source(policy, setting) for setting in _settings(operand, cluster, policy)]
+            sources = [Source.of(policy, setting) for setting in _settings(operand, cluster, policy)]
             yield Prediction([each.use(cluster.release, cluster.operator_env, nodes) for each in sources], [])
-
-
-def source(spec: Section, setting: str) -> Source:
-    return Source(setting, setting, section(spec, *setting.split(".")), VARIABLES[setting])
 
 
 def _needing_a_tag(tags: list[str], unreadable: list[Problem]) -> Prediction:
@@ -115,12 +90,10 @@ def _check_nri(cluster: Cluster, policy: Section) -> None:
         return
     for needed in ("cdi", "toolkit"):
         if not is_on(section(policy, needed), default=True):
-            raise Refused(
-                Problem(
-                    "values_invalid",
-                    f"The operator refuses the NRI plugin while {needed}.enabled is false.",
-                    "Set cdi.nriPluginEnabled to false in gpu_operator_values.",
-                )
+            raise Refused.because(
+                "values_invalid",
+                f"The operator refuses the NRI plugin while {needed}.enabled is false.",
+                "Set cdi.nriPluginEnabled to false in gpu_operator_values.",
             )
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
 from . import config_paths, driver_toolkit, labels, naming, placement, releases
-from .cluster import Cluster, Node, Section, by_problem, is_on, names, section
+from .cluster import Cluster, Node, Section, by_problem, grouped, is_on, names, section
 from .naming import Source
 from .releases import Release
 from .uses import Prediction, Problem, Refused, Use
@@ -21,9 +20,8 @@ _NO_KERNEL = Problem(
 
 def os_tags(nodes: list[Node], release: Release) -> tuple[list[str], list[Problem]]:
     """Each pass reads whichever GPU node is listed first, so any node's tag, or its error, can turn up."""
-    problems = [_unreadable(node, release) for node in nodes]
-    tags = {releases.os_tag(node.labels, release) for node, bad in zip(nodes, problems, strict=True) if not bad}
-    return sorted(tag for tag in tags if tag is not None), by_problem(zip(nodes, problems, strict=True))
+    tags = {releases.os_tag(node.labels, release) for node in nodes if not _unreadable(node, release)}
+    return sorted(tag for tag in tags if tag is not None), by_problem(nodes, lambda node: _unreadable(node, release))
 
 
 def _unreadable(node: Node, release: Release) -> Problem | None:
@@ -37,7 +35,7 @@ def check_kernels(nodes: list[Node]) -> None:
     if unlabelled := [node for node in nodes if labels.KERNEL not in node.labels]:
         raise Refused(replace(_NO_KERNEL, nodes=names(unlabelled)))
     problems = []
-    for kernel, members in _grouped(nodes).items():
+    for kernel, members in _by_kernel(nodes).items():
         systems = {node.labels.get(labels.OS_ID, "") + node.labels.get(labels.OS_VERSION, "") for node in members}
         if len(systems) > 1:
             problems.append(
@@ -66,15 +64,9 @@ def driver_use(driver: Source, release: Release, env: Mapping[str, str], kernel:
 
 def driver(cluster: Cluster, policy: Section, tags: list[str]) -> Prediction:
     release, env = cluster.release, cluster.operator_env
-    main = Source("driver", "driver", section(policy, "driver"), "DRIVER_IMAGE")
-    extras = [
-        Source(key, key, section(policy, key), variable)
-        for key, variable, span in (
-            ("gds", "GDS_IMAGE", releases.ALWAYS),
-            ("gdrcopy", "GDRCOPY_IMAGE", releases.HAS_GDRCOPY),
-        )
-        if release in span and is_on(section(policy, key))
-    ]
+    main = Source.of(policy, "driver")
+    known_extras = ("gds", "gdrcopy") if release in releases.HAS_GDRCOPY else ("gds",)
+    extras = [Source.of(policy, key) for key in known_extras if is_on(section(policy, key))]
     naming.check_precompiled(main, extras)
     config_paths.check_policy(cluster, main)
     if release in releases.POLICY_GDS_NEEDS_OPEN_MODULES:
@@ -82,17 +74,17 @@ def driver(cluster: Cluster, policy: Section, tags: list[str]) -> Prediction:
 
     nodes, toolkit = _with_toolkit(cluster, policy, "driver")
     if is_on(main.values, "usePrecompiled"):
-        pods = _grouped(nodes)
+        pods = _by_kernel(nodes)
         untagged = [
             replace(driver_use(main, release, env, kernel), nodes=names(pods.get(kernel, [])))
-            for kernel in _grouped(cluster.gpu_nodes)
+            for kernel in _by_kernel(cluster.gpu_nodes)
         ]
     else:
         untagged = [source.use(release, env, names(nodes)) for source in (main, *extras)]
 
-    helpers = [Source("driver.manager", "driver.manager", section(main.values, "manager"), "DRIVER_MANAGER_IMAGE")]
+    helpers = [Source.of(policy, "driver.manager")]
     if release in releases.DRIVER_VALIDATES_MOFED and is_on(section(main.values, "rdma")):
-        helpers.append(Source("validator", "validator", section(policy, "validator"), "VALIDATOR_IMAGE"))
+        helpers.append(Source.of(policy, "validator"))
     uses = [naming.with_os_tag(use, tag) for use in untagged for tag in tags]
     uses += [source.use(release, env, names(nodes)) for source in helpers]
     return Prediction(uses + toolkit.uses, toolkit.problems)
@@ -100,13 +92,9 @@ def driver(cluster: Cluster, policy: Section, tags: list[str]) -> Prediction:
 
 def vgpu_manager(cluster: Cluster, policy: Section, tags: list[str]) -> Prediction:
     nodes, toolkit = _with_toolkit(cluster, policy, "vgpu-manager")
-    values, helper = section(policy, "vgpuManager"), "vgpuManager.driverManager"
     main, manager = (
-        source.use(cluster.release, cluster.operator_env, names(nodes))
-        for source in (
-            Source("vgpuManager", "vgpuManager", values, "VGPU_MANAGER_IMAGE"),
-            Source(helper, helper, section(values, "driverManager"), "DRIVER_MANAGER_IMAGE"),
-        )
+        Source.of(policy, setting).use(cluster.release, cluster.operator_env, names(nodes))
+        for setting in ("vgpuManager", "vgpuManager.driverManager")
     )
     return Prediction([*(naming.with_os_tag(main, tag) for tag in tags), manager, *toolkit.uses], toolkit.problems)
 
@@ -127,8 +115,5 @@ def _with_toolkit(cluster: Cluster, policy: Section, operand: str) -> tuple[list
     return nodes, toolkit
 
 
-def _grouped(nodes: list[Node]) -> dict[str, list[Node]]:
-    by_kernel = defaultdict(list)
-    for node in nodes:
-        by_kernel[node.labels[labels.KERNEL]].append(node)
-    return by_kernel
+def _by_kernel(nodes: list[Node]) -> dict[str, list[Node]]:
+    return grouped(nodes, lambda node: node.labels[labels.KERNEL])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from . import driver_pools, driver_resources, gpu_cluster, labels, naming, polic
 from .cluster import Cluster, Node, Section, entries, is_on, names, section, strings
 from .naming import Source
 from .releases import Release
-from .uses import Prediction, Problem, Refused, Use
+from .uses import Prediction, Refused, Use
 
 
 def predict(objects: list[dict[str, Any]], operator_version: str) -> Prediction:
@@ -48,13 +48,11 @@ def driver_image(node_labels: Section, operator_version: str, values: Section) -
 def _covered(operator_version: str) -> Release:
     release = releases.parse(operator_version)
     if release is None or release < releases.OLDEST:
-        raise Refused(
-            Problem(
-                "operator_incompatible",
-                f"Images are predicted for the GPU Operator's releases from {releases.name(releases.OLDEST)} on, and "
-                f"{operator_version!r} is not one of them.",
-                f"Set gpu_operator_version to a release such as {releases.name(releases.NEWEST)}.",
-            )
+        raise Refused.because(
+            "operator_incompatible",
+            f"Images are predicted for the GPU Operator's releases from {releases.name(releases.OLDEST)} on, and "
+            f"{operator_version!r} is not one of them.",
+            f"Set gpu_operator_version to a release such as {releases.name(releases.NEWEST)}.",
         )
     return release
 
@@ -69,17 +67,15 @@ def _operands(cluster: Cluster, operator_version: str) -> Iterator[Prediction]:
 
     if cluster.policy is not None:
         spec = cluster.policy
-        yield from _until_refused(policy.predict(cluster, spec), _new_sections(cluster, spec, policy.SECTIONS))
+        yield from _until_refused(policy.predict(cluster, spec), _new_sections(cluster, spec, naming.VARIABLES))
     elif cluster.gpu_cluster is not None and release in releases.HAS_GPU_CLUSTER:
         yield from gpu_cluster.predict(cluster, cluster.gpu_cluster)
         yield from _new_sections(cluster, cluster.gpu_cluster, gpu_cluster.SECTIONS)
     elif drivers:
-        raise Refused(
-            Problem(
-                "values_invalid",
-                "There is an NVIDIADriver but no ClusterPolicy, without which the operator deploys no driver.",
-                "Include the chart's ClusterPolicy.",
-            )
+        raise Refused.because(
+            "values_invalid",
+            "There is an NVIDIADriver but no ClusterPolicy, without which the operator deploys no driver.",
+            "Include the chart's ClusterPolicy.",
         )
     if drivers:
         _check_pools_are_on(cluster)
@@ -90,20 +86,16 @@ def _operands(cluster: Cluster, operator_version: str) -> Iterator[Prediction]:
 def _check_cluster(cluster: Cluster) -> None:
     history = entries(section(cluster.cluster_version, "status").get("history"))
     if cluster.openshift and not any(entry.get("state") == "Completed" for entry in history):
-        raise Refused(
-            Problem(
-                "operator_incompatible",
-                "The ClusterVersion has no completed entry in status.history, and the operator does not start without.",
-                "Wait for the cluster's installation to finish.",
-            )
+        raise Refused.because(
+            "operator_incompatible",
+            "The ClusterVersion has no completed entry in status.history, and the operator does not start without.",
+            "Wait for the cluster's installation to finish.",
         )
     if cluster.policy is not None and cluster.gpu_cluster is not None and cluster.release in releases.HAS_GPU_CLUSTER:
-        raise Refused(
-            Problem(
-                "values_invalid",
-                "There is both a ClusterPolicy and a GPUCluster, so the operator labels no node.",
-                "In gpu_operator_values, leave only one of clusterPolicy.deployCR and gpuCluster.deployCR true.",
-            )
+        raise Refused.because(
+            "values_invalid",
+            "There is both a ClusterPolicy and a GPUCluster, so the operator labels no node.",
+            "In gpu_operator_values, leave only one of clusterPolicy.deployCR and gpuCluster.deployCR true.",
         )
 
 
@@ -111,16 +103,14 @@ def _check_pools_are_on(cluster: Cluster) -> None:
     if cluster.policy is None or cluster.release not in releases.POOLS_NEED_POLICY_SWITCH:
         return
     if not is_on(section(cluster.policy, "driver"), "useNvidiaDriverCRD"):
-        raise Refused(
-            Problem(
-                "values_invalid",
-                "There is an NVIDIADriver, but the ClusterPolicy does not use those, so the operator ignores it.",
-                "Set driver.nvidiaDriverCRD.enabled to true in gpu_operator_values, or remove the NVIDIADriver.",
-            )
+        raise Refused.because(
+            "values_invalid",
+            "There is an NVIDIADriver, but the ClusterPolicy does not use those, so the operator ignores it.",
+            "Set driver.nvidiaDriverCRD.enabled to true in gpu_operator_values, or remove the NVIDIADriver.",
         )
 
 
-def _new_sections(cluster: Cluster, spec: Section, known: set[str]) -> Iterator[Prediction]:
+def _new_sections(cluster: Cluster, spec: Section, known: Container[str]) -> Iterator[Prediction]:
     """A release newer than our rules may have operands that they do not know. Any GPU node might run those."""
     if cluster.release <= releases.NEWEST or not cluster.gpu_nodes:
         return

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .._model.findings import some
+
 
 @dataclass(frozen=True)
 class Use:
@@ -40,12 +42,15 @@ class Refused(Exception):
         super().__init__(describe(*problems))
         self.problems = problems
 
+    @classmethod
+    def because(cls, code: str, message: str, fix: str, nodes: tuple[str, ...] = ()) -> Refused:
+        return cls(Problem(code, message, fix, nodes))
+
 
 def describe(*problems: Problem) -> str:
     """For an error's text. A plan lists the nodes by itself."""
-    return " ".join(f"{_some(problem.nodes)}{problem.message} {problem.fix}" for problem in problems)
+    return " ".join(f"{_on(problem.nodes)}{problem.message} {problem.fix}" for problem in problems)
 
 
-def _some(nodes: tuple[str, ...], limit: int = 3) -> str:
-    more = f" and {len(nodes) - limit} more" if len(nodes) > limit else ""
-    return f"{', '.join(nodes[:limit])}{more}: " if any(nodes) else ""
+def _on(nodes: tuple[str, ...]) -> str:
+    return f"{some(list(nodes), 3)}: " if any(nodes) else ""

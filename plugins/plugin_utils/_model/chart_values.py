@@ -6,9 +6,12 @@ from typing import Any
 
 from .findings import Finding
 
+# Their shape is the chart's, and the user's.
+ChartValues = dict[str, Any]
 
-def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """As the role gpu_operator does it, with combine(recursive=true, list_merge='append')."""
+
+def merge(base: ChartValues, over: ChartValues) -> ChartValues:
+    """Mappings are merged, and lists are appended."""
     merged = base | over
     for key, value in over.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict):
@@ -18,7 +21,7 @@ def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def lookup(values: dict[str, Any], path: str, absent: Any = None) -> Any:
+def lookup(values: ChartValues, path: str, absent: Any = None) -> Any:
     found: Any = values
     for key in path.split("."):
         if not isinstance(found, dict):
@@ -29,7 +32,7 @@ def lookup(values: dict[str, Any], path: str, absent: Any = None) -> Any:
     return found
 
 
-def conflicts(asked: dict[str, Any], computed: dict[str, Any], has_host_toolkit: bool) -> list[Finding]:
+def conflicts(asked: ChartValues, computed: ChartValues, has_host_toolkit: bool) -> list[Finding]:
     """The user's values that would defeat the plan."""
     reasons = {
         "driver.enabled": "Choose who supplies the driver with gpu_driver_source.",

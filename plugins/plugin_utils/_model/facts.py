@@ -1,10 +1,11 @@
-"""The shapes of what discovery returns: the modules node_facts, _cluster_survey, _helm_preview and image_info."""
+"""The shapes of what discovery returns: a host's facts, the cluster's survey, a chart's preview, images."""
 
 from __future__ import annotations
 
 from typing import Any, TypedDict
 
-from ...module_utils._kube.nodes.tenants import Tenant
+from ...module_utils._kube.nodes.drain_rules import PodSummary
+from ...module_utils._shared.steps import Step
 from .package_facts import PackageFacts
 from .runtime_facts import RuntimeFacts
 
@@ -55,7 +56,7 @@ class Driver(TypedDict):
     smi: Smi
     from_operator: bool
     from_runfile: bool
-    rivals_loaded: list[str]
+    conflicting_modules: list[str]
     coherent_memory_mode: str
     initramfs: str
     initramfs_command: list[str]
@@ -117,11 +118,11 @@ class ClusterNode(TypedDict):
     # Which of "driver", "toolkit" and "nfd" the release runs here, and "device-plugin" for the standalone one.
     operands: list[str]
     # The DaemonSets of other people that do the job "nfd" or "device-plugin" here.
-    rivals: dict[str, str]
+    conflicts: dict[str, str]
     driver_image: str | None
     gpu_pods: list[str]
     # The pods that use GPUs, that may finish by themselves, or that would hinder a drain.
-    tenants: list[Tenant]
+    notable_pods: list[PodSummary]
     # Differs after each run that has taken the node, and is leases.AT_WORK while one has it.
     turn: str | None
     is_cordoned: bool
@@ -163,6 +164,8 @@ class LiveCluster(TypedDict, total=False):
     is_verified: bool
     # Read only with a proxy: see module_utils/_kube/network.py.
     network: dict[str, list[str]] | None
+    # The labels of the further releases' namespaces. None for one that does not exist.
+    namespaces: dict[str, dict[str, str] | None]
 
 
 class Cluster(LiveCluster):
@@ -204,13 +207,17 @@ class Preview(HelmPreview):
     unserved: list[str]
     # The rights that the steps need: see module_utils/_kube/helm/rights.py.
     needs: list[list[str]]
-    steps: list[str]
+    steps: list[Step]
     dropped_fields: list[str]
     without_pull_secret: list[str]
     lost_values: list[str]
     has_policy: bool
     driver_version: str | None
     runtime_class: str | None
+
+
+# An entry of `images` in plan.json.
+PlannedImage = dict[str, Any]
 
 
 class ImageAnswer(TypedDict):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict, cast
 
-from ...module_utils._kube.nodes import tenants
+from ...module_utils._shared import steps
 
-some = tenants.some
+some = steps.some
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,13 @@ class Finding:
 
     def on(self, *nodes: str) -> Finding:
         return replace(self, nodes=list(nodes))
+
+
+class FindingData(TypedDict):
+    code: str
+    message: str
+    fix: str
+    nodes: list[str]
 
 
 @dataclass
@@ -40,11 +47,11 @@ class Blocked(Exception):
         self.findings = list(findings)
 
 
-def as_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:
-    return [asdict(finding) for finding in findings]
+def as_data(findings: Iterable[Finding]) -> list[FindingData]:
+    return [cast(FindingData, asdict(finding)) for finding in findings]
 
 
-def from_data(findings: Iterable[dict[str, Any]]) -> list[Finding]:
+def from_data(findings: Iterable[Mapping[str, Any]]) -> list[Finding]:
     return [Finding(**finding) for finding in findings]
 
 

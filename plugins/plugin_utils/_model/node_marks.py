@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from ...module_utils._kube.nodes import progress
 from .facts import ClusterNode
+from .findings import Finding
 
 DEPLOY_LABELS = {"driver": "nvidia.com/gpu.deploy.driver", "toolkit": "nvidia.com/gpu.deploy.container-toolkit"}
+NOT_READY = Finding("node_not_ready", "The Node is not Ready.", "Repair it, or leave it out with --limit.")
 
 
 def is_opted_out(node: ClusterNode, part: str) -> bool:

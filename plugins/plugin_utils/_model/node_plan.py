@@ -1,17 +1,21 @@
-"""One node's plan, which every part of the planner adds to."""
+"""One node's plan, which every part of the planner adds to. It travels between tasks, so its types must be exact."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
 
-from . import findings
-from .findings import Blocked, Finding
-from .work import DISRUPTIONS, Work
+from ...module_utils._kube.gpu_stack.readiness import Expected
+from ...module_utils._kube.nodes.gpu_record import Gpus
+from ...module_utils._shared.steps import Step, texts, worst
+from .facts import PlannedImage
+from .findings import Finding
+from .work import Work
 
 HOST_PARTS = ("driver", "toolkit", "runtime")
 PARTS = (*HOST_PARTS, "talos")
+# To the previous driver, as the user asks. Or after a failure, which undoes only a change that is not yet verified.
+GoingBack = Literal["asked", "automatic"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,52 @@ class Target:
     branch: str | None = None
     version: str | None = None
     kernel_module: str | None = None
+
+
+@dataclass
+class GpuCount:
+    expected: Gpus | None = None
+    loss: Finding | None = None
+    # The records to write, and why the host's cannot be.
+    host_record: str | None = None
+    node_record: str | None = None
+    unwritable: str | None = None
+    # Only the Node's labels show its GPUs, so they are counted again at the end.
+    recount: bool = False
+
+
+@dataclass
+class OwnerChange:
+    """A move to the host's driver comes before the chart's change, and one to the operator's after it."""
+
+    to: str
+    parts: list[str]
+    # As the Node keeps it.
+    record: str
+    steps: list[Step]
+
+
+@dataclass
+class MigChange:
+    profile: str
+    previous: str
+    previous_allocatable: Expected
+    may_reboot: bool
+    steps: list[Step]
+
+
+class Drain(TypedDict):
+    """The host's gpu_drain_* settings."""
+
+    delete_bare_pods: bool
+    delete_emptydir_data: bool
+    enabled: bool
+    wait_for: str | None
+
+
+class Sharing(TypedDict, total=False):
+    mig_profile: str | None
+    replicas: int | None
 
 
 @dataclass
@@ -30,18 +80,21 @@ class NodePlan:
     # The labels that NFD would make of the host's facts.
     features: dict[str, str] = field(default_factory=dict)
     gpus: list[str] = field(default_factory=list)
-    driver: dict[str, str | None] = field(default_factory=lambda: {"source": None, **asdict(Target())})
+    driver: dict[str, str | None] = field(default_factory=lambda: {"source": None, **vars(Target())})
     toolkit: dict[str, str | None] = field(default_factory=lambda: {"source": None, "version": None})
     reason: str = ""
-    steps: list[str] = field(default_factory=list)
+    # "left out" for a host of gpu_nodes that is not in the run, and "stranger" for a Node that is not in gpu_nodes.
+    role: str = "planned"
+    # Its host was not read, so "preinstalled" only means that its driver is not the operator's.
+    is_source_guessed: bool = False
+    steps: list[Step] = field(default_factory=list)
     disruption: str = "none"
-    allocatable: int | dict[str, int | None] | None = None
+    allocatable: Expected = None
     # A step would take the GPUs from running pods.
     needs_idle: bool = False
     # Set if a Talos node is to be rebooted.
     old_boot_id: str | None = None
-    work: dict[str, dict[str, Any]] = field(default_factory=lambda: {part: {"steps": []} for part in PARTS})
-    package_requests: dict[str, Any] = field(default_factory=dict)
+    work: dict[str, Work] = field(default_factory=lambda: {part: Work() for part in PARTS})
     blockers: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
     # "talos" or "okd" for a node that is never logged in to.
@@ -52,45 +105,44 @@ class NodePlan:
     found_driver: str | None = None
     # The running kernel, and the next boot's.
     kernels: list[str] = field(default_factory=list)
-    # What gpu_count.plan returned.
-    gpu_count: dict[str, Any] = field(default_factory=dict)
-    # Hooks of _gpu_rolling: around the host's steps, and in a pass after the cluster's. Each has a `kind`.
-    early: dict[str, Any] | None = None
-    late: dict[str, Any] | None = None
-    # The host's gpu_drain_* and gpu_sharing_* settings, and gpu_allow_reboot.
-    drain: dict[str, Any] = field(default_factory=dict)
-    sharing: dict[str, Any] = field(default_factory=dict)
+    gpu_count: GpuCount = field(default_factory=GpuCount)
+    move: OwnerChange | None = None
+    mig: MigChange | None = None
+    drain: Drain | None = None
+    sharing: Sharing = field(default_factory=Sharing)
     allow_reboot: bool = False
     # The host's boot id, machine id and system UUID, to prove that it is that Node.
     machine: dict[str, str] = field(default_factory=dict)
     # These two go into plan.json as they are.
     talos: dict[str, Any] | None = None
-    images: list[dict[str, Any]] = field(default_factory=list)
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> NodePlan:
-        typed: dict[str, Any] = {kind: findings.from_data(data[kind]) for kind in ("blockers", "warnings")}
-        return cls(**data | typed)
+    images: list[PlannedImage] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return self.node or self.host
 
-    def moves_to(self, owner: str) -> dict[str, Any] | None:
-        """The record of that move, if it is planned."""
-        hooks = (hook for hook in (self.early, self.late) if hook and hook["kind"] == f"to_{owner}")
-        return next((dict(hook["record"]) for hook in hooks), None)
+    @property
+    def texts(self) -> list[str]:
+        return texts(self.steps)
 
-    def include(self, part: str, plan_work: Callable[[], Work]) -> None:
-        """A part that is blocked does not keep the others from being planned."""
-        try:
-            work = plan_work()
-        except Blocked as error:
-            work = Work(blockers=error.findings)
+    @property
+    def package_requests(self) -> dict[str, Any]:
+        return {part: work.package_request for part, work in self.work.items() if work.package_request}
+
+    @property
+    def after_chart(self) -> OwnerChange | MigChange | None:
+        return self.moves_to("operator") or self.mig
+
+    def moves_to(self, owner: str) -> OwnerChange | None:
+        return self.move if self.move and self.move.to == owner else None
+
+    def add_steps(self, steps: list[Step], first: bool = False) -> None:
+        self.steps = [*steps, *self.steps] if first else [*self.steps, *steps]
+        self.disruption = worst(self.disruption, "none", *(found.disruption for found in steps))
+
+    def include(self, part: str, work: Work) -> None:
+        self.work[part] = Work([], [], work.steps, work.actions, work.disruption, work.package_request)
         self.steps += work.steps
-        self.work[part] = {"steps": work.steps, **work.actions}
-        self.disruption = max(self.disruption, work.disruption, key=DISRUPTIONS.index)
+        self.disruption = worst(self.disruption, work.disruption)
         self.blockers += work.blockers
         self.warnings += work.warnings
-        if work.package_request:
-            self.package_requests[part] = work.package_request

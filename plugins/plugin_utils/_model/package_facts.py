@@ -94,7 +94,7 @@ class Answer(TypedDict, total=False):
     headers: list[str]
     removals: list[str]
     held: list[str]
-    # The packages of the way back that the change displaces, and the names of those whose files cannot be had.
+    # The last known good packages that the change displaces, and the names of those whose files cannot be had.
     way_back: dict[str, str]
     unobtainable: list[str]
     # Installed driver packages of other architectures, which the store does not hold.

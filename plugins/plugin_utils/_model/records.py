@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -23,8 +24,17 @@ class Record:
     # The packages that were here before the first install. Earlier releases did not note them.
     found: dict[str, str] | None = None
 
+    @property
+    def branch(self) -> str:
+        return self.version.partition(".")[0]
+
     def text(self) -> str:
         return json.dumps({"format": paths.RECORD_FORMAT, **asdict(self)}, indent=2, sort_keys=True) + "\n"
+
+
+def is_same_build(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
+    """Each has the fields of a record, of the desired packages or of a locked set."""
+    return all(one[key] == other[key] for key in ("version", "kernel_module", "source", "prebuilt"))
 
 
 def from_data(data: dict[str, Any]) -> Record:

@@ -1,4 +1,4 @@
-"""The shapes of what the modules _removal_facts and _cluster_remove report."""
+"""The shapes of what a removal reads of a host and of the cluster."""
 
 from __future__ import annotations
 

@@ -1,46 +1,71 @@
-"""One role's share of a node's plan."""
+"""One concern's share of a node's plan, and the calls that carry it out."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .findings import Finding, Verdict
+from ...module_utils._shared.steps import Step, texts, worst
+from .facts import PlannedImage
+from .findings import Blocked, Verdict
 
-DISRUPTIONS = ("none", "runtime_restart", "drain", "reboot")
-# Runs a module on the controller, by its name and arguments. Raises Blocked.
-Ask = Callable[..., dict[str, Any]]
+
+@dataclass(frozen=True)
+class Call:
+    """A module to run on the host: one of ours by its short name, any other by its full one."""
+
+    module: str
+    title: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    has_check_mode: bool = True
+    # Run after a failure. If it fails too, its message is added.
+    on_failure: Call | None = None
+    # It waits until the whole node has passed verification.
+    is_commit: bool = False
+
+
+# These two are no modules. A reboot comes only once the host has been proven to be the drained Node.
+REBOOT = Call("reboot", "Reboot", has_check_mode=False)
+VERIFY_DRIVER = Call("verify", "Check that the driver works", has_check_mode=False)
 
 
 @dataclass
-class Work:
-    """`steps` say it to people, and `actions` to the role's tasks."""
-
-    steps: list[str] = field(default_factory=list)
+class Work(Verdict):
+    steps: list[Step] = field(default_factory=list)
+    # What the concern makes its calls from.
     actions: dict[str, Any] = field(default_factory=dict)
+    # At least that of its worst step.
     disruption: str = "none"
-    blockers: list[Finding] = field(default_factory=list)
-    warnings: list[Finding] = field(default_factory=list)
     # What _package_resolve must answer before this plan is complete.
     package_request: dict[str, Any] | None = None
 
-    def add(self, step: str, **actions: Any) -> None:
-        self.steps.append(step)
+    @property
+    def texts(self) -> list[str]:
+        return texts(self.steps)
+
+    @classmethod
+    def of(cls, plan: Callable[[], Work]) -> Work:
+        """A part that is blocked does not keep the others from being planned."""
+        try:
+            return plan()
+        except Blocked as error:
+            return cls(blockers=error.findings)
+
+    def do(self, planned: Step, **actions: Any) -> None:
+        self.steps.append(planned)
         self.actions.update(actions)
+        self.disruption = worst(self.disruption, planned.disruption)
 
     def write(self, path: str, content: str) -> None:
         self.actions.setdefault("files", []).append({"path": path, "content": content})
 
 
 @dataclass
-class PlatformWork(Verdict):
+class PlatformWork(Work):
     """What gpu_okd does to the cluster as a whole."""
 
-    steps: list[str] = field(default_factory=list)
-    actions: dict[str, Any] = field(default_factory=dict)
-    # Entries for plan.json.
-    images: list[dict[str, Any]] = field(default_factory=list)
+    images: list[PlannedImage] = field(default_factory=list)
     # Written beside plan.json, also when the plan is blocked.
     files: dict[str, str] = field(default_factory=dict)
 

@@ -1,21 +1,18 @@
-"""As whom the run reaches the cluster, and which rights its steps need there."""
+"""The rights that a plan's steps need in the cluster."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+from ...module_utils._kube.helm.rights import Right
 from ...module_utils._kube.maintenance import leases
-from .._components.intent import OPERATOR, OperatorPlan, helm_release
-from .._components.outcome import Outcome
+from .._components.release_spec import ReleaseSpec
 from .._model.facts import Cluster
 from .._model.findings import Finding, Verdict
 from .._model.node_plan import NodePlan
 from .._model.work import PlatformWork
-from .._settings.settings import Settings
+from .fleet import FleetPlan
 
-# [verb, API group, resource, namespace]
-Right = list[str]
 PATCH_NODES = ["patch", "", "nodes", ""]
 HOLD_LEASES = [[verb, "coordination.k8s.io", "leases", leases.NAMESPACE] for verb in ("create", "patch")]
 SAMPLE_VERBS = ("create", "delete")
@@ -24,38 +21,20 @@ MAY_BE_NEEDLESS = ("escalate", "bind")
 FIX = "Use other credentials, or grant that: the collection's awx/rbac/provision.yml has the rules."
 
 
-def connection(cluster: Cluster | None) -> dict[str, Any] | None:
-    if not cluster or cluster["is_saved"]:
-        return None
-    return {"server": cluster["server"], "identity": cluster.get("identity"), "verified": cluster.get("is_verified")}
-
-
-def lines(found: dict[str, Any]) -> list[str]:
-    first = f"Using {found['server']} as {found['identity'] or 'an identity that the server does not name'}"
-    return [first] if found["verified"] else [first, "  The server's certificate is not verified."]
-
-
-def needs(
-    settings: Settings,
-    cluster: Cluster,
-    nodes: list[NodePlan],
-    intent: OperatorPlan | None,
-    outcome: Outcome | None,
-    okd: PlatformWork,
-) -> list[Right]:
+def needs(plan: FleetPlan, cluster: Cluster) -> list[Right]:
     """Empty if no step is planned in the cluster or on one of its nodes."""
     if cluster["is_saved"]:
         return []
-    found = [*_of_nodes(nodes, cluster), *_of_platform(okd)]
-    if intent:
-        found += _of_labels(intent, cluster)
-        found += [PATCH_NODES] if intent.pins else []
-        found += HOLD_LEASES if intent.plugin_state == "absent" else []
-    if outcome and outcome.preview and outcome.preview["steps"]:
-        found += HOLD_LEASES + (_of_olm(settings.operator_namespace) if outcome.olm else outcome.preview["needs"])
+    found = [*_of_nodes(plan.nodes, cluster), *_of_platform(plan.okd)]
+    for desired, review in ((release.desired, release.review) for release in plan.releases):
+        found += _of_labels(desired)
+        found += [PATCH_NODES] if desired.pins else []
+        found += HOLD_LEASES if desired.plugin_state == "absent" else []
+        if review.preview and review.steps:
+            found += HOLD_LEASES + (_of_olm(desired.release.namespace) if review.olm else review.preview["needs"])
     # A run that reads the hosts ends with the CUDA sample, and runs it before each node goes back into service.
-    if found and intent and any(node.node and node.system for node in nodes):
-        found += [[verb, "", "pods", helm_release(settings, intent.component)["namespace"]] for verb in SAMPLE_VERBS]
+    if found and plan.gpu and any(node.node and node.system for node in plan.nodes):
+        found += [[verb, "", "pods", plan.gpu.desired.release.namespace] for verb in SAMPLE_VERBS]
     return [list(right) for right in dict.fromkeys(map(tuple, found))]
 
 
@@ -64,19 +43,18 @@ def _of_nodes(nodes: list[NodePlan], cluster: Cluster) -> Iterator[Right]:
     for node in (node for node in nodes if node.node and node.disruption != "none" and node.platform != "okd"):
         yield PATCH_NODES
         yield from HOLD_LEASES
-        if node.disruption in ("drain", "reboot") and node.drain.get("enabled"):
+        if node.disruption in ("drain", "reboot") and node.drain and node.drain["enabled"]:
             pods = cluster["nodes"][node.name]["gpu_pods"]
             yield from (["create", "", "pods/eviction", pod.partition("/")[0]] for pod in pods)
 
 
-def _of_labels(intent: OperatorPlan, cluster: Cluster) -> Iterator[Right]:
-    known = cluster if intent.component == OPERATOR else cluster["device_plugin"]
-    for target in (*intent.labels, *intent.labels_after):
+def _of_labels(desired: ReleaseSpec) -> Iterator[Right]:
+    for target in (*desired.labels, *desired.labels_after):
         resource, name = target.split("/")
         if resource == "nodes":
             yield PATCH_NODES
         else:
-            yield ["create", "", resource, ""] if known["namespace_labels"] is None else ["patch", "", resource, name]
+            yield ["create", "", resource, ""] if desired.creates_namespace else ["patch", "", resource, name]
 
 
 def _of_platform(okd: PlatformWork) -> Iterator[Right]:

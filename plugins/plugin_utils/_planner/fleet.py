@@ -2,113 +2,175 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from ...module_utils._shared import secrets
-from .._components.intent import OPERATOR, OperatorPlan
-from .._components.outcome import Outcome
+from ...module_utils._shared.steps import texts
+from .._components.release_spec import OPERATOR, GpuRelease, ReleaseSpec
+from .._components.review import Review
 from .._host import gpu_count, kernel_change
 from .._model import findings
+from .._model.chart_values import ChartValues
+from .._model.document import ChartEntry, ClusterEntry, Connection, Document, NodeEntry, ReleaseEntry
 from .._model.facts import Cluster
-from .._model.findings import Finding
+from .._model.findings import Finding, Verdict
 from .._model.node_plan import NodePlan
 from .._model.work import PlatformWork
 from .._settings.settings import Settings
-from . import access, network_notes, sample_driver
+from .._settings.values import Values
+from . import network_notes, sample_driver
 from .rollout import Rollout
 
 FORMAT = 1
-PUBLIC = (
-    *("name", "host", "system", "gpus", "driver", "found_driver", "toolkit"),
-    *("reason", "steps", "disruption", "talos"),
-)
-# Settings that the run takes from its first host.
+# The beginnings of the settings that the run takes from its first host.
 FLEET_WIDE = (
-    *("helm_binary", "kube_context", "kubeconfig", "max_unavailable", "registries", "verify_image", "verify_timeout"),
-    *("operator_chart", "operator_namespace", "operator_release", "operator_values", "operator_version"),
-    *("image_check", "plan_approved", "plan_nodes_file", "plan_require_approval", "registry_mirrors"),
-    *(f"device_plugin_{name}" for name in ("chart", "namespace", "release", "values", "version")),
+    *("gpu_helm_", "gpu_kube", "gpu_max_unavailable", "gpu_registr", "gpu_verify_image", "gpu_verify_timeout"),
+    *("gpu_operator_", "gpu_image_check", "gpu_plan_", "gpu_device_plugin_", "gpu_network_", "gpu_okd_", "gpu_olm_"),
+    *("gpu_mirror_lock_file", "gpu_mirror_registry"),
 )
 
 
-def _fleet_wide(values: dict[str, Any]) -> dict[str, Any]:
-    grouped = {f"{group}_{name}": value for group in ("network", "okd", "olm") for name, value in values[group].items()}
-    grouped |= {f"mirror_{name}": values["mirror"][name] for name in ("lock_file", "registry")}
-    return {name: values[name] for name in FLEET_WIDE} | grouped
+@dataclass
+class PlannedRelease:
+    desired: ReleaseSpec
+    review: Review = field(default_factory=Review)
 
+    def values(self, settings: Settings) -> ChartValues:
+        """Without their secrets."""
+        return ChartValues(
+            secrets.hide(self.review.preview["values"] if self.review.preview else self.desired.values(settings))
+        )
 
-def disagreements(settings_by_host: dict[str, dict[str, Any]]) -> list[Finding]:
-    found = []
-    by_host = {host: _fleet_wide(values) for host, values in settings_by_host.items()}
-    first, *_others = by_host or [""]
-    for name, value in by_host.get(first, {}).items():
-        if odd := [host for host, values in by_host.items() if values[name] != value]:
-            message = f"gpu_{name} is for the whole fleet, but differs from its value for {first}."
-            found.append(Finding("bad_setting", message, "Set it once, for the group gpu_nodes.", odd))
-    return found
-
-
-def assemble(
-    nodes: list[NodePlan],
-    blockers: list[Finding],
-    warnings: list[Finding],
-    settings: Settings | None = None,
-    cluster: Cluster | None = None,
-    intent: OperatorPlan | None = None,
-    outcome: Outcome | None = None,
-    okd: PlatformWork | None = None,
-    rollout: Rollout | None = None,
-) -> dict[str, Any]:
-    okd, rollout = okd or PlatformWork(), rollout or Rollout()
-    blockers = (
-        blockers
-        + okd.blockers
-        + rollout.blockers
-        + [finding.on(node.name) for node in nodes for finding in node.blockers]
-    )
-    warnings = (
-        warnings
-        + okd.warnings
-        + rollout.warnings
-        + [finding.on(node.name) for node in nodes for finding in node.warnings]
-    )
-    warnings += network_notes.warnings(settings, cluster, nodes) if settings else []
-    checks = gpu_count.judge(nodes)
-    if settings:
-        checks.add(sample_driver.judge(settings.verify_image, nodes, outcome.preview if outcome else None))
-    blockers += checks.blockers
-    warnings += checks.warnings + kernel_change.warnings(nodes)
-    plan: dict[str, Any] = {"format": FORMAT, "component": OPERATOR, "values": {}, "cluster": None, "images": []}
-    if settings and cluster and intent:
-        outcome = outcome or Outcome()
-        preview = outcome.preview
-        blockers += intent.blockers + outcome.blockers
-        warnings += intent.warnings + outcome.warnings
-        nodes = [outcome.with_restart(node) for node in nodes + intent.bystanders]
-        plan["component"] = intent.component
-        plan["images"] = [image.entry() for image in outcome.pulls]
-        values = preview["values"] if preview else intent.values(settings)
-        plan["values"] = secrets.hide(values)
-        plan["cluster"] = {
-            "server": None if cluster["is_saved"] else cluster["server"],
-            "nodes_file": settings.plan_nodes_file,
-            "version": cluster["version"],
-            "chart_version": preview["version"] if preview else intent.chart_version,
+    def entry(self) -> ChartEntry:
+        preview = self.review.preview
+        return {
+            "chart_version": preview["version"] if preview else self.desired.chart_version,
             "chart_sha256": preview.get("sha256") if preview else None,
-            "steps": intent.steps + (preview["steps"] if preview else []),
-            "runtime_class": preview["runtime_class"] if preview else None,
+            "steps": texts(self.desired.steps + self.review.steps),
         }
-    images = [*plan["images"], *okd.images, *(image for node in nodes for image in node.images)]
-    return plan | {
-        "images": list({image["ref"]: image for image in images}.values()),
-        "okd": {"steps": okd.steps, "files": sorted(okd.files)} if okd.steps or okd.files else None,
-        "connection": access.connection(cluster),
-        "batches": rollout.early.batches() + rollout.late.batches(),
-        "nodes": [_entry(node) for node in nodes],
-        "blockers": findings.as_data(findings.merged(blockers)),
-        "warnings": findings.as_data(findings.merged(warnings)),
+
+
+@dataclass(kw_only=True)
+class FleetPlan(Verdict):
+    """Its own findings are those that belong to none of its parts."""
+
+    nodes: list[NodePlan]
+    # None if any host's are wrong.
+    settings: Settings | None = None
+    cluster: Cluster | None = None
+    # In the order in which they are applied.
+    releases: list[PlannedRelease] = field(default_factory=list)
+    okd: PlatformWork = field(default_factory=PlatformWork)
+    rollout: Rollout = field(default_factory=Rollout)
+
+    @property
+    def gpu(self) -> PlannedRelease | None:
+        return next((found for found in self.releases if isinstance(found.desired, GpuRelease)), None)
+
+    @property
+    def further(self) -> list[PlannedRelease]:
+        return [found for found in self.releases if found is not self.gpu]
+
+    def all_nodes(self) -> list[NodePlan]:
+        """With the GPU nodes outside the run, and with the restarts that the operator makes by itself."""
+        if not (self.gpu and isinstance(self.gpu.desired, GpuRelease)):
+            return self.nodes
+        return [self.gpu.review.with_restart(node) for node in self.nodes + self.gpu.desired.bystanders]
+
+    def document(self) -> Document:
+        """Not yet sealed with a fingerprint."""
+        settings, gpu, okd, nodes, verdicts = (
+            self.settings,
+            self.gpu,
+            self.okd,
+            self.all_nodes(),
+            list(self._verdicts()),
+        )
+        images = [image.entry() for found in self.releases for image in found.review.pulls]
+        images += [*okd.images, *(image for node in nodes for image in node.images)]
+        return {
+            "format": FORMAT,
+            "component": gpu.desired.component if gpu else OPERATOR,
+            "values": gpu.values(settings) if gpu and settings else {},
+            "cluster": self._cluster_entry(),
+            "releases": [_release_entry(found, settings) for found in self.further] if settings else [],
+            "images": list({image["ref"]: image for image in images}.values()),
+            "okd": {"steps": okd.texts, "files": sorted(okd.files)} if okd.steps or okd.files else None,
+            "connection": _connection(self.cluster),
+            "batches": self.rollout.before_chart.batches() + self.rollout.after_chart.batches(),
+            "nodes": [_node_entry(node) for node in nodes],
+            "blockers": findings.as_data(findings.merged(found for verdict in verdicts for found in verdict.blockers)),
+            "warnings": findings.as_data(findings.merged(found for verdict in verdicts for found in verdict.warnings)),
+            "fingerprint": None,
+            "substance": None,
+        }
+
+    def _verdicts(self) -> Iterator[Verdict]:
+        settings, nodes = self.settings, self.nodes
+        yield from (self, self.okd, self.rollout)
+        for node in nodes:
+            yield Verdict([it.on(node.name) for it in node.blockers], [it.on(node.name) for it in node.warnings])
+        if settings:
+            yield Verdict(warnings=list(network_notes.warnings(settings, self.cluster, nodes)))
+        yield gpu_count.judge(nodes)
+        if settings:
+            yield sample_driver.judge(settings.verify_image, nodes, self.gpu.review.preview if self.gpu else None)
+        yield Verdict(warnings=kernel_change.warnings(nodes))
+        for found in self.releases:
+            yield from (found.desired, found.review)
+
+    def _cluster_entry(self) -> ClusterEntry | None:
+        if not (self.settings and self.cluster and self.gpu):
+            return None
+        return {
+            "server": None if self.cluster["is_saved"] else self.cluster["server"],
+            "nodes_file": self.settings.plan_nodes_file,
+            "version": self.cluster["version"],
+            **self.gpu.entry(),
+            "runtime_class": self.gpu.review.preview["runtime_class"] if self.gpu.review.preview else None,
+        }
+
+
+def _release_entry(found: PlannedRelease, settings: Settings) -> ReleaseEntry:
+    release = f"{found.desired.release.namespace}/{found.desired.release.name}"
+    return {"component": found.desired.component, "release": release, "values": found.values(settings), **found.entry()}
+
+
+def _connection(cluster: Cluster | None) -> Connection | None:
+    if not cluster or cluster["is_saved"]:
+        return None
+    return {"server": cluster["server"], "identity": cluster.get("identity"), "verified": cluster.get("is_verified")}
+
+
+def _node_entry(node: NodePlan) -> NodeEntry:
+    def known(part: dict[str, str | None]) -> dict[str, str | None]:
+        # An unread host's own driver is left alone like a preinstalled one, but it may well be ours.
+        return part | {"source": None} if node.is_source_guessed and part["source"] == "preinstalled" else part
+
+    return {
+        "name": node.name,
+        "host": node.host,
+        "system": node.system,
+        "gpus": node.gpus,
+        "driver": known(node.driver),
+        "found_driver": node.found_driver,
+        "toolkit": known(node.toolkit),
+        "reason": node.reason,
+        "steps": node.texts,
+        "typed_steps": [
+            {"kind": it.kind, "parameters": it.parameters, "disruption": it.disruption} for it in node.steps
+        ],
+        "disruption": node.disruption,
+        "talos": node.talos,
     }
 
 
-def _entry(node: NodePlan) -> dict[str, Any]:
-    return {key: getattr(node, key) for key in PUBLIC}
+def disagreements(by_host: dict[str, Values]) -> list[Finding]:
+    found = []
+    first, *_others = by_host or [""]
+    for name, value in by_host.get(first, {}).items():
+        if name.startswith(FLEET_WIDE) and (odd := [host for host, values in by_host.items() if values[name] != value]):
+            message = f"{name} is for the whole fleet, but differs from its value for {first}."
+            found.append(Finding("bad_setting", message, "Set it once, for the group gpu_nodes.", odd))
+    return found

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 from .._components.gpu_operator import offline
 from .._model.facts import Cluster
-from .._model.findings import Blocked, Finding
+from .._model.findings import Finding
 from .._model.node_plan import NodePlan
-from .._settings import certificates
 from .._settings.settings import Settings
 
 OWN_MECHANISMS = {
@@ -48,14 +47,7 @@ def _unknown_ranges(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
 
 
 def _untrusted_mirrors(settings: Settings) -> Iterator[Finding]:
-    trusted = certificates.read(settings.network.ca_files).keys()
-    for host in sorted({target.split("/")[0] for target in settings.registry_mirrors.values()}):
-        if not (path := settings.registries.get(host, {}).get("ca_file")):
-            continue
-        try:
-            is_listed = bool(certificates.read([path]).keys() & trusted)
-        except Blocked:
-            is_listed = False
-        if not is_listed:
-            message = f"The ca_file of {host} in gpu_registries does not make the nodes' runtime trust that registry."
-            yield Finding("ca_not_on_nodes", message, f"Unless it does already, add {path} to gpu_network_ca_files.")
+    for host in settings.mirror.untrusted:
+        message = f"The ca_file of {host} in gpu_registries does not make the nodes' runtime trust that registry."
+        fix = f"Unless it does already, add {settings.registries[host]['ca_file']} to gpu_network_ca_files."
+        yield Finding("ca_not_on_nodes", message, fix)

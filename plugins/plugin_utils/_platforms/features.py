@@ -69,7 +69,7 @@ def expect(cluster: Cluster, node: ClusterNode, on_host: Labels) -> tuple[Labels
     if labels.get(VERSION_ID) == SUPPLIED_VERSION or (is_made_up and "driver" not in node["operands"]):
         labels.pop(VERSION_ID, None)
     # Under a running NFD, a label that differs was overridden and stays. Otherwise NFD's first pass replaces it.
-    has_nfd = "nfd" in node["operands"] or "nfd" in node["rivals"] or has_platform_nfd(node)
+    has_nfd = "nfd" in node["operands"] or "nfd" in node["conflicts"] or has_platform_nfd(node)
     labels_stay = cluster["is_saved"] or has_nfd
     winner, loser = (labels, told) if labels_stay else (told, labels)
     if ID in winner and winner[ID] != loser.get(ID):

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...module_utils._shared.versions import numbers
+from .._model.chart_values import ChartValues
 from .._model.facts import Cluster, ClusterNode
 from .._model.findings import Blocked, Finding, Verdict
 from .._model.node_plan import NodePlan
@@ -81,7 +80,7 @@ def _with_operator(nodes: list[NodePlan], expected: dict[str, features.Labels]) 
 
 def decide(
     in_run: list[NodePlan], fleet: list[NodePlan], expected: dict[str, features.Labels]
-) -> tuple[dict[str, Any], Verdict]:
+) -> tuple[ChartValues, Verdict]:
     verdict = Verdict()
     for node in in_run:
         if node.driver["source"] == "operator" and expected[node.name].get(features.ID) == "talos":
@@ -106,7 +105,7 @@ def decide(
     return {"hostPaths": {"driverInstallDir": TALOS_DRIVER_DIR}}, verdict
 
 
-def decide_unread(cluster: Cluster, expected: dict[str, features.Labels]) -> tuple[dict[str, Any], Verdict]:
+def decide_unread(cluster: Cluster, expected: dict[str, features.Labels]) -> tuple[ChartValues, Verdict]:
     """For a play on no Node, before any offers a GPU. Whichever has one runs Talos, if all the candidates do."""
     if {labels.get(features.ID) for labels in expected.values()} != {"talos"}:
         return {}, Verdict()

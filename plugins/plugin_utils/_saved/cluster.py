@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
+from ...module_utils._kube.api.client import Object
 from ...module_utils._kube.nodes import projection
+from ...module_utils._shared.steps import step
 from .._components.unread import Asked
 from .._host.driver import ownership
 from .._images.labels import UNKNOWN
@@ -26,19 +27,25 @@ OPENSHIFT = {
     "metadata": {"name": "version"},
     "status": {"history": [{"state": "Completed", "version": "4.0.0"}]},
 }
-UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 # Talos 1.8 and later label a node with its extensions.
 NVIDIA_EXTENSION = re.compile(r"extensions\.talos\.dev/nvidia-container-toolkit")
-TALOS_STEPS = ["add NVIDIA's extensions to the node's schematic, and upgrade to it", "load the kernel modules"]
-HOST_STEPS = ["install the driver", "install the toolkit", "add the nvidia handler to the runtime, and restart it"]
+TALOS_STEPS = [
+    step("outline_extensions", "add NVIDIA's extensions to the node's schematic, and upgrade to it").causing("reboot"),
+    step("outline_modules", "load the kernel modules"),
+]
+HOST_STEPS = [
+    step("outline_driver", "install the driver"),
+    step("outline_toolkit", "install the toolkit"),
+    step("outline_runtime", "add the nvidia handler to the runtime, and restart it").causing("runtime_restart"),
+]
 
 
-def cluster_of(objects: list[dict[str, Any]], path: str) -> Cluster:
+def cluster_of(objects: list[Object], path: str) -> Cluster:
     saved_nodes = [found for found in objects if found["kind"] == "Node"]
     nodes = {node["name"]: cast(ClusterNode, node) for node in map(projection.project_node, saved_nodes)}
     for node in nodes.values():
         # The operator sets its deploy labels even with the driver off, but this one only where a driver pod is.
-        if UPGRADE_STATE in node["labels"]:
+        if projection.UPGRADE_STATE in node["labels"]:
             node["operands"] = [part for part in DEPLOY_LABELS if not is_opted_out(node, part)]
     others = [found for found in objects if found["kind"] != "Node"]
     is_openshift = all(coreos.OS_ID in node["labels"] or coreos.identify(node) for node in nodes.values())
@@ -69,7 +76,7 @@ def lacks_toolkit_tags(cluster: Cluster) -> bool:
     return cluster["is_saved"] and not any(found["kind"] == "ImageStream" for found in cluster["other_inputs"])
 
 
-def _kubernetes_version(saved_nodes: list[dict[str, Any]]) -> str:
+def _kubernetes_version(saved_nodes: list[Object]) -> str:
     """The API server is no older than any kubelet."""
     said = {node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion", "") for node in saved_nodes}
     found = filter(None, (re.match(r"v?(1)\.([0-9]{1,3})\.([0-9]{1,3})", version) for version in said))
@@ -84,12 +91,12 @@ def hints_at_gpu(node: ClusterNode) -> bool:
 
 
 def plan_nodes(
-    cluster: Cluster, objects: list[dict[str, Any]], named: dict[str, Asked], for_others: Asked
+    cluster: Cluster, objects: list[Object], named: dict[str, Asked], for_others: Asked
 ) -> tuple[list[NodePlan], Verdict]:
     """`named` has the Nodes that an inventory puts in gpu_nodes."""
     verdict = Verdict(warnings=_foreign_nfd(cluster, objects))
-    tests: list[Callable[[ClusterNode], bool]] = [lambda node: node["name"] in named, features.shows_gpu, hints_at_gpu]
-    chosen = {name: node for name, node in cluster["nodes"].items() if any(test(node) for test in tests)}
+    nodes = cluster["nodes"].items()
+    chosen = {name: node for name, node in nodes if name in named or features.shows_gpu(node) or hints_at_gpu(node)}
     unseen = {node["name"]: node for node in features.may_have_gpu(cluster) if node["name"] not in chosen}
     if unseen:
         message = f"Nothing shows whether these nodes have a GPU, so the plan assumes {'not' if chosen else 'so'}."
@@ -98,17 +105,15 @@ def plan_nodes(
     elif not chosen:
         message = f"NFD has found no NVIDIA GPU in any Node of {cluster['server']}."
         verdict.blockers.append(Finding("no_gpu", message, "Save the GPU nodes too: kubectl get nodes -o yaml"))
-    return [
-        _plan_node(cluster, node, named.get(name, for_others)) for name, node in (chosen or unseen).items()
-    ], verdict
+    plans = [_plan_node(cluster, node, named.get(name, for_others)) for name, node in (chosen or unseen).items()]
+    return plans, verdict
 
 
-def _foreign_nfd(cluster: Cluster, objects: list[dict[str, Any]]) -> list[Finding]:
+def _foreign_nfd(cluster: Cluster, objects: list[Object]) -> list[Finding]:
     annotations = (name for found in objects for name in found["metadata"].get("annotations", {}))
-    has_operator = any(
-        "nvidia.com/gpu.deploy.operator-validator" in node["labels"] for node in cluster["nodes"].values()
-    )
-    is_reused = any(map(features.has_platform_nfd, cluster["nodes"].values()))
+    nodes = cluster["nodes"].values()
+    has_operator = any("nvidia.com/gpu.deploy.operator-validator" in node["labels"] for node in nodes)
+    is_reused = any(map(features.has_platform_nfd, nodes))
     if has_operator or is_reused or not any(name.startswith("nfd.node.kubernetes.io/") for name in annotations):
         return []
     message = "An NFD that is not the GPU Operator's has labelled these Nodes. They do not show whether it still runs."
@@ -165,9 +170,9 @@ def _plan_node(cluster: Cluster, node: ClusterNode, asked: Asked) -> NodePlan:
         fix = "Add to the file: kubectl get imagestream driver-toolkit -n openshift -o yaml"
         plan.warnings.append(Finding("driver_toolkit_missing", message, fix))
     if source == "host":
-        plan.steps, plan.disruption = list(HOST_STEPS), "runtime_restart"
+        plan.add_steps(HOST_STEPS)
     if source == "talos" and not any(map(NVIDIA_EXTENSION.match, node["labels"])):
-        plan.steps, plan.disruption = list(TALOS_STEPS), "reboot"
+        plan.add_steps(TALOS_STEPS)
     if source == "host" and plan.system != UNKNOWN and not features.takes_packages(expected):
         message = f"These nodes need a host driver, and this release does not install one on {plan.system}."
         fix = "Install the driver and the toolkit yourself before site.yml, which then leaves them alone."

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._kube.api.client import Object
 from .._model.findings import Blocked, Finding, some
 from . import json_reader, yaml_reader
 from . import text as saved_text
@@ -49,7 +50,7 @@ WRONG_KINDS = {
 }
 
 
-def read(path: Path, form: Form = NODES) -> list[dict[str, Any]]:
+def read(path: Path, form: Form = NODES) -> list[Object]:
     """The objects of the form's kinds, in the file's order and cut down to its shapes."""
     try:
         with _collector_paused():
@@ -71,7 +72,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read(text: bytes, form: Form) -> list[dict[str, Any]]:
+def _read(text: bytes, form: Form) -> list[Object]:
     if any(text.count(separator) > MAX_VALUES for separator in b"\n,[]{}"):
         raise Unreadable(f"has more lines or values than the limit of {MAX_VALUES:,}", SAVE_FEWER)
     try:
@@ -96,17 +97,13 @@ def _require_whole(documents: list[Any], is_json: bool, form: Form) -> None:
             kind = document.get("kind")
             if not kind or (isinstance(kind, str) and "List".startswith(kind) and kind != "List"):
                 raise Unreadable("is cut short: it has a List's items, but not the `kind: List` that follows them")
-    last = documents[-1]
-    if (
-        isinstance(last, dict)
-        and last.get("kind") in [f"{kind}List" for kind in form.kinds]
-        and _part(last, "metadata", "continue")
-    ):
+    last = documents[-1] if isinstance(documents[-1], dict) else {}
+    if last.get("kind") in [f"{kind}List" for kind in form.kinds] and _part(last, "metadata", "continue"):
         raise Unreadable(f"ends with one page of a longer {last['kind']}")
 
 
-def _wanted(documents: list[Any], form: Form) -> list[dict[str, Any]]:
-    kept: dict[tuple[str, str, str], dict[str, Any]] = {}
+def _wanted(documents: list[Any], form: Form) -> list[Object]:
+    kept: dict[tuple[str, str, str], Object] = {}
     other_kinds: dict[str, None] = {}
     for number, (saved, implied_kind) in enumerate(_objects(documents, "", 0, form), 1):
         place = f"line {saved.line}" if isinstance(saved, yaml_reader.Located) else f"object {number}"
@@ -145,7 +142,7 @@ def _objects(value: Any, implied_kind: str, depth: int, form: Form) -> Iterator[
         yield value, implied_kind
 
 
-def _is_list(saved: dict[str, Any]) -> bool:
+def _is_list(saved: Object) -> bool:
     kind = saved.get("kind")
     return kind.endswith("List") if isinstance(kind, str) else kind is None and "items" in saved
 
@@ -168,7 +165,7 @@ def _kind(saved: Any, implied_kind: str, place: str, form: Form) -> str:
     raise Unreadable(f"has something with no `kind`, which is not a Kubernetes object ({place})", CORRECT_IT)
 
 
-def _require_right_kind(saved: dict[str, Any], kind: str, place: str) -> None:
+def _require_right_kind(saved: Object, kind: str, place: str) -> None:
     """Skipping a mistyped Node or List would plan a smaller fleet without a word."""
     api_version = saved.get("apiVersion")
     # Cluster API's Machines have a nodeInfo too.
@@ -179,7 +176,7 @@ def _require_right_kind(saved: dict[str, Any], kind: str, place: str) -> None:
         raise Unreadable(f"has what looks like a {meant}, but its kind is {shown(kind)} ({place})", CORRECT_IT)
 
 
-def _qualified(kind: str, saved: dict[str, Any], form: Form) -> str:
+def _qualified(kind: str, saved: Object, form: Form) -> str:
     """Other API groups reuse these names: Longhorn and OpenShift each have a Node."""
     known = form.spellings.get(kind.strip().lower())
     api_version = saved.get("apiVersion")
@@ -190,7 +187,7 @@ def _qualified(kind: str, saved: dict[str, Any], form: Form) -> str:
     return known if is_known else f"{kind}.{group}"
 
 
-def _part(saved: dict[str, Any], section: str, key: str) -> Any:
+def _part(saved: Object, section: str, key: str) -> Any:
     return saved[section].get(key) if isinstance(saved.get(section), dict) else None
 
 

@@ -81,8 +81,8 @@ for _kind in mirror_rules.KINDS.values():
 def union(one: dict[str, Shape], other: dict[str, Shape]) -> dict[str, Shape]:
     both = one | other
     for key, shape in one.items():
-        if isinstance(shape, dict) and isinstance(rival := other.get(key), dict):
-            both[key] = union(shape, rival)
+        if isinstance(shape, dict) and isinstance(theirs := other.get(key), dict):
+            both[key] = union(shape, theirs)
     return both
 
 

@@ -122,11 +122,8 @@ class _Reader:
 
     def build(self, event: Any, shape: Shape, depth: int) -> Any:
         if isinstance(event, ScalarEvent):
-            return (
-                None
-                if event.value in NULLS and (event.implicit[0] or str(event.tag).endswith(":null"))
-                else event.value
-            )
+            is_null = event.value in NULLS and (event.implicit[0] or str(event.tag).endswith(":null"))
+            return None if is_null else event.value
         if depth > MAX_DEPTH:
             raise too_deep(f", on line {_line(event)}")
         if isinstance(shape, Text):
@@ -151,11 +148,8 @@ class _Reader:
         inherited: dict[str, Any] = {}
         next_event = self.next_event
         while not isinstance(key_event := next_event(), MappingEndEvent):
-            key = (
-                key_event.value
-                if isinstance(key_event, ScalarEvent) and not key_event.anchor
-                else self.key(key_event, depth)
-            )
+            is_plain_key = isinstance(key_event, ScalarEvent) and not key_event.anchor
+            key = key_event.value if is_plain_key else self.key(key_event, depth)
             event = next_event()
             # Most of a file is plain pairs, which are worth sparing two calls.
             plain = isinstance(event, ScalarEvent) and event.anchor is None

@@ -6,7 +6,6 @@ import base64
 import hashlib
 import re
 import ssl
-import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,7 +19,7 @@ WANTED = "Give the CA's certificate, as PEM or DER."
 def read(paths: Iterable[str]) -> dict[str, str]:
     """Each certificate as PEM, by its SHA-256 fingerprint. Raises Blocked."""
     found = [certificate for path in paths for certificate in _certificates(path)]
-    return dict(sorted((hashlib.sha256(certificate).hexdigest(), _pem(certificate)) for certificate in found))
+    return dict(sorted((hashlib.sha256(der).hexdigest(), ssl.DER_cert_to_PEM_cert(der)) for der in found))
 
 
 def _refusal(path: str, problem: str, fix: str = WANTED) -> Blocked:
@@ -57,8 +56,3 @@ def _require_certificate(der: bytes) -> None:
     if not digits or len(der) != 2 + digits + int.from_bytes(der[2 : 2 + digits], "big"):
         raise ValueError("not one DER value")
     ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=der)
-
-
-def _pem(der: bytes) -> str:
-    lines = textwrap.wrap(base64.b64encode(der).decode(), 64)
-    return "\n".join(["-----BEGIN CERTIFICATE-----", *lines, "-----END CERTIFICATE-----\n"])

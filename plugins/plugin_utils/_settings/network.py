@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from .._model.findings import Blocked, Finding
 from . import certificates, no_proxy
-from .values import absolute
+from .groups import Group
+from .values import Values
 
 # Nothing in it means anything to a shell, to systemd or to a package manager's settings.
 PROXY = re.compile(
@@ -20,20 +19,19 @@ PROXY = re.compile(
 
 
 @dataclass(frozen=True)
-class NetworkSettings:
-    """Each field is the variable of that name with gpu_network_ in front."""
-
+class NetworkSettings(Group):
     ca_files: list[str]
     no_proxy: list[str]
     # It can hold a password.
     proxy: str | None
+    # The content of ca_files: each certificate as PEM, by its fingerprint.
+    certificates: dict[str, str]
 
     @classmethod
-    def read(cls, values: dict[str, Any], directory: Path) -> NetworkSettings:
-        ca_files = [absolute(path, directory) for path in values["ca_files"]]
-        certificates.read(ca_files)
-        entries = [entry for listed in values["no_proxy"] for entry in listed.replace(",", " ").split()]
-        return cls(ca_files, [_entry(entry) for entry in entries], values["proxy"] and _proxy(values["proxy"]))
+    def read(cls, values: Values) -> NetworkSettings:
+        pems = certificates.read(values["ca_files"])
+        direct = [_entry(entry) for listed in values["no_proxy"] for entry in listed.replace(",", " ").split()]
+        return cls(values["ca_files"], direct, values["proxy"] and _proxy(values["proxy"]), pems)
 
     @property
     def login(self) -> str | None:

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import difflib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
 from ...module_utils._registry import mirrors
+from ...module_utils._shared import secrets
+from .._model.chart_values import ChartValues
 from .._model.findings import Blocked, Finding
 from . import from_lock_file
-from .doctor import DoctorSettings
-from .drain import DrainSettings
+from .groups import DoctorSettings, DrainSettings, Group, OlmSettings, RemoveSettings, SharingSettings
 from .mirror import MirrorSettings
 from .network import NetworkSettings
 from .okd import OkdSettings
-from .olm import OlmSettings
-from .remove import RemoveSettings
-from .sharing import SharingSettings
 from .talos import TalosSettings
-from .values import BadValue, convert
+from .values import BadValue, Values, convert
 
+Feature = TypeVar("Feature")
 ROLES = Path(__file__).parents[3] / "roles"
 OUR_PREFIXES = (
     "gpu_driver_",
@@ -38,16 +37,16 @@ OUR_PREFIXES = (
     "gpu_plan_approv",
     "gpu_plan_require",
 )
-GROUPS: dict[str, Callable[[dict[str, Any], Path], object]] = {
-    "doctor": DoctorSettings.read,
-    "drain": DrainSettings.read,
-    "mirror": MirrorSettings.read,
-    "network": NetworkSettings.read,
-    "okd": OkdSettings.read,
-    "olm": OlmSettings.read,
-    "remove": RemoveSettings.read,
-    "sharing": SharingSettings.read,
-    "talos": TalosSettings.read,
+GROUPS: dict[str, type[Group]] = {
+    "doctor": DoctorSettings,
+    "drain": DrainSettings,
+    "mirror": MirrorSettings,
+    "network": NetworkSettings,
+    "okd": OkdSettings,
+    "olm": OlmSettings,
+    "remove": RemoveSettings,
+    "sharing": SharingSettings,
+    "talos": TalosSettings,
 }
 
 
@@ -60,7 +59,7 @@ class Settings:
     device_plugin_chart: str
     device_plugin_namespace: str
     device_plugin_release: str
-    device_plugin_values: dict[str, Any]
+    device_plugin_values: ChartValues
     device_plugin_version: str | None
     doctor: DoctorSettings
     drain: DrainSettings
@@ -87,7 +86,7 @@ class Settings:
     operator_chart: str
     operator_namespace: str
     operator_release: str
-    operator_values: dict[str, Any]
+    operator_values: ChartValues
     operator_version: str | None
     own_variables: list[str]
     # As given: see approval/comparison.py.
@@ -111,6 +110,28 @@ class Settings:
     verify_count: int | None
     verify_image: str
     verify_timeout: int
+    # Those of the further host concerns and cluster components, by their names.
+    features: dict[str, object]
+
+    def of(self, kind: type[Feature]) -> Feature:
+        return next(found for found in self.features.values() if isinstance(found, kind))
+
+    def variables(self) -> Values:
+        """By the names that users know."""
+        found = {f"gpu_{name}": value for name, value in vars(self).items()}
+        found |= _named({name: getattr(self, name) for name in GROUPS})
+        return {name: found[name] for name in options()} | _named(self.features)
+
+    def public(self) -> Values:
+        """The variables without their secrets. A schematic can embed a machine configuration."""
+        found = self.variables()
+        hidden = ("gpu_operator_values", "gpu_device_plugin_values", "gpu_network_proxy", *_named(self.features))
+        registries = {
+            registry: {key: value for key, value in access.items() if key not in ("username", "password")}
+            for registry, access in self.registries.items()
+        }
+        without = secrets.hide({name: found[name] for name in hidden})
+        return found | {**without, "gpu_registries": registries, "gpu_talos_schematic": None}
 
     def batch_size(self, fleet_size: int) -> int:
         if self.max_unavailable.endswith("%"):
@@ -118,8 +139,21 @@ class Settings:
         return int(self.max_unavailable)
 
 
+def _named(groups: Mapping[str, object]) -> Values:
+    return {f"gpu_{group}_{name}": value for group, found in groups.items() for name, value in vars(found).items()}
+
+
+def _options_of(features: Mapping[str, type]) -> dict[str, Values]:
+    """From the fields of their dataclasses, for those that have no role to specify them."""
+    return {
+        f"gpu_{group}_{name}": {"type": "str" if default is None else type(default).__name__, "default": default}
+        for group, kind in features.items()
+        for name, default in vars(kind()).items()
+    }
+
+
 @functools.cache
-def options() -> dict[str, dict[str, Any]]:
+def options() -> dict[str, Values]:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     found = {}
     for path in sorted(ROLES.glob("gpu_*/meta/argument_specs.yml")):
@@ -128,31 +162,35 @@ def options() -> dict[str, dict[str, Any]]:
 
 
 def read(
-    names: list[str], value_of: Callable[[str], Any], directory: Path, is_mirroring: bool = False
+    names: list[str],
+    value_of: Callable[[str], Any],
+    directory: Path,
+    is_mirroring: bool = False,
+    features: Mapping[str, type] | None = None,
 ) -> tuple[Settings, list[Finding]]:
     """Relative paths start at `directory`. Returns warnings too, or raises Blocked."""
-    values, faults = {}, []
-    for name, option in options().items():
+    values, faults, known = Values(), list[Finding](), _options_of(features or {}) | options()
+    for name, option in known.items():
         try:
-            values[name.removeprefix("gpu_")] = convert(
-                name, value_of(name) if name in names else option.get("default"), option, directory
-            )
+            given = value_of(name) if name in names else option.get("default")
+            values[name.removeprefix("gpu_")] = convert(name, given, option, directory)
         except BadValue as error:
             faults.append(Finding("bad_setting", f"{name} {error.problem}.", error.fix))
         except Blocked as error:
             faults += error.findings
-    for group, read_group in () if faults else GROUPS.items():
-        given = {key.partition("_")[2]: values.pop(key) for key in list(values) if key.startswith(f"{group}_")}
+    for group, kind in () if faults else GROUPS.items():
         try:
-            values[group] = read_group(given, directory)
+            values[group] = kind.read(_take(values, group))
         except Blocked as error:
             faults += error.findings
+    if not faults:
+        values["features"] = {name: kind(**_take(values, name)) for name, kind in (features or {}).items()}
     version, branch = values.get("driver_version"), values.get("driver_branch")
     if version and branch and not version.startswith(f"{branch}."):
         message = f"gpu_driver_version {version} is not in gpu_driver_branch {branch}."
         faults.append(Finding("bad_setting", message, "Set only one of them."))
 
-    unknown = list(_unknown([name for name in names if name not in values.get("own_variables", [])]))
+    unknown = list(_unknown([name for name in names if name not in values.get("own_variables", [])], known))
     if faults := faults + [finding for finding, is_fault in unknown if is_fault]:
         raise Blocked(*faults)
     sample = options()["gpu_verify_image"]["default"]
@@ -161,11 +199,15 @@ def read(
     return Settings(**values), [finding for finding, _is_fault in unknown]
 
 
-def _unknown(names: list[str]) -> Iterator[tuple[Finding, bool]]:
+def _take(values: Values, group: str) -> Values:
+    return {key.removeprefix(f"{group}_"): values.pop(key) for key in list(values) if key.startswith(f"{group}_")}
+
+
+def _unknown(names: list[str], specified: Collection[str]) -> Iterator[tuple[Finding, bool]]:
     """People have gpu_* variables of their own, so only one that looks like ours stops the run."""
     own = "If the variable is your own, list it in gpu_own_variables."
-    for name in sorted(set(names) - options().keys()):
-        known = [option.removeprefix("gpu_") for option in options()]
+    for name in sorted(set(names) - set(specified)):
+        known = [option.removeprefix("gpu_") for option in specified]
         is_ours = name.startswith(OUR_PREFIXES)
         nearest = difflib.get_close_matches(name.removeprefix("gpu_").lower(), known, 1, 0.5 if is_ours else 0.8)
         fix = f"Did you mean gpu_{nearest[0]}? {own}" if nearest else own

@@ -16,6 +16,10 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ...module_utils._registry import mirrors
 from ...module_utils._shared import reference
 from .._model import hardware
+from .._model.chart_values import ChartValues
+
+# Settings by their names, each of the type that its argument spec gives.
+Values = dict[str, Any]
 
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?"
 REPOSITORY = r"(https?://[^\s/@#\[\]]+|https?://\[[0-9a-fA-F:]+\](:\d+)?|file://)(/[^\s#\"]*)?"
@@ -46,6 +50,10 @@ FORMS = {
 MAY_BE_INTEGER = ("gpu_driver_branch", "gpu_max_unavailable")
 # Left empty by a slip, these would do more than was meant, and a mapping would drop what it held.
 NEVER_EMPTY = ("gpu_cluster_enabled", "gpu_plan_require_approval")
+PATHS = (
+    *("gpu_doctor_file", "gpu_plan_nodes_file", "gpu_report_dir", "gpu_talos_config"),
+    *("gpu_mirror_bundle", "gpu_mirror_lock_file", "gpu_mirror_repository_dir"),
+)
 REGISTRY_KEYS = ("username", "password", "ca_file", "plain_http")
 
 
@@ -55,7 +63,7 @@ class BadValue(Exception):
         self.problem, self.fix = problem, fix
 
 
-def convert(name: str, value: Any, option: dict[str, Any], directory: Path) -> Any:
+def convert(name: str, value: Any, option: Values, directory: Path) -> Any:
     # An optional question of a survey that was left empty. From AWX, ansible-core 2.19 reads that as null.
     if value is None or (isinstance(value, str) and not value.strip()):
         if option["type"] == "dict" or name in NEVER_EMPTY:
@@ -79,9 +87,13 @@ def convert(name: str, value: Any, option: dict[str, Any], directory: Path) -> A
         return _device_ids(value)
     elif name == "gpu_kubeconfig":
         return os.pathsep.join(absolute(part, directory) for part in value.split(os.pathsep))
+    elif name == "gpu_network_ca_files":
+        return [absolute(path, directory) for path in value]
+    elif name in ("gpu_mirror_registry", "gpu_talos_factory"):
+        return value.rstrip("/")
     elif (
-        name in ("gpu_report_dir", "gpu_plan_nodes_file")
-        or (name == "gpu_helm_binary" and "/" in value)
+        name in PATHS
+        or (name in ("gpu_helm_binary", "gpu_talos_binary") and "/" in value)
         or (name.endswith("_chart") and "://" not in value)
     ):
         return absolute(value, directory)
@@ -137,7 +149,7 @@ def _parsed(text: str) -> Any:
         raise BadValue(f"is text that is neither JSON nor YAML{where}", "Correct it.") from None
 
 
-def _text(name: str, value: Any, option: dict[str, Any]) -> str:
+def _text(name: str, value: Any, option: Values) -> str:
     pattern, form = FORMS.get(name, (r".+", "text"))
     if isinstance(value, int) and not isinstance(value, bool) and name in MAY_BE_INTEGER:
         value = str(value)
@@ -155,7 +167,7 @@ def _text(name: str, value: Any, option: dict[str, Any]) -> str:
     return text.rstrip("/") if name.endswith("_repository") else text
 
 
-def _numeric_versions(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _numeric_versions(values: ChartValues, prefix: str = "") -> Iterator[str]:
     for key, value in values.items():
         if isinstance(value, dict):
             yield from _numeric_versions(value, f"{prefix}{key}.")
@@ -163,7 +175,7 @@ def _numeric_versions(values: dict[str, Any], prefix: str = "") -> Iterator[str]
             yield f"{prefix}{key} as the number {value}"
 
 
-def _refuse_numeric_versions(values: dict[str, Any]) -> None:
+def _refuse_numeric_versions(values: ChartValues) -> None:
     if found := list(_numeric_versions(values)):
         raise BadValue(f"has {' and '.join(found)}, which may have lost digits", "Put versions in quotes.")
 

@@ -1,22 +1,29 @@
-"""What a workflow needs of Ansible. The action plugins supply it, and so can a test."""
+"""What a workflow needs of Ansible. _ansible/action.py supplies it, and so can a test."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
 from .._model.findings import Finding
+from .._model.results import Result
 from .._settings.settings import Settings
+from .._settings.values import Values
 
 
 class Runner(Protocol):
-    """One task, for one host. Its methods return plain data."""
+    """One task, for one host. Its methods return plain data, and those that reach the host raise HostLost."""
 
+    host: str
     # As Ansible passes them, so not yet templated.
-    variables: dict[str, Any]
-
-    @property
-    def is_check(self) -> bool: ...
+    variables: Values
+    is_check: bool
+    is_diff: bool
+    # Private, and gone when ansible-playbook ends.
+    scratch: Path
+    playbook_pid: int
 
     def variable(self, name: str) -> Any:
         """Templated. Raises Blocked."""
@@ -24,16 +31,34 @@ class Runner(Protocol):
     def settings(self) -> tuple[Settings, list[Finding]]:
         """With the warnings about them. Raises Blocked with every fault in them."""
 
-    def host_variables(self, host: str, names: Iterable[str]) -> dict[str, Any]:
+    def host_variables(self, host: str, names: Iterable[str]) -> Values:
         """Those of `names` that another host has."""
 
-    def group_variables(self, group: str, names: Iterable[str]) -> dict[str, Any]:
+    def group_variables(self, group: str, names: Iterable[str]) -> Values:
         """Those of `names` that a new host of the group would have."""
 
-    def read_host(self, module: str, /, **arguments: Any) -> dict[str, Any]:
-        """Run one of the collection's modules on the task's host. Raises Blocked if it fails."""
+    def module(self, name: str, /, **arguments: Any) -> Result:
+        """One of the collection's by its short name, or any other by its full one. A failure is a result."""
 
-    def look_up(self, module: str, /, **arguments: Any) -> dict[str, Any]:
-        """Run one on the controller, without the arguments that are None. Raises Blocked if it fails."""
+    def read_host(self, module: str, /, **arguments: Any) -> Result:
+        """Raises Blocked if the module fails."""
+
+    def boot_id(self) -> str: ...
+
+    def reboot(self, timeout: int) -> Result: ...
+
+    def await_connection(self, timeout: int) -> Result: ...
+
+    def fetch(self, remote: str, local: Path) -> None:
+        """Raises OSError."""
+
+    def on_controller(self) -> AbstractContextManager[None]:
+        """Within it, this process has the task's `environment`."""
 
     def show(self, text: str) -> None: ...
+
+    def report(self, result: Mapping[str, Any]) -> None:
+        """Add its `changed`, `diff` and `warnings` to the task's."""
+
+    def note_cordon(self, node: str, is_cordoned: bool) -> None:
+        """For the notice when ansible-playbook ends."""

@@ -5,8 +5,9 @@
       {{ inventory_hostname }} was left as it is, because {{ __gpu_driver_failed | join(', ') }} failed and may be out of
       service. Correct that and run again.
   vars:
-    __gpu_driver_failed: "{{ __gpu_plan_fleet.rollout.batch_of | reject('in', ansible_play_hosts) | list }}"
-  when: inventory_hostname in __gpu_plan_fleet.rollout.batch_of and __gpu_driver_failed != []
+    __gpu_driver_failed: "{{ __gpu_plan_fleet.batch_of | reject('in', ansible_play_hosts) | list }}"
+  when: inventory_hostname in __gpu_plan_fleet.batch_of and __gpu_driver_failed != []
 
 - name: Change the driver
-  ansible.builtin.import_tasks: _apply.yml
+  gpufleet.nvidia._apply: {stage: concern, name: driver}
+  become: true

@@ -6,7 +6,8 @@
 
 - name: Look for tags that have moved, and make the folder
   gpufleet.nvidia._mirror:
-    stage: prepare
+    stage: images
+    step: prepare
     planned: "{{ __gpu_plan_fleet.export }}"
   run_once: true  # noqa: run-once[task]
 
@@ -16,7 +17,8 @@
 
 - name: Copy the images and the chart
   gpufleet.nvidia._mirror:
-    stage: export
+    stage: images
+    step: export
     planned: "{{ __gpu_plan_fleet.export }}"
   register: __gpu_mirror_copied
   run_once: true  # noqa: run-once[task]

@@ -6,7 +6,8 @@
   block:
     - name: Check the settings and skopeo
       gpufleet.nvidia._mirror:
-        stage: check
+        stage: images
+        step: check
       register: __gpu_mirror_checked
       run_once: true  # noqa: run-once[task]
 
@@ -14,18 +15,16 @@
       ansible.builtin.include_tasks: _{{ __gpu_mirror_checked.action }}.yml
 
     - name: Publish the packages
-      ansible.builtin.include_tasks:
-        file: _packages_import.yml
-        apply:
-          run_once: true
-          delegate_to: localhost
-          vars:
-            ansible_become: false
-            ansible_python_interpreter: "{{ ansible_playbook_python }}"
+      gpufleet.nvidia._mirror:
+        stage: packages
+        step: publish
+        folder: "{{ __gpu_mirror_folder }}"
+      run_once: true  # noqa: run-once[task]
       when: __gpu_mirror_copied.publishes
 
     - name: Write the lock file
       gpufleet.nvidia._mirror:
-        stage: finish
+        stage: images
+        step: finish
         locked: "{{ __gpu_mirror_copied.lock }}"
       run_once: true  # noqa: run-once[task]

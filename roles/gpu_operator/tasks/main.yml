@@ -1,11 +1,11 @@
 ---
-- name: Plan, when the role runs on its own
+- name: Plan
   ansible.builtin.include_role:
     name: gpufleet.nvidia.gpu_plan
     tasks_from: _plan
   vars:
-    __gpu_plan_scope: [cluster]
-  when: __gpu_plan_is_current is not defined
+    __gpu_plan_parts: cluster
 
-- name: Carry out the plan
-  ansible.builtin.import_tasks: _apply.yml
+- name: Label the nodes and deploy the release, in turn with other runs
+  gpufleet.nvidia._apply: {stage: releases}
+  run_once: true  # noqa: run-once[task]

@@ -2,4 +2,4 @@
 - name: Plan all parts
   ansible.builtin.import_tasks: _plan.yml
   vars:
-    __gpu_plan_scope: [driver, toolkit, runtime, talos, okd, cluster]
+    __gpu_plan_parts: all

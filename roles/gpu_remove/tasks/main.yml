@@ -4,8 +4,8 @@
 
 # In lockstep, a host that has a slot would wait for one that has none. The playbook remove does whole batches.
 - name: Take the nodes one at a time
-  ansible.builtin.include_tasks: _turn.yml
-  loop: "{{ __gpu_remove_plan.hosts }}"
+  ansible.builtin.include_tasks: _maintain.yml
+  loop: "{{ __gpu_plan_fleet.hosts.remove }}"
   loop_control:
     loop_var: __gpu_remove_host
   when: __gpu_remove_host == inventory_hostname

@@ -1,14 +1,13 @@
 ---
-- name: Plan, when the role runs on its own
+- name: Plan
   ansible.builtin.include_role:
     name: gpufleet.nvidia.gpu_plan
     tasks_from: _plan
   vars:
-    __gpu_plan_scope: [runtime]
-  when: __gpu_plan_is_current is not defined
+    __gpu_plan_parts: runtime
 
-- name: Carry out the planned steps
-  ansible.builtin.include_tasks: _apply.yml
-  vars:
-    __gpu_runtime_work: "{{ __gpu_plan_node.plan.work.runtime }}"
-  when: __gpu_plan_node.plan.work.runtime.steps != []
+- name: Change the runtime, and undo that if it does not come back as planned
+  gpufleet.nvidia._apply: {stage: concern, name: runtime}
+  become: true
+  throttle: "{{ __gpu_plan_fleet.batch_size }}"
+  when: inventory_hostname in __gpu_plan_fleet.hosts.with_steps

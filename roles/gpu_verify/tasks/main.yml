@@ -1,11 +1,10 @@
 ---
-- name: Plan, when the role runs on its own
+- name: Plan
   ansible.builtin.include_role:
     name: gpufleet.nvidia.gpu_plan
     tasks_from: _plan
   vars:
-    __gpu_plan_scope: [verify]
-  when: __gpu_plan_is_current is not defined
+    __gpu_plan_parts: verify
 
 - name: Verify
   ansible.builtin.import_tasks: _verify.yml

@@ -102,6 +102,7 @@ plan.json:
     - set nvidia.com/gpu.deploy.container-toolkit=false on secure, nouveau
     - pin feature.node.kubernetes.io/pci-0302_10de.present=true on secure, nouveau, to keep their opt-outs
     runtime_class: null
+  releases: []
   images:
   - ref: nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0
     status: present
@@ -173,6 +174,69 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: block_nouveau
+      parameters: {}
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
+      disruption: none
+    - kind: install_packages
+      parameters:
+        names:
+        - linux-headers-6.8.0-90-generic
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: driver
+        version: 580.178.04
+        old: null
+        count: 2
+      disruption: none
+    - kind: build_module
+      parameters:
+        flavour: open
+        kernels: 6.8.0-90-generic
+      disruption: none
+    - kind: load_at_boot
+      parameters: {}
+      disruption: none
+    - kind: load_driver
+      parameters: {}
+      disruption: none
+    - kind: run_service
+      parameters:
+        name: nvidia-persistenced
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: runtime_restart
     talos: null
   - name: nouveau
@@ -207,6 +271,75 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: cordon
+      parameters: {}
+      disruption: none
+    - kind: evict_all
+      parameters: {}
+      disruption: none
+    - kind: block_nouveau
+      parameters: {}
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/x86_64
+      disruption: none
+    - kind: install_packages
+      parameters:
+        names:
+        - linux-headers-6.8.0-90-generic
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: driver
+        version: 580.178.04
+        old: null
+        count: 2
+      disruption: none
+    - kind: build_module
+      parameters:
+        flavour: open
+        kernels: 6.8.0-90-generic
+      disruption: none
+    - kind: load_at_boot
+      parameters: {}
+      disruption: none
+    - kind: reboot
+      parameters: {}
+      disruption: reboot
+    - kind: run_service
+      parameters:
+        name: nvidia-persistenced
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: reboot
     talos: null
   - name: empty
@@ -224,6 +357,7 @@ plan.json:
       version: null
     reason: ''
     steps: []
+    typed_steps: []
     disruption: none
     talos: null
   blockers:

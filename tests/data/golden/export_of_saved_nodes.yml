@@ -52,6 +52,7 @@ plan.json:
     steps:
     - create the namespace gpu-operator, to allow privileged pods
     runtime_class: null
+  releases: []
   images:
   - ref: nvcr.io/nvidia/cloud-native/k8s-driver-manager:v0.12.0
     status: present
@@ -114,6 +115,7 @@ plan.json:
       version: null
     reason: gpu_driver_source is operator
     steps: []
+    typed_steps: []
     disruption: none
     talos: null
   blockers: []

@@ -67,7 +67,7 @@ shown: |2-
     present  nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
     present  nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
 
-  Fingerprint sha256:f2e5c5277ae487dc88c9eecb37fc105843fe22e17da934b59412152a23dc6ebe
+  Fingerprint sha256:845bf9e107a81e3d39bc3f1e142c367e148a4a69255a58f41699a7f5cf3bf896
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -92,6 +92,7 @@ plan.json:
     - set nvidia.com/gpu.deploy.container-toolkit=false on debian, nouveau, preinstalled
     - pin feature.node.kubernetes.io/pci-0302_10de.present=true on debian, nouveau, preinstalled, to keep their opt-outs
     runtime_class: null
+  releases: []
   images:
   - ref: nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0
     status: present
@@ -167,6 +168,69 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: block_nouveau
+      parameters: {}
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
+      disruption: none
+    - kind: install_packages
+      parameters:
+        names:
+        - linux-headers-6.8.0-90-generic
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: driver
+        version: 580.178.04
+        old: null
+        count: 2
+      disruption: none
+    - kind: build_module
+      parameters:
+        flavour: open
+        kernels: 6.8.0-90-generic
+      disruption: none
+    - kind: load_at_boot
+      parameters: {}
+      disruption: none
+    - kind: load_driver
+      parameters: {}
+      disruption: none
+    - kind: run_service
+      parameters:
+        name: nvidia-persistenced
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: runtime_restart
     talos: null
   - name: nouveau
@@ -201,6 +265,75 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: cordon
+      parameters: {}
+      disruption: none
+    - kind: evict_all
+      parameters: {}
+      disruption: none
+    - kind: block_nouveau
+      parameters: {}
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/x86_64
+      disruption: none
+    - kind: install_packages
+      parameters:
+        names:
+        - linux-headers-6.8.0-90-generic
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: driver
+        version: 580.178.04
+        old: null
+        count: 2
+      disruption: none
+    - kind: build_module
+      parameters:
+        flavour: proprietary
+        kernels: 6.8.0-90-generic
+      disruption: none
+    - kind: load_at_boot
+      parameters: {}
+      disruption: none
+    - kind: reboot
+      parameters: {}
+      disruption: reboot
+    - kind: run_service
+      parameters:
+        name: nvidia-persistenced
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: reboot
     talos: null
   - name: preinstalled
@@ -225,32 +358,49 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: runtime_restart
     talos: null
   blockers: []
   warnings: []
-  fingerprint: sha256:f2e5c5277ae487dc88c9eecb37fc105843fe22e17da934b59412152a23dc6ebe
+  fingerprint: sha256:845bf9e107a81e3d39bc3f1e142c367e148a4a69255a58f41699a7f5cf3bf896
   substance:
-    format: 1
+    format: 2
     fleet_size: 3
-    aims:
+    targets:
       action: provision
       cluster: https://cluster.example:6443
       release: gpu-operator as gpu-operator/gpu-operator
       chart version: v26.7.0
       chart's SHA-256: null
-      gpu_max_unavailable: '1'
-      gpu_network_ca_files: []
-      gpu_okd_pool: gpu
-      gpu_okd_image: null
-      gpu_okd_push_image: null
-      gpu_okd_push_secret: null
-      gpu_okd_builder_image: null
-      gpu_okd_headers_repository: null
-      gpu_okd_fabric_manager: false
-      gpu_olm_install: auto
-      gpu_olm_catalog: null
-      gpu_olm_channel: null
     chart_values:
       driver.enabled: db8e9f63b4352213741664245224f8aa
       toolkit.enabled: db8e9f63b4352213741664245224f8aa
@@ -262,13 +412,14 @@ plan.json:
       nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
       nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
     steps:
-    - label namespaces/gpu-operator pod-security.kubernetes.io/enforce=privileged
-    release_steps: []
+    - 'label_object {"label": "pod-security.kubernetes.io/enforce=privileged", "target": "namespaces/gpu-operator"}'
+    release_steps:
+      gpu: []
     nodes:
     - names:
       - debian
       role: planned
-      aims:
+      targets:
         driver source: host
         driver branch: '580'
         driver version: 580.178.04
@@ -276,44 +427,41 @@ plan.json:
         toolkit source: host
         toolkit version: 1.20.0
         schematic: null
-        gpu_driver_key_fingerprint: null
-        gpu_driver_module_options: {}
-        gpu_driver_package_source: auto
-        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
-        gpu_toolkit_key_fingerprint: null
-        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
-        gpu_runtime_default: false
-        gpu_runtime_kind: auto
-        gpu_drain_enabled: true
-        gpu_drain_wait_for: null
-        gpu_drain_delete_bare_pods: false
-        gpu_drain_delete_emptydir_data: false
-        gpu_network_proxy: null
-        gpu_network_no_proxy: []
-        gpu_sharing_mig_profile: null
-        gpu_sharing_replicas: null
       steps:
-      - block nouveau
-      - add the repository https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
-      - install linux-headers-6.8.0-90-generic
-      - install and hold driver 580.178.04 (2 packages)
-      - build the open module for 6.8.0-90-generic
-      - load the driver at boot
-      - load the driver
-      - run nvidia-persistenced
-      - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
-      - install and hold toolkit 1.20.0 (4 packages)
-      - add the nvidia handler and CDI to /etc/containerd/config.toml
-      - restart containerd
-      - renew the CDI spec and the /dev/char links at every boot
-      - write the CDI spec and the /dev/char links
-      - label it nvidia.com/gpu.deploy.driver=false
-      - label it nvidia.com/gpu.deploy.container-toolkit=false
+      - block_nouveau {}
+      - 'add_repository {"url": "https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64"}'
+      - 'install_packages {"names": ["linux-headers-6.8.0-90-generic"]}'
+      - 'install_set {"component": "driver", "count": 2, "old": null, "version": "580.178.04"}'
+      - 'build_module {"flavour": "open", "kernels": "6.8.0-90-generic"}'
+      - load_at_boot {}
+      - load_driver {}
+      - 'run_service {"name": "nvidia-persistenced"}'
+      - 'add_repository {"url": "https://nvidia.github.io/libnvidia-container/stable/deb/amd64"}'
+      - 'install_set {"component": "toolkit", "count": 4, "old": null, "version": "1.20.0"}'
+      - 'add_handler_and_cdi {"path": "/etc/containerd/config.toml"}'
+      - 'restart_runtime {"ends_pods": false, "runtime": "containerd"}'
+      - 'renew_devices_at_boot {"with_spec": true}'
+      - 'write_devices {"with_spec": true}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.driver=false"}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.container-toolkit=false"}'
+      calls:
+      - _dkms_build for the driver
+      - _driver_commit for the driver
+      - _node_files for the driver
+      - _node_files for the runtime
+      - _node_files for the toolkit
+      - _package_apply for the driver
+      - _package_apply for the toolkit
+      - _package_fetch for the driver
+      - _runtime_apply for the runtime
+      - ansible.builtin.command for the driver
+      - ansible.builtin.systemd_service for the driver
+      - verify for the driver
       disruption: runtime_restart
     - names:
       - nouveau
       role: planned
-      aims:
+      targets:
         driver source: host
         driver branch: '580'
         driver version: 580.178.04
@@ -321,45 +469,43 @@ plan.json:
         toolkit source: host
         toolkit version: 1.20.0
         schematic: null
-        gpu_driver_key_fingerprint: null
-        gpu_driver_module_options: {}
-        gpu_driver_package_source: auto
-        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
-        gpu_toolkit_key_fingerprint: null
-        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
-        gpu_runtime_default: false
-        gpu_runtime_kind: auto
-        gpu_drain_enabled: true
-        gpu_drain_wait_for: null
-        gpu_drain_delete_bare_pods: false
-        gpu_drain_delete_emptydir_data: false
-        gpu_network_proxy: null
-        gpu_network_no_proxy: []
-        gpu_sharing_mig_profile: null
-        gpu_sharing_replicas: null
       steps:
-      - evict all pods but those of DaemonSets
-      - block nouveau
-      - add the repository https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/x86_64
-      - install linux-headers-6.8.0-90-generic
-      - install and hold driver 580.178.04 (2 packages)
-      - build the proprietary module for 6.8.0-90-generic
-      - load the driver at boot
-      - reboot
-      - run nvidia-persistenced
-      - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
-      - install and hold toolkit 1.20.0 (4 packages)
-      - add the nvidia handler and CDI to /etc/containerd/config.toml
-      - restart containerd
-      - renew the CDI spec and the /dev/char links at every boot
-      - write the CDI spec and the /dev/char links
-      - label it nvidia.com/gpu.deploy.driver=false
-      - label it nvidia.com/gpu.deploy.container-toolkit=false
+      - evict_all {}
+      - block_nouveau {}
+      - 'add_repository {"url": "https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/x86_64"}'
+      - 'install_packages {"names": ["linux-headers-6.8.0-90-generic"]}'
+      - 'install_set {"component": "driver", "count": 2, "old": null, "version": "580.178.04"}'
+      - 'build_module {"flavour": "proprietary", "kernels": "6.8.0-90-generic"}'
+      - load_at_boot {}
+      - reboot {}
+      - 'run_service {"name": "nvidia-persistenced"}'
+      - 'add_repository {"url": "https://nvidia.github.io/libnvidia-container/stable/deb/amd64"}'
+      - 'install_set {"component": "toolkit", "count": 4, "old": null, "version": "1.20.0"}'
+      - 'add_handler_and_cdi {"path": "/etc/containerd/config.toml"}'
+      - 'restart_runtime {"ends_pods": false, "runtime": "containerd"}'
+      - 'renew_devices_at_boot {"with_spec": true}'
+      - 'write_devices {"with_spec": true}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.driver=false"}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.container-toolkit=false"}'
+      calls:
+      - _dkms_build for the driver
+      - _driver_commit for the driver
+      - _node_files for the driver
+      - _node_files for the runtime
+      - _node_files for the toolkit
+      - _package_apply for the driver
+      - _package_apply for the toolkit
+      - _package_fetch for the driver
+      - _runtime_apply for the runtime
+      - ansible.builtin.command for the driver
+      - ansible.builtin.systemd_service for the driver
+      - reboot for the driver
+      - verify for the driver
       disruption: reboot
     - names:
       - preinstalled
       role: planned
-      aims:
+      targets:
         driver source: preinstalled
         driver branch: '570'
         driver version: 570.172.08
@@ -367,31 +513,20 @@ plan.json:
         toolkit source: host
         toolkit version: 1.20.0
         schematic: null
-        gpu_driver_key_fingerprint: null
-        gpu_driver_module_options: {}
-        gpu_driver_package_source: auto
-        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
-        gpu_toolkit_key_fingerprint: null
-        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
-        gpu_runtime_default: false
-        gpu_runtime_kind: auto
-        gpu_drain_enabled: true
-        gpu_drain_wait_for: null
-        gpu_drain_delete_bare_pods: false
-        gpu_drain_delete_emptydir_data: false
-        gpu_network_proxy: null
-        gpu_network_no_proxy: []
-        gpu_sharing_mig_profile: null
-        gpu_sharing_replicas: null
       steps:
-      - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
-      - install and hold toolkit 1.20.0 (4 packages)
-      - add the nvidia handler and CDI to /etc/containerd/config.toml
-      - restart containerd
-      - renew the CDI spec and the /dev/char links at every boot
-      - write the CDI spec and the /dev/char links
-      - label it nvidia.com/gpu.deploy.driver=false
-      - label it nvidia.com/gpu.deploy.container-toolkit=false
+      - 'add_repository {"url": "https://nvidia.github.io/libnvidia-container/stable/deb/amd64"}'
+      - 'install_set {"component": "toolkit", "count": 4, "old": null, "version": "1.20.0"}'
+      - 'add_handler_and_cdi {"path": "/etc/containerd/config.toml"}'
+      - 'restart_runtime {"ends_pods": false, "runtime": "containerd"}'
+      - 'renew_devices_at_boot {"with_spec": true}'
+      - 'write_devices {"with_spec": true}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.driver=false"}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.container-toolkit=false"}'
+      calls:
+      - _node_files for the runtime
+      - _node_files for the toolkit
+      - _package_apply for the toolkit
+      - _runtime_apply for the runtime
       disruption: runtime_restart
 files on hosts:
   debian:

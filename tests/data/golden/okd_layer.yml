@@ -43,7 +43,7 @@ shown: |2-
     Fix: Make sure that you have run `oc adm policy add-scc-to-user privileged -z node-feature-discovery -n
       gpu-operator`.
 
-  Fingerprint sha256:68ee37bd6ab5564508dbeb552eff07a96cfd1853e22d0f2d6e599354c6d08555
+  Fingerprint sha256:1dd0b40be972b0423f30f701cfaaf401609929819f44fee902a6da3aa05af0ad
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -70,6 +70,7 @@ plan.json:
     - set nvidia.com/gpu.deploy.container-toolkit=false on a, b
     - pin feature.node.kubernetes.io/pci-0302_10de.present=true on a, b, to keep their opt-outs
     runtime_class: null
+  releases: []
   images:
   - ref: nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0
     status: present
@@ -126,6 +127,10 @@ plan.json:
     reason: no driver is in the OS image
     steps:
     - boot an OS image with the driver, the toolkit and the nvidia handler
+    typed_steps:
+    - kind: boot_layer
+      parameters: {}
+      disruption: reboot
     disruption: reboot
     talos: null
   - name: b
@@ -144,6 +149,10 @@ plan.json:
     reason: no driver is in the OS image
     steps:
     - boot an OS image with the driver, the toolkit and the nvidia handler
+    typed_steps:
+    - kind: boot_layer
+      parameters: {}
+      disruption: reboot
     disruption: reboot
     talos: null
   blockers: []
@@ -164,28 +173,16 @@ plan.json:
     message: OpenShift refuses the worker of the chart's NFD until it is granted an SCC. That NFD serves a layered or precompiled driver, but never sets OSTREE_VERSION, which the Driver Toolkit needs.
     fix: Make sure that you have run `oc adm policy add-scc-to-user privileged -z node-feature-discovery -n gpu-operator`.
     nodes: []
-  fingerprint: sha256:68ee37bd6ab5564508dbeb552eff07a96cfd1853e22d0f2d6e599354c6d08555
+  fingerprint: sha256:1dd0b40be972b0423f30f701cfaaf401609929819f44fee902a6da3aa05af0ad
   substance:
-    format: 1
+    format: 2
     fleet_size: 2
-    aims:
+    targets:
       action: provision
       cluster: https://api.example
       release: gpu-operator as gpu-operator/gpu-operator
       chart version: v26.7.0
       chart's SHA-256: null
-      gpu_max_unavailable: '1'
-      gpu_network_ca_files: []
-      gpu_okd_pool: gpu
-      gpu_okd_image: null
-      gpu_okd_push_image: null
-      gpu_okd_push_secret: null
-      gpu_okd_builder_image: null
-      gpu_okd_headers_repository: null
-      gpu_okd_fabric_manager: false
-      gpu_olm_install: auto
-      gpu_olm_catalog: null
-      gpu_olm_channel: null
     chart_values:
       driver.enabled: db8e9f63b4352213741664245224f8aa
       toolkit.enabled: db8e9f63b4352213741664245224f8aa
@@ -198,17 +195,18 @@ plan.json:
       nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
       nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
     steps:
-    - label namespaces/gpu-operator pod-security.kubernetes.io/enforce=privileged
-    - make the pool gpu, with maxUnavailable 1
-    - build an image with the open driver 580.178.04 and toolkit 1.20.0 for pool gpu
-    - label a, b into pool gpu, and wait for it
-    release_steps: []
+    - 'label_object {"label": "pod-security.kubernetes.io/enforce=privileged", "target": "namespaces/gpu-operator"}'
+    - 'create_pool {"limit": "1", "pool": "gpu"}'
+    - 'build_layer {"driver": "580.178.04", "flavour": "open", "pool": "gpu", "toolkit": "1.20.0"}'
+    - 'join_pool {"nodes": ["a", "b"], "pool": "gpu"}'
+    release_steps:
+      gpu: []
     nodes:
     - names:
       - a
       - b
       role: planned
-      aims:
+      targets:
         driver source: okd
         driver branch: '580'
         driver version: 580.178.04
@@ -216,26 +214,11 @@ plan.json:
         toolkit source: okd
         toolkit version: 1.20.0
         schematic: null
-        gpu_driver_key_fingerprint: null
-        gpu_driver_module_options: {}
-        gpu_driver_package_source: auto
-        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
-        gpu_toolkit_key_fingerprint: null
-        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
-        gpu_runtime_default: false
-        gpu_runtime_kind: auto
-        gpu_drain_enabled: true
-        gpu_drain_wait_for: null
-        gpu_drain_delete_bare_pods: false
-        gpu_drain_delete_emptydir_data: false
-        gpu_network_proxy: null
-        gpu_network_no_proxy: []
-        gpu_sharing_mig_profile: null
-        gpu_sharing_replicas: null
       steps:
-      - boot an OS image with the driver, the toolkit and the nvidia handler
-      - label it nvidia.com/gpu.deploy.driver=false
-      - label it nvidia.com/gpu.deploy.container-toolkit=false
+      - boot_layer {}
+      - 'label_node {"label": "nvidia.com/gpu.deploy.driver=false"}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.container-toolkit=false"}'
+      calls: []
       disruption: reboot
 files on hosts:
   a: {}

@@ -28,7 +28,7 @@ shown: |2-
     present  nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
     present  nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
 
-  Fingerprint sha256:2850a7ce5c7301dc07da7e8cd04f8577744e12301119cffdd1fa3b879ff6d6cf
+  Fingerprint sha256:e8bd97b01365b5685d2aeba42c7faa9c9ecda5f0471d5765b81796f9a871ecac
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -70,6 +70,7 @@ plan.json:
     - create the namespace gpu-operator, to allow privileged pods
     - set nvidia.com/device-plugin.config=gpufleet-shared-4 on a
     runtime_class: null
+  releases: []
   images:
   - ref: nvcr.io/nvidia/cloud-native/k8s-driver-manager:v0.12.0
     status: present
@@ -142,32 +143,34 @@ plan.json:
     - block nouveau
     - send the image pulls of containerd through http://proxy.example:3128
     - restart containerd
+    typed_steps:
+    - kind: block_nouveau
+      parameters: {}
+      disruption: none
+    - kind: set_proxy
+      parameters:
+        runtime: containerd
+        url: http://proxy.example:3128
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
     disruption: runtime_restart
     talos: null
   blockers: []
   warnings: []
-  fingerprint: sha256:2850a7ce5c7301dc07da7e8cd04f8577744e12301119cffdd1fa3b879ff6d6cf
+  fingerprint: sha256:e8bd97b01365b5685d2aeba42c7faa9c9ecda5f0471d5765b81796f9a871ecac
   substance:
-    format: 1
+    format: 2
     fleet_size: 1
-    aims:
+    targets:
       action: provision
       cluster: https://cluster.example:6443
       release: gpu-operator as gpu-operator/gpu-operator
       chart version: v26.7.0
       chart's SHA-256: null
-      gpu_max_unavailable: '1'
-      gpu_network_ca_files: []
-      gpu_okd_pool: gpu
-      gpu_okd_image: null
-      gpu_okd_push_image: null
-      gpu_okd_push_secret: null
-      gpu_okd_builder_image: null
-      gpu_okd_headers_repository: null
-      gpu_okd_fabric_manager: false
-      gpu_olm_install: auto
-      gpu_olm_catalog: null
-      gpu_olm_channel: null
     chart_values:
       driver.enabled: ab3c0cdd90ad966bc43a45b44867e12b
       driver.env: 187a1d1b0bcb9feab4e140eda03aee1d
@@ -186,13 +189,14 @@ plan.json:
       nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
       nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
     steps:
-    - label namespaces/gpu-operator pod-security.kubernetes.io/enforce=privileged
-    release_steps: []
+    - 'label_object {"label": "pod-security.kubernetes.io/enforce=privileged", "target": "namespaces/gpu-operator"}'
+    release_steps:
+      gpu: []
     nodes:
     - names:
       - a
       role: planned
-      aims:
+      targets:
         driver source: operator
         driver branch: null
         driver version: null
@@ -200,28 +204,20 @@ plan.json:
         toolkit source: operator
         toolkit version: null
         schematic: null
-        gpu_driver_key_fingerprint: null
-        gpu_driver_module_options: {}
-        gpu_driver_package_source: auto
-        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
-        gpu_toolkit_key_fingerprint: null
-        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
-        gpu_runtime_default: false
-        gpu_runtime_kind: auto
-        gpu_drain_enabled: true
-        gpu_drain_wait_for: null
-        gpu_drain_delete_bare_pods: false
-        gpu_drain_delete_emptydir_data: false
-        gpu_network_proxy: http://proxy.example:3128
+        gpu_sharing_replicas: 4
         gpu_network_no_proxy:
         - 10.0.0.0/8
-        gpu_sharing_mig_profile: null
-        gpu_sharing_replicas: 4
+        gpu_network_proxy: http://proxy.example:3128
       steps:
-      - block nouveau
-      - send the image pulls of containerd through http://proxy.example:3128
-      - restart containerd
-      - label it nvidia.com/device-plugin.config=gpufleet-shared-4
+      - block_nouveau {}
+      - 'set_proxy {"runtime": "containerd", "url": "http://proxy.example:3128"}'
+      - 'restart_runtime {"ends_pods": false, "runtime": "containerd"}'
+      - 'label_node {"label": "nvidia.com/device-plugin.config=gpufleet-shared-4"}'
+      calls:
+      - _node_files for the driver
+      - _runtime_apply for the runtime
+      - ansible.builtin.command for the driver
+      - verify for the driver
       disruption: runtime_restart
 files on hosts:
   a:

@@ -39,7 +39,7 @@ shown: |2-
   Order
     alma (canary), then leap (canary)
 
-  Fingerprint sha256:a206821a85136f2362462b4ab8aec4f9b77085ecdc633d61d20a2dadb48f6195
+  Fingerprint sha256:9b7cdf3e5eed1bc4dd3e5a3438419acd4491ff2ec007e061840ba527ee8d7914
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -47,6 +47,7 @@ plan.json:
   component: gpu-operator
   values: {}
   cluster: null
+  releases: []
   images: []
   okd: null
   connection: null
@@ -88,6 +89,69 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: block_nouveau
+      parameters: {}
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://developer.download.nvidia.com/compute/cuda/repos/rhel9/x86_64
+      disruption: none
+    - kind: install_packages
+      parameters:
+        names:
+        - kernel-devel 6.8.0-90-generic
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: driver
+        version: 580.178.04
+        old: null
+        count: 2
+      disruption: none
+    - kind: build_module
+      parameters:
+        flavour: open
+        kernels: 6.8.0-90-generic
+      disruption: none
+    - kind: load_at_boot
+      parameters: {}
+      disruption: none
+    - kind: load_driver
+      parameters: {}
+      disruption: none
+    - kind: run_service
+      parameters:
+        name: nvidia-persistenced
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/rpm/x86_64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: runtime_restart
     talos: null
   - name: leap
@@ -120,41 +184,92 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: block_nouveau
+      parameters: {}
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://developer.download.nvidia.com/compute/cuda/repos/opensuse15/x86_64
+      disruption: none
+    - kind: install_packages
+      parameters:
+        names:
+        - kernel-generic-devel 6.8.0-90
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: driver
+        version: 580.178.04
+        old: null
+        count: 2
+      disruption: none
+    - kind: build_module
+      parameters:
+        flavour: open
+        kernels: 6.8.0-90-generic
+      disruption: none
+    - kind: load_at_boot
+      parameters: {}
+      disruption: none
+    - kind: load_driver
+      parameters: {}
+      disruption: none
+    - kind: run_service
+      parameters:
+        name: nvidia-persistenced
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/rpm/x86_64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: runtime_restart
     talos: null
   blockers: []
   warnings: []
-  fingerprint: sha256:a206821a85136f2362462b4ab8aec4f9b77085ecdc633d61d20a2dadb48f6195
+  fingerprint: sha256:9b7cdf3e5eed1bc4dd3e5a3438419acd4491ff2ec007e061840ba527ee8d7914
   substance:
-    format: 1
+    format: 2
     fleet_size: 2
-    aims:
+    targets:
       action: provision
       cluster: null
       release: null
       chart version: null
       chart's SHA-256: null
-      gpu_max_unavailable: '1'
-      gpu_network_ca_files: []
-      gpu_okd_pool: gpu
-      gpu_okd_image: null
-      gpu_okd_push_image: null
-      gpu_okd_push_secret: null
-      gpu_okd_builder_image: null
-      gpu_okd_headers_repository: null
-      gpu_okd_fabric_manager: false
-      gpu_olm_install: auto
-      gpu_olm_catalog: null
-      gpu_olm_channel: null
     chart_values: {}
     images: {}
     steps: []
-    release_steps: []
+    release_steps: {}
     nodes:
     - names:
       - alma
       role: planned
-      aims:
+      targets:
         driver source: host
         driver branch: '580'
         driver version: 580.178.04
@@ -162,42 +277,39 @@ plan.json:
         toolkit source: host
         toolkit version: 1.20.0
         schematic: null
-        gpu_driver_key_fingerprint: null
-        gpu_driver_module_options: {}
-        gpu_driver_package_source: auto
-        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
-        gpu_toolkit_key_fingerprint: null
-        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
-        gpu_runtime_default: false
-        gpu_runtime_kind: auto
-        gpu_drain_enabled: true
-        gpu_drain_wait_for: null
-        gpu_drain_delete_bare_pods: false
-        gpu_drain_delete_emptydir_data: false
-        gpu_network_proxy: null
-        gpu_network_no_proxy: []
-        gpu_sharing_mig_profile: null
-        gpu_sharing_replicas: null
       steps:
-      - block nouveau
-      - add the repository https://developer.download.nvidia.com/compute/cuda/repos/rhel9/x86_64
-      - install kernel-devel 6.8.0-90-generic
-      - install and hold driver 580.178.04 (2 packages)
-      - build the open module for 6.8.0-90-generic
-      - load the driver at boot
-      - load the driver
-      - run nvidia-persistenced
-      - add the repository https://nvidia.github.io/libnvidia-container/stable/rpm/x86_64
-      - install and hold toolkit 1.20.0 (4 packages)
-      - add the nvidia handler and CDI to /etc/containerd/config.toml
-      - restart containerd
-      - renew the CDI spec and the /dev/char links at every boot
-      - write the CDI spec and the /dev/char links
+      - block_nouveau {}
+      - 'add_repository {"url": "https://developer.download.nvidia.com/compute/cuda/repos/rhel9/x86_64"}'
+      - 'install_packages {"names": ["kernel-devel 6.8.0-90-generic"]}'
+      - 'install_set {"component": "driver", "count": 2, "old": null, "version": "580.178.04"}'
+      - 'build_module {"flavour": "open", "kernels": "6.8.0-90-generic"}'
+      - load_at_boot {}
+      - load_driver {}
+      - 'run_service {"name": "nvidia-persistenced"}'
+      - 'add_repository {"url": "https://nvidia.github.io/libnvidia-container/stable/rpm/x86_64"}'
+      - 'install_set {"component": "toolkit", "count": 4, "old": null, "version": "1.20.0"}'
+      - 'add_handler_and_cdi {"path": "/etc/containerd/config.toml"}'
+      - 'restart_runtime {"ends_pods": false, "runtime": "containerd"}'
+      - 'renew_devices_at_boot {"with_spec": true}'
+      - 'write_devices {"with_spec": true}'
+      calls:
+      - _dkms_build for the driver
+      - _driver_commit for the driver
+      - _node_files for the driver
+      - _node_files for the runtime
+      - _node_files for the toolkit
+      - _package_apply for the driver
+      - _package_apply for the toolkit
+      - _package_fetch for the driver
+      - _runtime_apply for the runtime
+      - ansible.builtin.command for the driver
+      - ansible.builtin.systemd_service for the driver
+      - verify for the driver
       disruption: runtime_restart
     - names:
       - leap
       role: planned
-      aims:
+      targets:
         driver source: host
         driver branch: '580'
         driver version: 580.178.04
@@ -205,37 +317,34 @@ plan.json:
         toolkit source: host
         toolkit version: 1.20.0
         schematic: null
-        gpu_driver_key_fingerprint: null
-        gpu_driver_module_options: {}
-        gpu_driver_package_source: auto
-        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
-        gpu_toolkit_key_fingerprint: null
-        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
-        gpu_runtime_default: false
-        gpu_runtime_kind: auto
-        gpu_drain_enabled: true
-        gpu_drain_wait_for: null
-        gpu_drain_delete_bare_pods: false
-        gpu_drain_delete_emptydir_data: false
-        gpu_network_proxy: null
-        gpu_network_no_proxy: []
-        gpu_sharing_mig_profile: null
-        gpu_sharing_replicas: null
       steps:
-      - block nouveau
-      - add the repository https://developer.download.nvidia.com/compute/cuda/repos/opensuse15/x86_64
-      - install kernel-generic-devel 6.8.0-90
-      - install and hold driver 580.178.04 (2 packages)
-      - build the open module for 6.8.0-90-generic
-      - load the driver at boot
-      - load the driver
-      - run nvidia-persistenced
-      - add the repository https://nvidia.github.io/libnvidia-container/stable/rpm/x86_64
-      - install and hold toolkit 1.20.0 (4 packages)
-      - add the nvidia handler and CDI to /etc/containerd/config.toml
-      - restart containerd
-      - renew the CDI spec and the /dev/char links at every boot
-      - write the CDI spec and the /dev/char links
+      - block_nouveau {}
+      - 'add_repository {"url": "https://developer.download.nvidia.com/compute/cuda/repos/opensuse15/x86_64"}'
+      - 'install_packages {"names": ["kernel-generic-devel 6.8.0-90"]}'
+      - 'install_set {"component": "driver", "count": 2, "old": null, "version": "580.178.04"}'
+      - 'build_module {"flavour": "open", "kernels": "6.8.0-90-generic"}'
+      - load_at_boot {}
+      - load_driver {}
+      - 'run_service {"name": "nvidia-persistenced"}'
+      - 'add_repository {"url": "https://nvidia.github.io/libnvidia-container/stable/rpm/x86_64"}'
+      - 'install_set {"component": "toolkit", "count": 4, "old": null, "version": "1.20.0"}'
+      - 'add_handler_and_cdi {"path": "/etc/containerd/config.toml"}'
+      - 'restart_runtime {"ends_pods": false, "runtime": "containerd"}'
+      - 'renew_devices_at_boot {"with_spec": true}'
+      - 'write_devices {"with_spec": true}'
+      calls:
+      - _dkms_build for the driver
+      - _driver_commit for the driver
+      - _node_files for the driver
+      - _node_files for the runtime
+      - _node_files for the toolkit
+      - _package_apply for the driver
+      - _package_apply for the toolkit
+      - _package_fetch for the driver
+      - _runtime_apply for the runtime
+      - ansible.builtin.command for the driver
+      - ansible.builtin.systemd_service for the driver
+      - verify for the driver
       disruption: runtime_restart
 files on hosts:
   alma:

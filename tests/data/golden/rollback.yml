@@ -20,7 +20,7 @@ shown: |2
     nvidia-ctk is missing, so no CDI spec or /dev/char links are kept.
     Fix: Set gpu_toolkit_version to 1.14.6 or later.
 
-  Fingerprint sha256:37d65bc154c30573e8731436f69d4b4d316e182830a8bee474736c9de160c368
+  Fingerprint sha256:139ea6b32dab34c9fedb8c255675f4b506af93cb6239eb76bbc28396564c9fb4
 plan.json: null
 files on hosts:
   a:

@@ -67,6 +67,7 @@ plan.json:
     steps:
     - create the namespace gpu-operator, to allow privileged pods
     runtime_class: null
+  releases: []
   images:
   - ref: nvcr.io/nvidia/cloud-native/k8s-driver-manager:v0.12.0
     status: present
@@ -139,6 +140,7 @@ plan.json:
       version: null
     reason: gpu_driver_source is operator
     steps: []
+    typed_steps: []
     disruption: none
     talos: null
   - name: b
@@ -156,6 +158,7 @@ plan.json:
       version: null
     reason: gpu_driver_source is operator
     steps: []
+    typed_steps: []
     disruption: none
     talos: null
   - name: c
@@ -173,6 +176,7 @@ plan.json:
       version: null
     reason: gpu_driver_source is operator
     steps: []
+    typed_steps: []
     disruption: none
     talos: null
   blockers:

@@ -41,7 +41,7 @@ shown: |2-
     A disruption budget cannot spare these pods just now: ml/train (budget ml/train).
     Fix: The drain waits up to gpu_drain_timeout. See why the budget's other pods are not Ready.
 
-  Fingerprint sha256:76fabceba0e78f9676bdd3d5635f7ad0a18f9f53f76114503d0f2a2b91a09967
+  Fingerprint sha256:b3e9349abf487781f3db4fd7248da5843ac7df6f3543330471e5478fec88b47e
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -66,6 +66,7 @@ plan.json:
     - set nvidia.com/gpu.deploy.container-toolkit=false on a, b
     - pin feature.node.kubernetes.io/pci-0302_10de.present=true on a, b, to keep their opt-outs
     runtime_class: null
+  releases: []
   images:
   - ref: nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.15.0
     status: present
@@ -135,6 +136,60 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: cordon
+      parameters: {}
+      disruption: none
+    - kind: evict_all
+      parameters: {}
+      disruption: none
+    - kind: replace_set
+      parameters:
+        component: driver
+        version: 580.178.04
+        old: 580.126.20
+        count: 2
+      disruption: none
+    - kind: build_module
+      parameters:
+        flavour: open
+        kernels: 6.8.0-90-generic
+      disruption: none
+    - kind: reboot
+      parameters: {}
+      disruption: reboot
+    - kind: run_service
+      parameters:
+        name: nvidia-persistenced
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: reboot
     talos: null
   - name: b
@@ -165,6 +220,60 @@ plan.json:
     - restart containerd
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
+    typed_steps:
+    - kind: cordon
+      parameters: {}
+      disruption: none
+    - kind: evict_all
+      parameters: {}
+      disruption: none
+    - kind: replace_set
+      parameters:
+        component: driver
+        version: 580.178.04
+        old: 580.126.20
+        count: 2
+      disruption: none
+    - kind: build_module
+      parameters:
+        flavour: open
+        kernels: 6.8.0-90-generic
+      disruption: none
+    - kind: reboot
+      parameters: {}
+      disruption: reboot
+    - kind: run_service
+      parameters:
+        name: nvidia-persistenced
+      disruption: none
+    - kind: add_repository
+      parameters:
+        url: https://nvidia.github.io/libnvidia-container/stable/deb/amd64
+      disruption: none
+    - kind: install_set
+      parameters:
+        component: toolkit
+        version: 1.20.0
+        old: null
+        count: 4
+      disruption: none
+    - kind: add_handler_and_cdi
+      parameters:
+        path: /etc/containerd/config.toml
+      disruption: none
+    - kind: restart_runtime
+      parameters:
+        runtime: containerd
+        ends_pods: false
+      disruption: runtime_restart
+    - kind: renew_devices_at_boot
+      parameters:
+        with_spec: true
+      disruption: none
+    - kind: write_devices
+      parameters:
+        with_spec: true
+      disruption: none
     disruption: reboot
     talos: null
   blockers: []
@@ -175,28 +284,16 @@ plan.json:
     nodes:
     - a
     - b
-  fingerprint: sha256:76fabceba0e78f9676bdd3d5635f7ad0a18f9f53f76114503d0f2a2b91a09967
+  fingerprint: sha256:b3e9349abf487781f3db4fd7248da5843ac7df6f3543330471e5478fec88b47e
   substance:
-    format: 1
+    format: 2
     fleet_size: 2
-    aims:
+    targets:
       action: provision
       cluster: https://cluster.example:6443
       release: gpu-operator as gpu-operator/gpu-operator
       chart version: v26.7.0
       chart's SHA-256: null
-      gpu_max_unavailable: '1'
-      gpu_network_ca_files: []
-      gpu_okd_pool: gpu
-      gpu_okd_image: null
-      gpu_okd_push_image: null
-      gpu_okd_push_secret: null
-      gpu_okd_builder_image: null
-      gpu_okd_headers_repository: null
-      gpu_okd_fabric_manager: false
-      gpu_olm_install: auto
-      gpu_olm_catalog: null
-      gpu_olm_channel: null
     chart_values:
       driver.enabled: db8e9f63b4352213741664245224f8aa
       toolkit.enabled: db8e9f63b4352213741664245224f8aa
@@ -208,14 +305,15 @@ plan.json:
       nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
       nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless: sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
     steps:
-    - label namespaces/gpu-operator pod-security.kubernetes.io/enforce=privileged
-    release_steps: []
+    - 'label_object {"label": "pod-security.kubernetes.io/enforce=privileged", "target": "namespaces/gpu-operator"}'
+    release_steps:
+      gpu: []
     nodes:
     - names:
       - a
       - b
       role: planned
-      aims:
+      targets:
         driver source: host
         driver branch: '580'
         driver version: 580.178.04
@@ -223,36 +321,33 @@ plan.json:
         toolkit source: host
         toolkit version: 1.20.0
         schematic: null
-        gpu_driver_key_fingerprint: null
-        gpu_driver_module_options: {}
-        gpu_driver_package_source: auto
-        gpu_driver_repository: https://developer.download.nvidia.com/compute/cuda/repos
-        gpu_toolkit_key_fingerprint: null
-        gpu_toolkit_repository: https://nvidia.github.io/libnvidia-container
-        gpu_runtime_default: false
-        gpu_runtime_kind: auto
-        gpu_drain_enabled: true
-        gpu_drain_wait_for: null
-        gpu_drain_delete_bare_pods: false
-        gpu_drain_delete_emptydir_data: false
-        gpu_network_proxy: null
-        gpu_network_no_proxy: []
-        gpu_sharing_mig_profile: null
-        gpu_sharing_replicas: null
       steps:
-      - evict all pods but those of DaemonSets
-      - install and hold driver 580.178.04 in place of 580.126.20 (2 packages)
-      - build the open module for 6.8.0-90-generic
-      - reboot
-      - run nvidia-persistenced
-      - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
-      - install and hold toolkit 1.20.0 (4 packages)
-      - add the nvidia handler and CDI to /etc/containerd/config.toml
-      - restart containerd
-      - renew the CDI spec and the /dev/char links at every boot
-      - write the CDI spec and the /dev/char links
-      - label it nvidia.com/gpu.deploy.driver=false
-      - label it nvidia.com/gpu.deploy.container-toolkit=false
+      - evict_all {}
+      - 'replace_set {"component": "driver", "count": 2, "old": "580.126.20", "version": "580.178.04"}'
+      - 'build_module {"flavour": "open", "kernels": "6.8.0-90-generic"}'
+      - reboot {}
+      - 'run_service {"name": "nvidia-persistenced"}'
+      - 'add_repository {"url": "https://nvidia.github.io/libnvidia-container/stable/deb/amd64"}'
+      - 'install_set {"component": "toolkit", "count": 4, "old": null, "version": "1.20.0"}'
+      - 'add_handler_and_cdi {"path": "/etc/containerd/config.toml"}'
+      - 'restart_runtime {"ends_pods": false, "runtime": "containerd"}'
+      - 'renew_devices_at_boot {"with_spec": true}'
+      - 'write_devices {"with_spec": true}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.driver=false"}'
+      - 'label_node {"label": "nvidia.com/gpu.deploy.container-toolkit=false"}'
+      calls:
+      - _dkms_build for the driver
+      - _driver_commit for the driver
+      - _node_files for the driver
+      - _node_files for the runtime
+      - _node_files for the toolkit
+      - _package_apply for the driver
+      - _package_apply for the toolkit
+      - _package_fetch for the driver
+      - _runtime_apply for the runtime
+      - ansible.builtin.systemd_service for the driver
+      - reboot for the driver
+      - verify for the driver
       disruption: reboot
 files on hosts:
   a:

@@ -1,24 +1,43 @@
-"""Lists a run's finished tasks in $FAULT_FOLDER/tasks, and holds the run after the one that $FAULT_AFTER names."""
+"""Lists a run's finished tasks and steps in $FAULT_FOLDER/tasks, and holds it after the one named by $FAULT_AFTER."""
 
 import os
+import re
 import time
 from pathlib import Path
 
 from ansible.plugins.callback import CallbackBase
+from ansible.utils.display import Display
+
+PLAYBOOK, FOLDER = os.getpid(), Path(os.environ.get("FAULT_FOLDER", ""))
+STEP = re.compile(r"[\w.-]+: ([A-Z].*)")
+display, under_way = Display.display, []
+
+
+def finished(action, name):
+    with (FOLDER / "tasks").open("a") as tasks:
+        tasks.write(f"{action}\t{name}\n")
+    if name == os.environ["FAULT_AFTER"] and not (FOLDER / "has-held").exists():
+        (FOLDER / "has-held").touch()
+        (FOLDER / "held").write_text(str(PLAYBOOK))
+        while (FOLDER / "held").exists():
+            time.sleep(0.1)
+
+
+def announce(self, msg, *arguments, **options):
+    """A node's maintenance is one task. In its worker, a step has finished when the next one is announced."""
+    if os.getpid() != PLAYBOOK and (step := STEP.fullmatch(msg)):
+        if under_way:
+            finished("step", under_way.pop())
+        under_way.append(step[1])
+    return display(self, msg, *arguments, **options)
 
 
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "interrupt"
-    has_held = False
+
+    def v2_playbook_on_start(self, playbook):
+        Display.display = announce
 
     def v2_runner_on_ok(self, result):
-        folder = Path(os.environ["FAULT_FOLDER"])
         task = result.task if hasattr(result, "task") else result._task
-        name = result.task_name.split(" : ")[-1]
-        with (folder / "tasks").open("a") as tasks:
-            tasks.write(f"{task.action}\t{name}\n")
-        if name == os.environ["FAULT_AFTER"] and not self.has_held:
-            self.has_held = True
-            (folder / "held").write_text(str(os.getpid()))
-            while (folder / "held").exists():
-                time.sleep(0.1)
+        finished(task.action, result.task_name.split(" : ")[-1])

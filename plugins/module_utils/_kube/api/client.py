@@ -7,13 +7,19 @@ import ssl
 from typing import Any
 
 from . import credentials
-from .errors import BadCertificate, ClusterError
-from .libraries import kubernetes, urllib3
+from .credentials import Options
+from .errors import BadCertificate, ClusterError, Tolerating
+from .libraries import jmespath, kubernetes, urllib3
 
 Object = dict[str, Any]
 FIELD_MANAGER = "gpufleet"
 CONNECT_AND_READ_SECONDS = (10, 60)
 READINESS = "/readyz"
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+DENIED_FIXES = {
+    401: "The credentials may have expired. Renew them (gpu_kubeconfig, gpu_kube_context), and run again.",
+    403: "Use credentials that may install the GPU Operator (gpu_kubeconfig, gpu_kube_context).",
+}
 # OpenSSL's names for a handshake that failed over the server's certificate, or over ours.
 CERTIFICATE_FAULTS = (
     *("CERTIFICATE_VERIFY_FAILED", "SSLV3_ALERT_BAD_CERTIFICATE", "SSLV3_ALERT_CERTIFICATE_EXPIRED"),
@@ -22,7 +28,7 @@ CERTIFICATE_FAULTS = (
 
 
 class Api:
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: Options) -> None:
         self.configuration = credentials.load(options)
         self.configuration.retries = 2
         if not self.configuration.verify_ssl:
@@ -60,15 +66,17 @@ class Api:
         if not error.status:
             return self._unreachable(error.reason, error)
         try:
-            said = json.loads(error.body)["message"]
-        except (ValueError, TypeError, KeyError):
-            said = error.reason
-        if error.status in (401, 403) and "admission" not in said and "PodSecurity" not in said:
-            fix = "Use credentials that may install the GPU Operator (gpu_kubeconfig, gpu_kube_context)."
-            if error.status == 401:
-                fix = "The credentials may have expired. Renew them (gpu_kubeconfig, gpu_kube_context), and run again."
-            return ClusterError("cluster_denied", f"The cluster at {self.server} refused: {said}.", fix, error.status)
-        return ClusterError("cluster_error", f"{method} {path} failed: {said}.", status=error.status)
+            said, causes = jmespath.search("[message, details.causes[].reason]", json.loads(error.body))
+        except (ValueError, TypeError):
+            said = causes = None
+        said = said or error.reason
+        refusal = ClusterError("cluster_error", f"{method} {path} failed: {said}.", status=error.status)
+        # Only its words tell an admission controller's refusal from a missing right.
+        if error.status in DENIED_FIXES and "admission" not in said and "PodSecurity" not in said:
+            message = f"The cluster at {self.server} refused: {said}."
+            refusal = ClusterError("cluster_denied", message, DENIED_FIXES[error.status], error.status)
+        refusal.said, refusal.causes = said, tuple(causes or ())
+        return refusal
 
     def call(self, method: str, path: str, body: Any = None, content_type: str | None = None, **query: Any) -> Object:
         try:
@@ -85,20 +93,14 @@ class Api:
         return True
 
     def get(self, path: str, **query: Any) -> Object | None:
-        try:
+        with Tolerating(404):
             return self.call("GET", path, **query)
-        except ClusterError as error:
-            if error.status == 404:
-                return None
-            raise
+        return None
 
     def delete(self, path: str) -> None:
         """It may be gone already."""
-        try:
+        with Tolerating(404):
             self.call("DELETE", path)
-        except ClusterError as error:
-            if error.status != 404:
-                raise
 
     def items(self, path: str, **query: Any) -> list[Object]:
         found: list[Object] = []
@@ -118,7 +120,7 @@ class Api:
 
     def resources(self, api_version: str) -> list[Object]:
         if not self._resources.get(api_version):
-            listed = (self.get(_root(api_version)) or {}).get("resources", [])
+            listed = (self.get(root_of(api_version)) or {}).get("resources", [])
             self._resources[api_version] = [resource for resource in listed if "/" not in resource["name"]]
         return self._resources[api_version]
 
@@ -130,7 +132,7 @@ class Api:
                 scope = (
                     f"/namespaces/{metadata.get('namespace') or default_namespace}" if resource["namespaced"] else ""
                 )
-                return f"{_root(api_version)}{scope}/{resource['name']}/{metadata['name']}"
+                return f"{root_of(api_version)}{scope}/{resource['name']}/{metadata['name']}"
         return None
 
     def capabilities(self) -> list[str]:
@@ -139,12 +141,9 @@ class Api:
         versions = ["v1", *(version["groupVersion"] for group in groups for version in group["versions"])]
         kinds = []
         for version in versions:
-            try:
+            # An aggregated API whose backend is down, typically metrics.
+            with Tolerating(503):
                 kinds += [f"{version}/{resource['kind']}" for resource in self.resources(version)]
-            except ClusterError as error:
-                # An aggregated API whose backend is down, typically metrics.
-                if error.status != 503:
-                    raise
         return versions + kinds
 
 
@@ -154,5 +153,5 @@ def _is_about_certificate(error: BaseException | None) -> bool:
     return getattr(error, "reason", None) in CERTIFICATE_FAULTS
 
 
-def _root(api_version: str) -> str:
+def root_of(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"

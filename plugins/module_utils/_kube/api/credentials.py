@@ -10,11 +10,14 @@ from . import proxy
 from .errors import ClusterError
 from .libraries import kubernetes, yaml
 
+# A module's validated arguments.
+Options = dict[str, Any]
+
 FIX = "Set gpu_kubeconfig, gpu_kube_context or the K8S_AUTH_* variables; or gpu_cluster_enabled=false for hosts only."
 OVERRIDES = {"host": "host", "ca_cert": "ssl_ca_cert", "client_cert": "cert_file", "client_key": "key_file"}
 
 
-def load(options: dict[str, Any]) -> Any:
+def load(options: Options) -> Any:
     """A kubernetes.client.Configuration."""
     configuration = kubernetes().client.Configuration()
     # Releases of the client differ in what they take from the environment.
@@ -34,7 +37,7 @@ def load(options: dict[str, Any]) -> Any:
     return configuration
 
 
-def _override(configuration: Any, options: dict[str, Any]) -> None:
+def _override(configuration: Any, options: Options) -> None:
     for option, attribute in OVERRIDES.items():
         # AWX writes an empty CA file for a credential that verifies and names no CA.
         if options[option] and not (option == "ca_cert" and _is_empty(Path(options[option]))):

@@ -5,11 +5,10 @@ from __future__ import annotations
 import base64
 import json
 from pathlib import Path
-from typing import Any
 
 from ..._shared.versions import numbers
 from . import credentials
-from .client import Api
+from .client import Api, Object
 from .errors import ClusterError
 
 # The first Kubernetes release that serves each version of SelfSubjectReview by default.
@@ -30,7 +29,7 @@ def of(api: Api, server_version: str) -> str | None:
     return claimed(credentials.as_kubeconfig(api.configuration)["users"][0]["user"])
 
 
-def claimed(user: dict[str, Any]) -> str | None:
+def claimed(user: Object) -> str | None:
     """Of a kubeconfig's user. The server, too, looks at a certificate before a token."""
     try:
         if "client-certificate" in user:

@@ -1,16 +1,19 @@
-"""The shell that every cluster module shares."""
+"""The options that find the cluster, and the shell of a module that takes them."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.common.parameters import env_fallback
 
 from ..._shared import secrets
 from . import libraries
 from .client import Api
+from .credentials import Options
 from .errors import ClusterError
 
 
@@ -30,6 +33,15 @@ CONNECTION = {
 }
 
 
+def validated(spec: dict[str, Any], **given: Any) -> Options:
+    """As a module would get them: through JSON, with their defaults, and with those from the environment."""
+    plain = json.loads(json.dumps({name: value for name, value in given.items() if value is not None}))
+    result = ArgumentSpecValidator(spec).validate(plain)  # type: ignore[no-untyped-call]
+    if result.error_messages:
+        raise ClusterError("bad_setting", f"{result.error_messages[0]}.", "Correct that.")
+    return Options(result.validated_parameters)
+
+
 class ClusterModule(AnsibleModule):
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__(argument_spec=CONNECTION | options, supports_check_mode=True)  # type: ignore[no-untyped-call]
@@ -41,15 +53,11 @@ class ClusterModule(AnsibleModule):
         libraries.require()
         return Api(self.params)
 
-    def finish(self, work: Callable[[], dict[str, Any]], problem_is_result: bool = False) -> None:
-        """Exit with the work's result. The planner takes a problem as a result, to list it with all the others."""
+    def finish(self, work: Callable[[], dict[str, Any]]) -> None:
         invocation = {"module_args": secrets.hide(self.params)}
         try:
             result = work()
         except ClusterError as error:
-            found = set(secrets.find(self.params))
-            if not problem_is_result:
-                message = secrets.scrub(str(error), found)
-                self.fail_json(msg=message, invocation=invocation)  # type: ignore[no-untyped-call]
-            result = {"problem": error.finding() | {"message": secrets.scrub(error.message, found)}}
+            message = secrets.scrub(str(error), secrets.find(self.params))
+            self.fail_json(msg=message, invocation=invocation)  # type: ignore[no-untyped-call]
         self.exit_json(**{"changed": False, **result}, invocation=invocation)  # type: ignore[no-untyped-call]

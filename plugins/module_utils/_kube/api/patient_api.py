@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .client import READINESS, Api
+from .credentials import Options
 from .errors import ClusterError
 from .outage import STARTING_SECONDS, Outage
 
@@ -36,10 +37,18 @@ class Wait:
         return True
 
 
+def left_after(timeout: float, remaining: Callable[[], list[str]], pause: float = 0.5) -> list[str]:
+    """Waits in silence until nothing remains. Returns what still does when the time is up."""
+    deadline = time.monotonic() + timeout
+    while (left := remaining()) and time.monotonic() <= deadline:
+        time.sleep(pause)
+    return left
+
+
 class PatientApi(Api):
     """A request may be carried out twice, so every write through it must have a precondition."""
 
-    def __init__(self, options: dict[str, Any], patience: float, say: Callable[[str], None]) -> None:
+    def __init__(self, options: Options, patience: float, say: Callable[[str], None]) -> None:
         super().__init__(options)
         self.patience, self.say = patience, say
         self.outages = 0

@@ -9,8 +9,8 @@ from ..._shared.versions import numbers
 from ..api.client import Api, Object
 from ..api.errors import ClusterError
 from ..nodes import pod_trouble
+from ..nodes.drain_rules import SAMPLE_LABEL, UNFINISHED_PODS, gpus_requested, is_sample
 from ..nodes.projection import GPU
-from ..nodes.tenants import SAMPLE_LABEL, UNFINISHED_PODS, gpus_requested
 
 PASSED = "passed"
 BUSY = "skipped, as all its GPUs are in use"
@@ -54,9 +54,9 @@ def pod_for(node: str, image: str, class_name: str | None, pull_secrets: list[st
     }
 
 
-def resource_for(offered: dict[str, int]) -> str:
+def resource_for(allocatable: dict[str, int]) -> str:
     """The most plentiful, and so the least likely to be taken."""
-    return max(sorted(offered), key=offered.__getitem__)
+    return max(sorted(allocatable), key=allocatable.__getitem__)
 
 
 def _busy(api: Api, nodes: list[str], allocatable: dict[str, dict[str, int]]) -> dict[str, str]:
@@ -68,7 +68,7 @@ def _busy(api: Api, nodes: list[str], allocatable: dict[str, dict[str, int]]) ->
     spare = {node: allocatable[node][resource] for node, resource in resources.items()}
     for pod in api.items("/api/v1/pods", fieldSelector=UNFINISHED_PODS + only):
         node = pod["spec"].get("nodeName")
-        if node in spare and SAMPLE_LABEL not in pod["metadata"].get("labels", {}):
+        if node in spare and not is_sample(pod):
             spare[node] -= gpus_requested(pod, resources[node])
     return {node: BUSY for node in nodes if spare[node] <= 0}
 

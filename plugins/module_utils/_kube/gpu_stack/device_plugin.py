@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Callable
-from typing import Any
 
-from ..api import credentials
-from ..api.client import Api
+from ..api.client import Api, Object
 from ..api.errors import ClusterError
+from ..api.patient_api import left_after
 from ..helm import history
 from ..helm.program import MANAGED_LABEL, Helm
 from ..nodes import operands
@@ -19,10 +17,11 @@ HANDLER = "nvidia"
 NODE_LABEL = operands.PLUGIN_LABEL
 RUNTIME_CLASS = f"/apis/node.k8s.io/v1/runtimeclasses/{HANDLER}"
 EXIT_SECONDS = 120
-Step = tuple[str, Callable[[], object]]
+# Its text, and what carries it out.
+Action = tuple[str, Callable[[], object]]
 
 
-def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
+def survey(api: Api, release: str, namespace: str) -> Object:
     installed, runtime_class = history.latest(api, release, namespace), api.get(RUNTIME_CLASS)
     return {
         "installed_version": installed and installed.chart_version,
@@ -33,7 +32,7 @@ def survey(api: Api, release: str, namespace: str) -> dict[str, Any]:
     }
 
 
-def preparation(api: Api) -> list[Step]:
+def preparation(api: Api) -> list[Action]:
     manifest = {
         "apiVersion": "node.k8s.io/v1",
         "kind": "RuntimeClass",
@@ -44,35 +43,25 @@ def preparation(api: Api) -> list[Step]:
     return [] if api.get(RUNTIME_CLASS) else [create]
 
 
-def removal(api: Api, helm: Helm, release: str, namespace: str) -> list[Step]:
+def removal(api: Api, helm: Helm, release: str, namespace: str) -> list[Action]:
     """The labels go last, so that the next plan sees a removal that was cut off."""
-    found, steps = survey(api, release, namespace), list[Step]()
+    found, steps = survey(api, release, namespace), list[Action]()
     names = [node["metadata"]["name"] for node in api.items("/api/v1/nodes", labelSelector=NODE_LABEL)]
     if found["is_ours"]:
-        steps.append((f"uninstall {namespace}/{release}", lambda: _uninstall(api, helm, release, namespace)))
+        steps.append((f"uninstall {namespace}/{release}", lambda: helm.uninstall(api, release, namespace)))
     if found["owns_runtime_class"]:
         steps.append((f"delete RuntimeClass/{HANDLER}", lambda: api.call("DELETE", RUNTIME_CLASS)))
     if names:
-        steps.append(
-            (f"take {NODE_LABEL} off {', '.join(names)}", lambda: _release_nodes(api, release, namespace, names))
-        )
+        text = f"take {NODE_LABEL} off {', '.join(names)}"
+        steps.append((text, lambda: _release_nodes(api, release, namespace, names)))
     return steps
-
-
-def _uninstall(api: Api, helm: Helm, release: str, namespace: str) -> None:
-    kubeconfig = helm.private_file("kubeconfig.json", credentials.as_kubeconfig(api.configuration))
-    options = f"--namespace={namespace}", f"--kubeconfig={kubeconfig}", f"--timeout={helm.timeout}s"
-    helm.run("helm_failed", "uninstall", *options, "--", release, fix="Correct the cause and run again.")
 
 
 def _release_nodes(api: Api, release: str, namespace: str, names: list[str]) -> None:
     """A plugin deletes the kubelet's socket as it exits, even if that is by then its successor's."""
-    deadline = time.monotonic() + EXIT_SECONDS
-    while lingering := _still_running(api, release, namespace):
-        if time.monotonic() > deadline:
-            message = f"The standalone device plugin still runs on {', '.join(lingering[:5])}."
-            raise ClusterError("device_plugin_conflict", message, "See why its pods do not end, and run again.")
-        time.sleep(0.5)
+    if lingering := left_after(EXIT_SECONDS, lambda: _still_running(api, release, namespace)):
+        message = f"The standalone device plugin still runs on {', '.join(lingering[:5])}."
+        raise ClusterError("device_plugin_conflict", message, "See why its pods do not end, and run again.")
     for name in names:
         api.patch(f"/api/v1/nodes/{name}", {"metadata": {"labels": {NODE_LABEL: None}}})
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from ..api.client import Api, Object
 from ..api.errors import ClusterError
 from ..helm import drift
-from ..nodes.tenants import UNFINISHED_PODS
+from ..nodes.drain_rules import UNFINISHED_PODS
+from ..nodes.operands import OPERATOR_KINDS
 
 # Each reference, and the nodes that may run it; None for any.
 Planned = dict[str, "list[str] | None"]
-OPERATOR_KINDS = ("ClusterPolicy", "NVIDIADriver", "GPUCluster")
 
 
 @dataclass

@@ -17,7 +17,7 @@ from ..nodes import pod_trouble
 PROFILE, STATE = "nvidia.com/mig.config", "nvidia.com/mig.config.state"
 DISABLED, PAUSED = "all-disabled", "paused-for-mig-change"
 MANAGER = "app=nvidia-mig-manager"
-# On the Node from the request until the manager's success, so that a later run still knows the way back.
+# On the Node from the request until the manager's success, so that a later run can still roll back.
 RECORD, RECORD_FORMAT = "gpufleet.nvidia/mig-change", 1
 POLL_SECONDS = 1.0
 # The state does not say which profile it is about, and a manager that has just started first reports on the old one.

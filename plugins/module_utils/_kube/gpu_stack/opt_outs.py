@@ -6,9 +6,8 @@ three such labels, and NFD removes only those that it sets itself. So we pin one
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..api.client import Api, Object
+from ..api.results import Changed, of_difference
 from ..helm import origin
 from ..nodes import node_labels
 from . import move
@@ -33,7 +32,7 @@ def unpinning(metadata: Object) -> dict[str, None]:
     return {name: None for name in pinned(metadata) if name in metadata.get("labels", {}) and name not in adopted}
 
 
-def restore(api: Api, wanted: dict[str, list[str]], dry_run: bool) -> dict[str, Any]:
+def restore(api: Api, wanted: dict[str, list[str]], dry_run: bool) -> Changed:
     """`wanted` has the deploy labels that must be off on each Node."""
     before, after = {}, {}
     for metadata in (node["metadata"] for node in api.items("/api/v1/nodes")):
@@ -45,4 +44,4 @@ def restore(api: Api, wanted: dict[str, list[str]], dry_run: bool) -> dict[str, 
             before[name], after[name] = {label: labels.get(label) for label in lost}, dict.fromkeys(lost, "false")
             if not dry_run:
                 api.patch(f"/api/v1/nodes/{name}", {"metadata": {"labels": after[name]}})
-    return {"changed": bool(after), "diff": {"before": before, "after": after}}
+    return of_difference(before, after)

@@ -10,10 +10,10 @@ from typing import Union
 from ..api.client import Api, Object
 from ..api.errors import ClusterError
 from ..nodes import pod_trouble
+from ..nodes.drain_rules import UNFINISHED_PODS
 from ..nodes.operands import POLICIES
 from ..nodes.pod_trouble import Trouble
 from ..nodes.projection import GPU, project_node
-from ..nodes.tenants import UNFINISHED_PODS
 
 POLL_SECONDS = 1
 # A pod with a bad image lingers for a moment after its cause is corrected.
@@ -35,9 +35,9 @@ class Watched:
 
 
 def wait(
-    api: Api, watched: Watched, expected: dict[str, Expected], deadline: float, settle: int
+    api: Api, watched: Watched, expected: dict[str, Expected], deadline: float, stable: int
 ) -> dict[str, dict[str, int]]:
-    """Each node's allocatable GPU resources, once all has been well for `settle` seconds."""
+    """Each node's allocatable GPU resources, once all has been well for `stable` seconds."""
     name = "device plugin" if watched.plugin else "GPU Operator"
     values = "gpu_device_plugin_values" if watched.plugin else "gpu_operator_values"
     well_since = final_since = time.monotonic()
@@ -45,7 +45,7 @@ def wait(
         nodes = {node["name"]: node for node in map(project_node, api.items("/api/v1/nodes"))}
         troubles = _workload_troubles(api, watched, set(expected)) + _node_troubles(nodes, expected, watched.at_least)
         now = time.monotonic()
-        if not troubles and (now - well_since >= settle or now > deadline):
+        if not troubles and (now - well_since >= stable or now > deadline):
             return {name: nodes[name]["resources"] for name in expected}
         if troubles:
             well_since = now
@@ -64,12 +64,14 @@ def _failure(headline: str, troubles: list[Trouble], fix: str) -> ClusterError:
     return ClusterError("not_ready", "\n".join([f"{headline}:", *(f"- {trouble.text}" for trouble in troubles), fix]))
 
 
-def is_met(offered: dict[str, int], expected: Expected, at_least: bool = False) -> bool:
+def is_met(allocatable: dict[str, int], expected: Expected, at_least: bool = False) -> bool:
     if at_least and isinstance(expected, int):
-        return sum(offered.values()) >= expected
+        return sum(allocatable.values()) >= expected
     if isinstance(expected, dict):
-        return offered.keys() == expected.keys() and all(expected[name] in (None, offered[name]) for name in offered)
-    return bool(offered) if expected is None else expected in (offered.get(GPU, 0), sum(offered.values()))
+        return allocatable.keys() == expected.keys() and all(
+            expected[name] in (None, allocatable[name]) for name in allocatable
+        )
+    return bool(allocatable) if expected is None else expected in (allocatable.get(GPU, 0), sum(allocatable.values()))
 
 
 def in_words(resources: Mapping[str, int | None]) -> str:
@@ -81,10 +83,10 @@ def _node_troubles(nodes: dict[str, Object], expected: dict[str, Expected], at_l
     for name, count in expected.items():
         if name not in nodes or not nodes[name]["ready"]:
             troubles.append(Trouble(f"node {name} is not Ready"))
-        elif not is_met(offered := nodes[name]["resources"], count, at_least):
-            hint = " (for shared GPUs, set gpu_verify_allocatable)" if offered else ""
+        elif not is_met(allocatable := nodes[name]["resources"], count, at_least):
+            hint = " (for shared GPUs, set gpu_verify_allocatable)" if allocatable else ""
             wanted = in_words(count) if isinstance(count, dict) else count or "some"
-            troubles.append(Trouble(f"node {name} offers {in_words(offered)}, not {wanted}{hint}"))
+            troubles.append(Trouble(f"node {name} offers {in_words(allocatable)}, not {wanted}{hint}"))
     return troubles
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..api.client import Api, Object
 from ..api.libraries import jmespath, yaml
 from ..nodes.projection import GPU
@@ -41,7 +39,7 @@ def _replicas(config: Object) -> int | None:
     return count if is_plain and isinstance(count, int) else None
 
 
-def summary(data: object) -> dict[str, Any]:
+def summary(data: object) -> Object:
     """Of a ConfigMap's data: each plugin config's replicas, and each MIG config's entries."""
     configs = {str(key): _load(text) for key, text in data.items()} if isinstance(data, dict) else {}
     layouts = configs.get(MIG_FILE, {}).get("mig-configs")
@@ -51,7 +49,7 @@ def summary(data: object) -> dict[str, Any]:
     }
 
 
-def survey(api: Api, policies: list[Object], namespace: str) -> dict[str, Any]:
+def survey(api: Api, policies: list[Object], namespace: str) -> Object:
     """`namespace` is the operator's, or else the standalone plugin's."""
     maps = api.items(f"/api/v1/namespaces/{namespace}/configmaps", **NOT_THE_USERS)
     summaries = {found["metadata"]["name"]: summary(found.get("data")) for found in maps}

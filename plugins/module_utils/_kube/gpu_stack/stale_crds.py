@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 
 from ..api.client import Object
-from ..api.libraries import yaml
-from ..helm import schema
+from ..helm import chart, schema
 
 
 def fields(crd: Object) -> set[str]:
@@ -24,8 +23,7 @@ def fields(crd: Object) -> set[str]:
 
 
 def _documents(text: str | bytes) -> list[Object]:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return [found for found in yaml.load_all(text, loader) if isinstance(found, dict) and "kind" in found]
+    return [found for found in chart.parse_manifests(text) if isinstance(found, dict) and "kind" in found]
 
 
 def of_chart(record: Object) -> list[Object]:
@@ -37,11 +35,5 @@ def of_chart(record: Object) -> list[Object]:
 
 def dropped(record: Object, released: Object, live: Object) -> list[str]:
     """The fields that the release sets, and that only the older CRD has no place for."""
-
-    def without_place(manifest: Object, crd: Object) -> set[str]:
-        return {
-            why.partition(" is not a field")[0] for kind, why in schema.faults(manifest, [crd]) if kind == "dropped"
-        }
-
     manifests = _documents(record.get("manifest") or "")
-    return sorted(name for found in manifests for name in without_place(found, live) - without_place(found, released))
+    return sorted(name for it in manifests for name in schema.dropped(it, [live]) - schema.dropped(it, [released]))

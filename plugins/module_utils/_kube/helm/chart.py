@@ -18,6 +18,8 @@ from ..api.errors import ClusterError
 from ..api.libraries import jmespath, yaml
 from .program import Helm, causes
 
+# Their shape is the chart's, and the user's.
+Values = dict[str, Any]
 FETCH_FIX = "Check gpu_operator_chart and gpu_operator_version; credentials and a private CA go in gpu_registries."
 
 
@@ -40,21 +42,23 @@ class Rendered:
     hooks: list[Object]
 
 
+def _unavailable(message: str, fix: str = FETCH_FIX) -> ClusterError:
+    return ClusterError("chart_unavailable", message, fix)
+
+
 def is_remote(source: str) -> bool:
     return source.startswith(("oci://", "http://", "https://"))
 
 
-def fetch(helm: Helm, source: str, name: str, version: str | None, registries: dict[str, Any]) -> Chart:
+def fetch(helm: Helm, source: str, name: str, version: str | None, registries: Values) -> Chart:
     if not is_remote(source):
         chart = _open(Path(source).expanduser().absolute())
         if version and version.lstrip("v") != chart.version.lstrip("v"):
             message = f"Version {version} was asked for, but {source} holds {chart.version}."
-            raise ClusterError(
-                "chart_unavailable", message, "Unset gpu_operator_version, or name the matching package."
-            )
+            raise _unavailable(message, "Unset gpu_operator_version, or name the matching package.")
         return chart
     if "@" in urlsplit(source).netloc:
-        raise ClusterError("chart_unavailable", "The chart's address holds credentials.", FETCH_FIX)
+        raise _unavailable("The chart's address holds credentials.")
     access = registries.get(urlsplit(source).netloc) or {}
     options = [f"--version={version}"] if version else []
     if access.get("ca_file"):
@@ -74,7 +78,7 @@ def require_checksum(chart: Chart, source: str, expected: str | None) -> None:
         raise ClusterError("tag_moved", message, fix)
 
 
-def _in_registry(helm: Helm, source: str, _name: str, access: dict[str, Any]) -> list[str]:
+def _in_registry(helm: Helm, source: str, _name: str, access: Values) -> list[str]:
     options = ["--plain-http"] if access.get("plain_http") else []
     if access.get("username"):
         login = base64.b64encode(f"{access['username']}:{access.get('password', '')}".encode()).decode()
@@ -83,7 +87,7 @@ def _in_registry(helm: Helm, source: str, _name: str, access: dict[str, Any]) ->
     return [*options, source]
 
 
-def _in_repository(helm: Helm, source: str, name: str, access: dict[str, Any]) -> list[str]:
+def _in_repository(helm: Helm, source: str, name: str, access: Values) -> list[str]:
     entry = {"name": "source", "url": source, "caFile": access.get("ca_file", "")}
     entry |= {key: access.get(key, "") for key in ("username", "password")}
     options = [
@@ -92,15 +96,12 @@ def _in_repository(helm: Helm, source: str, name: str, access: dict[str, Any]) -
     ]
     if source.endswith(".tgz"):
         if access.get("username"):
-            raise ClusterError(
-                "chart_unavailable", "A package's URL takes no credentials.", "Name its repository instead."
-            )
+            raise _unavailable("A package's URL takes no credentials.", "Name its repository instead.")
         return [source]
     said = helm.run("chart_unavailable", "repo", "update", *options, fix=FETCH_FIX)
     # Helm 3 exits with 0 when the index cannot be had.
     if not (helm.folder / "index/source-index.yaml").exists():
-        cause = causes(said)
-        raise ClusterError("chart_unavailable", f"Cannot read the chart repository {source}: {cause}", FETCH_FIX)
+        raise _unavailable(f"Cannot read the chart repository {source}: {causes(said)}")
     return [*options, f"source/{name}"]
 
 
@@ -119,10 +120,10 @@ def _open(package: Path) -> Chart:
     except (OSError, EOFError, tarfile.TarError, yaml.YAMLError, StopIteration, KeyError, TypeError) as error:
         cause = getattr(error, "strerror", None) or "it is not a chart package"
         fix = "Set gpu_operator_chart to a repository URL, an oci:// reference or the path of a .tgz."
-        raise ClusterError("chart_unavailable", f"Cannot read the chart {package}: {cause}.", fix) from error
+        raise _unavailable(f"Cannot read the chart {package}: {cause}.", fix) from error
 
 
-def layered(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+def layered(base: Values, over: Values) -> Values:
     """As Helm layers values, except that a null is kept, for Helm to act on."""
     merged = dict(base)
     for key, value in over.items():
@@ -131,13 +132,13 @@ def layered(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def default_values(chart: Chart) -> dict[str, Any]:
+def default_values(chart: Chart) -> Values:
     """The package's own values, with each subchart's under its alias or name."""
     try:
         return _defaults(_unpack(chart.package.read_bytes()))
     except (OSError, EOFError, tarfile.TarError, yaml.YAMLError, KeyError, TypeError) as error:
         message = f"Cannot read the default values of {chart.name} {chart.version}: the package is damaged."
-        raise ClusterError("chart_unavailable", message, FETCH_FIX) from error
+        raise _unavailable(message) from error
 
 
 def sources(chart: Chart) -> str:
@@ -156,7 +157,7 @@ def _unpack(package: bytes) -> dict[str, bytes]:
         return {name.partition("/")[2]: file.read() for name, file in files if file}
 
 
-def _mapping(content: bytes) -> dict[str, Any]:
+def _mapping(content: bytes) -> Values:
     return {**next(iter(parse_manifests(content.decode(errors="replace"))), {})}
 
 
@@ -168,7 +169,7 @@ def _subcharts(files: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
             yield {name.removeprefix(found[1]): inner for name, inner in files.items() if name.startswith(found[1])}
 
 
-def _defaults(files: dict[str, bytes]) -> dict[str, Any]:
+def _defaults(files: dict[str, bytes]) -> Values:
     # Charts of apiVersion v1 list their dependencies in a file of their own.
     dependencies = _mapping(files.get("requirements.yaml") or files["Chart.yaml"]).get("dependencies") or []
     inherited = {}
@@ -179,7 +180,7 @@ def _defaults(files: dict[str, bytes]) -> dict[str, Any]:
     return layered(inherited, _mapping(files.get("values.yaml", b"")))
 
 
-def parse_manifests(text: str) -> list[Object]:
+def parse_manifests(text: str | bytes) -> list[Object]:
     class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
         pass
 
@@ -195,13 +196,7 @@ def _is_object(manifest: Any) -> bool:
 
 
 def render(
-    helm: Helm,
-    chart: Chart,
-    release: str,
-    namespace: str,
-    values: dict[str, Any],
-    kube_version: str | None,
-    apis: list[str],
+    helm: Helm, chart: Chart, release: str, namespace: str, values: Values, kube_version: str | None, apis: list[str]
 ) -> Rendered:
     output = helm.folder / "rendered"
     output.mkdir()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._shared import secrets
+from ..._shared.steps import Step, step
 from ..api.client import FIELD_MANAGER, Api, Object
 from ..api.errors import ClusterError
 from ..api.libraries import yaml
@@ -20,11 +21,15 @@ class Difference:
     live: Object | None
     wanted: Object | None
 
-    def summary(self) -> str:
-        if self.live is None or self.wanted is None:
-            return f"{'create' if self.live is None else 'delete'} {self.name}"
+    def step(self) -> Step:
+        if self.live is None:
+            return step("create_object", "create {name}", name=self.name)
+        if self.wanted is None:
+            return deleting(self.name)
         fields = list(differing_paths(self.live, self.wanted))
-        return f"update {self.name} ({', '.join(fields[:4])}{', ...' if len(fields) > 4 else ''})"
+        return step(
+            "update_object", "update {name} ({fields})", name=self.name, fields=fields[:4] + ["..."] * bool(fields[4:])
+        )
 
     def diff(self) -> str:
         before, after = (
@@ -32,7 +37,11 @@ class Difference:
             for side in (self.live, self.wanted)
         )
         lines = difflib.unified_diff(before, after, f"live: {self.name}", f"wanted: {self.name}")
-        return "".join(lines) or f"{self.summary()}: the values are secret\n"
+        return "".join(lines) or f"{self.step().text}: the values are secret\n"
+
+
+def deleting(name: str) -> Step:
+    return step("delete_object", "delete {name}", name=name)
 
 
 def name_of(manifest: Object) -> str:

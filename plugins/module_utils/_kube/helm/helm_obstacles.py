@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._shared.steps import some
 from ..api.errors import ClusterError
-from ..nodes.tenants import some
 from . import chart, drift, other_users
 from .release import Release
 

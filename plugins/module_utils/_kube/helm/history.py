@@ -8,9 +8,9 @@ import json
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from ..api.client import Api, Object
+from .chart import Values
 from .program import MANAGED_LABEL
 
 UNFINISHED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
@@ -30,7 +30,7 @@ class Revision:
         return str(self.record["chart"]["metadata"]["version"])
 
     @property
-    def values(self) -> dict[str, Any]:
+    def values(self) -> Values:
         return self.record.get("config") or {}
 
     @property
@@ -42,14 +42,17 @@ class Revision:
         return datetime.fromisoformat(self.secret["metadata"]["creationTimestamp"].replace("Z", "+00:00")).timestamp()
 
 
+def secrets(api: Api, name: str, namespace: str) -> list[Object]:
+    """One for each revision, oldest first."""
+    found = api.items(f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={name}")
+    return sorted(found, key=lambda secret: int(secret["metadata"]["labels"]["version"]))
+
+
 def latest(api: Api, name: str, namespace: str) -> Revision | None:
-    secrets = api.items(f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={name}")
-    if not secrets:
+    if not (found := secrets(api, name, namespace)):
         return None
-    secret = max(secrets, key=lambda found: int(found["metadata"]["labels"]["version"]))
-    revision = Revision(
-        secret, json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
-    )
+    packed = base64.b64decode(base64.b64decode(found[-1]["data"]["release"]))
+    revision = Revision(found[-1], json.loads(gzip.decompress(packed)))
     return None if revision.status == "uninstalled" else revision
 
 
@@ -62,16 +65,10 @@ def release_lock(api: Api, name: str, namespace: str, grace: int) -> None:
     while (revision := latest(api, name, namespace)) and revision.status in UNFINISHED:
         if time.time() >= min(deadline, revision.created + grace):
             info = revision.record["info"] | {"status": "failed", "description": f"Abandoned in {revision.status}"}
-            packed = base64.b64encode(
-                base64.b64encode(gzip.compress(json.dumps(revision.record | {"info": info}).encode()))
-            )
-            metadata = revision.secret["metadata"]
-            api.patch(
-                f"/api/v1/namespaces/{namespace}/secrets/{metadata['name']}",
-                {
-                    "metadata": {"labels": {"status": "failed"}, "resourceVersion": metadata["resourceVersion"]},
-                    "data": {"release": packed.decode()},
-                },
-            )
+            packed = base64.b64encode(gzip.compress(json.dumps(revision.record | {"info": info}).encode()))
+            found = revision.secret["metadata"]
+            metadata = {"labels": {"status": "failed"}, "resourceVersion": found["resourceVersion"]}
+            patch = {"metadata": metadata, "data": {"release": base64.b64encode(packed).decode()}}
+            api.patch(f"/api/v1/namespaces/{namespace}/secrets/{found['name']}", patch)
             return
         time.sleep(1)

@@ -12,9 +12,8 @@ from typing import Any
 
 from ..._registry import mirrors
 from ..api.libraries import yaml
-from .chart import layered, parse_manifests
+from .chart import Values, layered, parse_manifests
 
-Values = dict[str, Any]
 Move = Callable[[str], str]
 # Given a mapping, the key that holds it and the manifest that it is part of, the entries to set in it.
 Edit = Callable[[Values, str, "Values | None"], Values]

@@ -6,8 +6,9 @@ import json
 from typing import Any
 
 from ..api.client import Api, Object
-from ..api.errors import ClusterError
+from ..api.errors import from_newer_release
 from ..nodes import node_labels
+from . import history
 from .program import MANAGED_LABEL
 
 FORMAT = 1
@@ -24,7 +25,7 @@ def annotation(**facts: Any) -> dict[str, str]:
     return {KEY: json.dumps({"format": FORMAT, **facts}, sort_keys=True)}
 
 
-def read(found: Object | None, key: str = KEY) -> dict[str, Any]:
+def read(found: Object | None, key: str = KEY) -> Object:
     """Empty where nothing was recorded, which makes removal leave the object."""
     if not found:
         return {}
@@ -34,12 +35,11 @@ def read(found: Object | None, key: str = KEY) -> dict[str, Any]:
     except (ValueError, TypeError):
         return {}
     if is_newer:
-        message = f"The annotation {key} of {found['metadata']['name']} is from a newer release of this collection."
-        raise ClusterError("record_unreadable", message, "Upgrade gpufleet.nvidia.")
+        raise from_newer_release(f"The annotation {key} of {found['metadata']['name']} is")
     return record
 
 
-def of_namespace(api: Api, found: Object | None, wanted: dict[str, Any]) -> dict[str, str]:
+def of_namespace(api: Api, found: Object | None, wanted: dict[str, str | None]) -> dict[str, str]:
     labels = found["metadata"].get("labels", {}) if found else {}
     classes = {
         runtime_class["metadata"]["name"]: runtime_class["handler"]
@@ -63,23 +63,17 @@ def of_leaving_node(labels: dict[str, str]) -> dict[str, str]:
     return {BEFORE_REMOVAL: annotation(labels=off)[KEY]}
 
 
-def revisions(api: Api, release: str, namespace: str) -> list[Object]:
-    """The metadata of Helm's Secrets, oldest first."""
-    secrets = api.items(f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={release}")
-    return sorted((secret["metadata"] for secret in secrets), key=lambda found: int(found["labels"]["version"]))
-
-
-def is_installed_by_us(history: list[Object]) -> bool:
-    """As against one that we took over."""
-    labels = [revision["labels"] for revision in history]
+def is_installed_by_us(revisions: list[Object]) -> bool:
+    """As against one that we took over. `revisions` are Helm's Secrets."""
+    labels = [secret["metadata"]["labels"] for secret in revisions]
     return any(KEY in found or (found["version"] == "1" and MANAGED_LABEL in found) for found in labels)
 
 
 def mark_release(api: Api, release: str, namespace: str) -> None:
     """Helm keeps only ten revisions, so what the first one shows is handed on."""
-    history = revisions(api, release, namespace)
-    if is_installed_by_us(history) and KEY not in history[-1]["labels"]:
-        path = f"/api/v1/namespaces/{namespace}/secrets/{history[-1]['name']}"
+    revisions = history.secrets(api, release, namespace)
+    if is_installed_by_us(revisions) and KEY not in revisions[-1]["metadata"]["labels"]:
+        path = f"/api/v1/namespaces/{namespace}/secrets/{revisions[-1]['metadata']['name']}"
         api.patch(path, {"metadata": {"labels": {KEY: str(FORMAT)}}})
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..api.client import FIELD_MANAGER, Api, Object
+from ..api.client import FIELD_MANAGER, Api, Object, root_of
+from ..nodes.drain_rules import SAMPLE_LABEL
 from .program import MANAGED_LABEL
 
 # What Kubernetes, OpenShift and the operator's leader election (cmd/gpu-operator/main.go) put in a namespace.
@@ -13,7 +14,6 @@ AUTOMATIC = (
     *("Lease/53822513.nvidia.com", "ConfigMap/53822513.nvidia.com"),
 )
 DERIVED_KINDS = ("Event", "Endpoints", "NodeFeature")
-OPERATORS_KINDS = ("ClusterPolicy", "NVIDIADriver", "GPUCluster")
 
 
 def is_of_release(metadata: Object, release: str, namespace: str) -> bool:
@@ -41,11 +41,10 @@ def _contents(api: Api, namespace: str) -> Iterator[tuple[str, Object]]:
     groups = [group["preferredVersion"]["groupVersion"] for group in api.call("GET", "/apis")["groups"]]
     # Metrics are not stored, and their backend is often down.
     for version in ["v1", *(group for group in groups if "metrics.k8s.io/" not in group)]:
-        root = f"/apis/{version}" if "/" in version else f"/api/{version}"
         for resource in api.resources(version):
             is_stored = resource["namespaced"] and {"list", "delete"} <= set(resource["verbs"])
             if is_stored and resource["kind"] not in DERIVED_KINDS:
-                found = api.items(f"{root}/namespaces/{namespace}/{resource['name']}")
+                found = api.items(f"{root_of(version)}/namespaces/{namespace}/{resource['name']}")
                 yield from ((resource["kind"], item["metadata"]) for item in found)
 
 
@@ -54,8 +53,7 @@ def namespace_users(api: Api, release: str, namespace: str) -> list[str]:
     users = []
     for kind, metadata in _contents(api, namespace):
         labels, name = metadata.get("labels") or {}, f"{kind}/{metadata['name']}"
-        is_ours = is_of_release(metadata, release, namespace) or MANAGED_LABEL in labels
-        is_ours = is_ours or "gpufleet.nvidia/verify" in labels
+        is_ours = is_of_release(metadata, release, namespace) or MANAGED_LABEL in labels or SAMPLE_LABEL in labels
         if labels.get("owner") == "helm":
             is_ours = labels.get("name") == release
         is_derived = name in AUTOMATIC or metadata.get("ownerReferences") or metadata.get("deletionTimestamp")

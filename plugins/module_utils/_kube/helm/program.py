@@ -10,6 +10,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from ..api import credentials
+from ..api.client import Api, Object
 from ..api.errors import ClusterError
 
 OLDEST = (3, 13)
@@ -70,15 +72,22 @@ class Helm:
             raise ClusterError(error_code, f"helm {words[0]} failed: {said[:2000]} {causes(done.stdout)}".strip(), fix)
         return done.stdout
 
-    def upgrade(self, name: str, namespace: str, package: Path, values: dict[str, Any], kubeconfig: Any) -> None:
+    def upgrade(self, api: Api, name: str, namespace: str, package: Path, values: Object) -> None:
         self.run(
             "helm_failed",
-            *("upgrade", "--install", "--reset-values", "--skip-crds"),
-            *(f"--namespace={namespace}", f"--timeout={self.timeout}s", f"--labels={MANAGED_LABEL}=true"),
+            *("upgrade", "--install", "--reset-values", "--skip-crds", f"--labels={MANAGED_LABEL}=true"),
+            *self._cluster_options(api, namespace),
             f"--values={self.private_file('values.json', values)}",
-            f"--kubeconfig={self.private_file('kubeconfig.json', kubeconfig)}",
             # As Helm 3 does. Server-side apply stops at any field that was patched, and at some charts' nulls.
             *(["--server-side=false"] if self.major >= 4 else []),
             *("--", name, str(package)),
             fix="Correct the cause and run again: a failed release is picked up where it stopped.",
         )
+
+    def uninstall(self, api: Api, name: str, namespace: str, *flags: str) -> None:
+        options = self._cluster_options(api, namespace)
+        self.run("helm_failed", "uninstall", *flags, *options, "--", name, fix="Correct the cause and run again.")
+
+    def _cluster_options(self, api: Api, namespace: str) -> list[str]:
+        kubeconfig = self.private_file("kubeconfig.json", credentials.as_kubeconfig(api.configuration))
+        return [f"--namespace={namespace}", f"--kubeconfig={kubeconfig}", f"--timeout={self.timeout}s"]

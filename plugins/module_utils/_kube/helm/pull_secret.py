@@ -9,19 +9,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._registry.access import canonical_host
+from ..._shared.steps import Step, step
 from ..api.client import Api, Object
 from ..api.errors import ClusterError
+from . import drift
 from .program import MANAGED_LABEL
 
 RELEASE_LABEL = "gpufleet.nvidia/pull-secret-of"
 KEY = ".dockerconfigjson"
+Auths = dict[str, dict[str, str]]
 
 
 def _encoded(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
-def logins(registries: dict[str, Any], hosts: Iterable[str]) -> dict[str, dict[str, str]]:
+def logins(registries: dict[str, Any], hosts: Iterable[str]) -> Auths:
     """The `auths` of a Docker configuration, for those of the hosts that have a username."""
     known = {canonical_host(host): access for host, access in registries.items() if isinstance(access, dict)}
     found = {}
@@ -37,15 +40,15 @@ def logins(registries: dict[str, Any], hosts: Iterable[str]) -> dict[str, dict[s
 class Work:
     """Holds nothing secret, so that it can be shown."""
 
-    write: list[str]
+    write: list[Step]
     obsolete: list[str]
 
-    def summary(self) -> list[str]:
-        return self.write + [f"delete Secret/{name}" for name in self.obsolete]
+    def steps(self) -> list[Step]:
+        return self.write + [drift.deleting(f"Secret/{name}") for name in self.obsolete]
 
 
 class PullSecret:
-    def __init__(self, api: Api, release: str, namespace: str, name: str | None, auths: dict[str, Any]) -> None:
+    def __init__(self, api: Api, release: str, namespace: str, name: str | None, auths: Auths) -> None:
         self.api, self.release, self.namespace, self.auths = api, release, namespace, auths
         self.name = name if auths else None
         self.collection = f"/api/v1/namespaces/{namespace}/secrets"
@@ -63,7 +66,9 @@ class PullSecret:
         ours = self.api.items(self.collection, labelSelector=f"{MANAGED_LABEL},{RELEASE_LABEL}={self.release}")
         obsolete = sorted({secret["metadata"]["name"] for secret in ours} - {self.name})
         verb = self._needed_write() if self.name else None
-        return Work([f"{verb} Secret/{self.name} (logins for {', '.join(self.auths)})"] if verb else [], obsolete)
+        wording = "{verb} Secret/{name} (logins for {hosts})"
+        write = step("write_secret", wording, verb=verb, name=self.name, hosts=[*self.auths])
+        return Work([write] if verb else [], obsolete)
 
     def _needed_write(self) -> str | None:
         live = self.api.get(f"{self.collection}/{self.name}")

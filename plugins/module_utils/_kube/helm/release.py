@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..api import credentials
-from ..api.client import Api, Object
+from ..._shared.steps import Step, step, texts
+from ..api.client import CRDS, Api, Object
+from ..api.credentials import Options
 from ..api.errors import ClusterError
-from . import chart, drift, history, origin, pull_secret, read_back
+from . import chart, drift, history, origin, pull_secret, read_back, schema
 from .rendering import Rendering
 
 OPTIONS: dict[str, Any] = {
@@ -34,26 +36,30 @@ CRD_SECONDS = 60
 
 @dataclass(frozen=True)
 class Changes:
-    release: list[str]
+    release: list[Step]
     crds: list[drift.Difference]
     objects: list[drift.Difference]
     secret_work: pull_secret.Work
 
-    @property
-    def secret(self) -> list[str]:
-        return self.secret_work.summary()
-
-    def summary(self) -> list[str]:
-        return self.secret + self.release + [difference.summary() for difference in self.crds + self.objects]
+    def steps(self, with_objects: bool = True) -> list[Step]:
+        differences = self.crds + self.objects if with_objects else self.crds
+        return self.secret_work.steps() + self.release + [difference.step() for difference in differences]
 
     def diff(self) -> str:
         # A CRD runs to thousands of lines, so it gets one.
-        lines = self.secret + self.release + [difference.summary() for difference in self.crds]
+        lines = texts(self.steps(with_objects=False))
         return "".join([f"{line}\n" for line in lines] + [difference.diff() for difference in self.objects])
 
 
+class Converged(NamedTuple):
+    changes: list[str]
+    # On demand, as it is slow.
+    diff: Callable[[], str]
+    warnings: list[str]
+
+
 class Release:
-    def __init__(self, api: Api, options: dict[str, Any], folder: Path) -> None:
+    def __init__(self, api: Api, options: Options, folder: Path) -> None:
         self.api, self.options = api, options
         self.name, self.namespace = options["name"], options["namespace"]
         self.rendering = Rendering(options, folder, api.call("GET", "/version")["gitVersion"], api.capabilities())
@@ -63,8 +69,7 @@ class Release:
         self._secret = pull_secret.PullSecret(api, self.name, self.namespace, options.get("pull_secret"), logins)
 
     def is_custom(self, manifest: Object) -> bool:
-        kinds = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in self.rendered.crds}
-        return "spec" in manifest and (manifest["apiVersion"].split("/")[0], manifest["kind"]) in kinds
+        return "spec" in manifest and schema.is_defined(manifest, self.rendered.crds)
 
     def _differences(self, manifests: list[Object]) -> list[drift.Difference]:
         crds = self.rendered.crds
@@ -74,16 +79,17 @@ class Release:
     def changes(self) -> Changes:
         crds, objects = self._differences(self.rendered.crds), self._differences(self.rendered.objects)
         secret = self._secret.work()
+        about = {"chart": self.chart.name, "version": self.chart.version}
         if not self.installed:
-            install = f"install {self.chart.name} {self.chart.version} as {self.namespace}/{self.name}"
-            return Changes([install], crds, objects, secret)
+            wording, release = "install {chart} {version} as {release}", f"{self.namespace}/{self.name}"
+            return Changes([step("install_chart", wording, release=release, **about)], crds, objects, secret)
         reasons = []
         if self.installed.status != "deployed":
-            reasons.append(f"recover the release from {self.installed.status}")
-        if self.installed.chart_version != self.chart.version:
-            reasons.append(f"move {self.chart.name} from {self.installed.chart_version} to {self.chart.version}")
-        if values := list(drift.differing_paths(self.installed.values, self.values)):
-            reasons.append(f"change the values {', '.join(values)}")
+            reasons.append(step("recover_release", "recover the release from {status}", status=self.installed.status))
+        if (old := self.installed.chart_version) != self.chart.version:
+            reasons.append(step("move_chart", "move {chart} from {old} to {version}", old=old, **about))
+        if paths := list(drift.differing_paths(self.installed.values, self.values)):
+            reasons.append(step("change_values", "change the values {paths}", paths=paths))
         left_out = self._left_out_of_chart(self.installed, {found.name for found in objects})
         return Changes(reasons, crds, objects + left_out, secret)
 
@@ -99,29 +105,39 @@ class Release:
             if name not in known and manifest != wanted.get(name)
         ]
 
+    def converge(self, is_check: bool) -> Converged:
+        warnings = [f"{field}, so the cluster will drop it." for field in self.rendering.dropped_fields]
+        warnings += [
+            f"The chart cannot give {workload} the pull secret, so its nodes need a login of their own."
+            for workload in self.rendering.without_pull_secret
+        ]
+        changes = self.changes()
+        if changes.steps() and not is_check:
+            self.apply(changes)
+        return Converged(texts(changes.steps()), changes.diff, warnings)
+
     def apply(self, changes: Changes) -> None:
         # Helm never updates CRDs, and an old one silently drops new fields.
-        stale = {difference.name for difference in changes.crds}
-        new = {difference.name for difference in changes.crds if difference.live is None}
-        self._apply_crds([crd for crd in self.rendered.crds if drift.name_of(crd) in stale], new)
+        self._apply_crds({difference.name: difference.live is None for difference in changes.crds})
         # Before Helm, whose hooks already pull images.
         if changes.secret_work.write:
             self._secret.write()
         if changes.release or changes.objects:
             history.release_lock(self.api, self.name, self.namespace, self.options["pending_timeout"])
-            kubeconfig = credentials.as_kubeconfig(self.api.configuration)
-            self.rendering.helm.upgrade(self.name, self.namespace, self.chart.package, self.values, kubeconfig)
+            self.rendering.helm.upgrade(self.api, self.name, self.namespace, self.chart.package, self.values)
             origin.mark_release(self.api, self.name, self.namespace)
         for manifest in filter(self.is_custom, self.rendered.objects):
             self._restore(manifest)
             read_back.require(self.api, manifest, self.namespace, self.rendered.crds)
         self._secret.delete(changes.secret_work.obsolete)
 
-    def _apply_crds(self, crds: list[Object], new: set[str]) -> None:
-        paths = [f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{crd['metadata']['name']}" for crd in crds]
+    def _apply_crds(self, is_new: dict[str, bool]) -> None:
+        """`is_new` has those that differ."""
+        crds = [crd for crd in self.rendered.crds if drift.name_of(crd) in is_new]
+        paths = [f"{CRDS}/{crd['metadata']['name']}" for crd in crds]
         for path, crd in zip(paths, crds, strict=True):
             self.api.apply(path, {key: value for key, value in crd.items() if key != "status"})
-            if drift.name_of(crd) in new:
+            if is_new[drift.name_of(crd)]:
                 origin.mark_crd(self.api, path, self.name, self.namespace)
         deadline = time.monotonic() + CRD_SECONDS
         for path in paths:

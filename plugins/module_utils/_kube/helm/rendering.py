@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
 
 from ..._registry import mirrors
 from ..api import libraries
+from ..api.credentials import Options
 from ..api.errors import ClusterError
 from ..api.libraries import jmespath
 from . import chart, drift, image_values, pull_secret, schema
@@ -19,7 +19,7 @@ POD_SPEC = "[spec, spec.template.spec, spec.jobTemplate.spec.template.spec][?con
 
 
 class Rendering:
-    def __init__(self, options: dict[str, Any], folder: Path, kube_version: str | None, apis: list[str]) -> None:
+    def __init__(self, options: Options, folder: Path, kube_version: str | None, apis: list[str]) -> None:
         libraries.require()
         prefixes, secret = options.get("registry_mirrors") or {}, options.get("pull_secret")
         _check_options(prefixes, secret)
@@ -29,7 +29,7 @@ class Rendering:
         )
         chart.require_checksum(self.chart, options["chart"], options.get("chart_checksum"))
         defaults = chart.default_values(self.chart) if prefixes or secret else {}
-        self.given: dict[str, Any] = options["values"]
+        self.given: chart.Values = options["values"]
         self.values = self.given
         if prefixes:
             self.values = image_values.with_mirrors(defaults, self.values, prefixes)
@@ -48,11 +48,11 @@ class Rendering:
 
     def _check_schemas(self) -> list[str]:
         faults = [fault for manifest in self.rendered.objects for fault in schema.faults(manifest, self.rendered.crds)]
-        if rejected := [why for kind, why in faults if kind == "rejected"]:
-            is_unquoted = "NVIDIADriver spec.version must be of type string" in rejected
+        if rejected := schema.rejections(faults):
+            is_unquoted = schema.Fault("NVIDIADriver spec.version", "of type string") in faults
             fix = UNQUOTED_BRANCH if is_unquoted else "Correct gpu_operator_values."
             raise ClusterError("values_invalid", f"{'; '.join(rejected)}.", fix)
-        return [why for _kind, why in faults]
+        return [fault.text for fault in faults]
 
     def _without_pull_secret(self, secret: str | None) -> list[str]:
         """Workloads that need a login, and to which the chart has no way to give the Secret."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..api.client import Object
 
@@ -17,10 +17,37 @@ TYPES: dict[str, tuple[type, ...]] = {
 }
 
 
-def faults(manifest: Object, crds: list[Object]) -> Iterator[tuple[str, str]]:
-    """("dropped" or "rejected", why) for each field that the API server would not store as it is."""
-    if spec := of_spec(manifest, crds):
-        yield from _walk(manifest.get("spec"), spec, f"{manifest['kind']} spec")
+class Fault(NamedTuple):
+    """A field that the API server would not store as it is."""
+
+    path: str
+    # What it must be. None for one that is dropped.
+    expected: str | None
+
+    @property
+    def text(self) -> str:
+        return f"{self.path} must be {self.expected}" if self.expected else self.unknown_to("the chart's")
+
+    def unknown_to(self, whose: str) -> str:
+        return f"{self.path} is not a field of {whose} CRD"
+
+
+def faults(manifest: Object, crds: list[Object]) -> list[Fault]:
+    spec = of_spec(manifest, crds)
+    return list(_walk(manifest.get("spec"), spec, f"{manifest['kind']} spec")) if spec else []
+
+
+def dropped(manifest: Object, crds: list[Object]) -> set[str]:
+    return {fault.path for fault in faults(manifest, crds) if not fault.expected}
+
+
+def rejections(found: list[Fault]) -> list[str]:
+    return [fault.text for fault in found if fault.expected]
+
+
+def is_defined(manifest: Object, crds: Sequence[Object]) -> bool:
+    wanted = manifest["apiVersion"].split("/")[0], manifest["kind"]
+    return any((crd["spec"]["group"], crd["spec"]["names"]["kind"]) == wanted for crd in crds)
 
 
 def of_spec(manifest: Object, crds: Sequence[Object]) -> Object:
@@ -48,13 +75,13 @@ def as_stored(value: Any, schema: Object) -> Any:
     return stored
 
 
-def _walk(value: Any, schema: Object, path: str) -> Iterator[tuple[str, str]]:
+def _walk(value: Any, schema: Object, path: str) -> Iterator[Fault]:
     if value is None:
         return
     if "type" in schema and type(value) not in TYPES[schema["type"]]:
-        yield "rejected", f"{path} must be of type {schema['type']}"
+        yield Fault(path, f"of type {schema['type']}")
     elif "enum" in schema and value not in schema["enum"]:
-        yield "rejected", f"{path} must be one of {', '.join(map(str, schema['enum']))}"
+        yield Fault(path, f"one of {', '.join(map(str, schema['enum']))}")
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _walk(item, schema.get("items", {}), f"{path}[{index}]")
@@ -64,4 +91,4 @@ def _walk(value: Any, schema: Object, path: str) -> Iterator[tuple[str, str]]:
             if isinstance(known, dict):
                 yield from _walk(item, known, f"{path}.{key}")
             elif not known and item is not None and not schema.get("x-kubernetes-preserve-unknown-fields"):
-                yield "dropped", f"{path}.{key} is not a field of the chart's CRD"
+                yield Fault(f"{path}.{key}", None)

@@ -11,14 +11,14 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
+from ..._shared.steps import some
+from ..api.client import Object
 from ..api.errors import ClusterError
 from ..api.patient_api import PatientApi, Wait
 from ..nodes import progress, projection
-from ..nodes.tenants import some
 from . import leases
-from .leases import Lease
+from .leases import Lease, Notes
 
 
 @dataclass
@@ -28,13 +28,13 @@ class Admission:
     run: str
     limit: int
     fleet: list[str]
-    # What the plan saw: the node's boot_id and turn, and the latest failure.
-    seen: dict[str, Any]
+    # What the plan saw: the node's boot_id, its Lease's `turn`, and the latest failure.
+    seen: dict[str, str | None]
     # Whether the operator keeps supplying the node's driver.
     is_operators: bool
     _watch: leases.Watch = field(default_factory=leases.Watch)
 
-    def take(self, patience: int, patience_with_others: int, check: Callable[[], None]) -> dict[str, Any]:
+    def take(self, patience: int, patience_with_others: int, check: Callable[[], None]) -> Notes:
         """Returns the Lease's notes. The time starts again whenever other nodes are in the way."""
         wait, earlier = Wait(self.api.say), set[str]()
         while True:
@@ -54,12 +54,12 @@ class Admission:
                     wait = Wait(self.api.say)
                 earlier, wait.patience = set(in_the_way), patience_with_others if is_moving else patience
                 said = some([f"{name} ({why})" for name, why in sorted(in_the_way.items())])
-                if not wait.goes_on(f"waiting for its turn, after {said}"):
+                if not wait.goes_on(f"waiting for a slot, after {said}"):
                     message = f"{self.name} was left as it is. For {wait.patience} seconds it waited for {said}."
                     fix = "Bring those back into service, or raise gpu_max_unavailable or gpu_drain_timeout."
                     raise ClusterError("no_room", message, fix)
 
-    def _look(self) -> tuple[Lease, dict[str, Any], dict[str, str], bool]:
+    def _look(self) -> tuple[Lease, Object, dict[str, str], bool]:
         # The Leases come first: a run marks a Node after it has claimed it, and frees it before it lets go.
         found = leases.read_all(self.api)
         listed = {node["name"]: node for node in map(projection.project_node, self.api.items("/api/v1/nodes"))}
@@ -88,7 +88,7 @@ class Admission:
         is_moving = bool(at_work) or projection.UPGRADING in out.values()
         return own, node, {} if is_free else out | at_work, is_moving
 
-    def _baseline(self, own: Lease) -> dict[str, Any]:
+    def _baseline(self, own: Lease) -> Notes:
         """This run's own earlier pass over the node does not outdate its plan."""
         return own.notes if own.notes.get("run") == self.run else self.seen
 
@@ -100,11 +100,10 @@ class Admission:
             leases.release(self.api, own.name, self.run)
         where = "this run" if notes.get("run") == self.run else "another run"
         message = f"{self.name} was left as it is, because {notes.get('node')} failed in {where}."
-        raise ClusterError(
-            "rollout_stopped", f"{message} {notes.get('reason', '')}".strip(), "Correct that and run again."
-        )
+        reason = notes.get("reason", "")
+        raise ClusterError("rollout_stopped", f"{message} {reason}".strip(), "Correct that and run again.")
 
-    def _confirm(self, own: Lease, node: dict[str, Any]) -> dict[str, Any] | None:
+    def _confirm(self, own: Lease, node: Object) -> Notes | None:
         if own.notes.get("is_admitted"):
             return own.notes
         before = self._baseline(own)

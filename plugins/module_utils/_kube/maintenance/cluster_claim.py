@@ -1,18 +1,26 @@
-"""The Lease around the cluster's step. Runs take that step in turn, so one that comes second finds it done."""
+"""The Lease around the cluster's step. Runs take that step one at a time, so one that comes second finds it done."""
 
 from __future__ import annotations
 
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
 from ..api.errors import ClusterError
 from ..api.patient_api import PatientApi, Wait
 from . import leases
 
 
-def objection(notes: dict[str, Any], claim: dict[str, Any]) -> ClusterError | None:
-    """`notes` are the last holder's. To apply another wish over theirs would flip what they have just set."""
+class Claim(TypedDict):
+    # A digest of the desired charts and values, under the name that the Lease has for it.
+    wish: str
+    workflow: str | None
+    # The Lease's `turn` when the plan was made.
+    seen: str | None
+
+
+def objection(notes: leases.Notes, claim: Claim) -> ClusterError | None:
+    """`notes` are the last holder's. To apply other values over theirs would flip what they have just set."""
     if notes.get("wish") in (None, claim["wish"]):
         return None
     if claim["workflow"] and notes.get("workflow") == claim["workflow"]:
@@ -25,7 +33,7 @@ def objection(notes: dict[str, Any], claim: dict[str, Any]) -> ClusterError | No
     return None
 
 
-def take(api: PatientApi, run: str, claim: dict[str, Any], patience: int, keep_alive: Callable[[], None]) -> None:
+def take(api: PatientApi, run: str, claim: Claim, patience: int, keep_alive: Callable[[], None]) -> None:
     wait, watch = Wait(api.say, patience), leases.Watch()
     while True:
         keep_alive()
@@ -43,5 +51,5 @@ def take(api: PatientApi, run: str, claim: dict[str, Any], patience: int, keep_a
 
 
 def release(api: PatientApi, run: str) -> None:
-    """With a new turn, as a plan that was made during the step has not seen its outcome."""
+    """With a new `turn`, as a plan that was made during the step has not seen its outcome."""
     leases.release(api, leases.CLUSTER, run, turn=uuid.uuid4().hex)

@@ -13,15 +13,18 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from ..api.client import Api
+from ..api.credentials import Options
 from ..api.errors import ClusterError
 from . import leases
 
 RENEW_SECONDS = leases.DURATION_SECONDS / 5
 RETRY_SECONDS = 1
 LAST_TRIES = 10
+# The folder with ansible_collections takes the place of the working directory, from which nothing is imported.
+LAUNCH = "import sys; sys.path[0] = sys.argv[1]; import runpy; runpy.run_module(sys.argv[2], {}, '__main__')"
 
 
 def is_alive(pid: int) -> bool:
@@ -36,7 +39,7 @@ def is_alive(pid: int) -> bool:
         return True
 
 
-def ensure(connection: dict[str, Any], run: str, pid: int, lock_file: str) -> None:
+def ensure(connection: Options, run: str, pid: int, lock_file: str) -> None:
     """The process inherits the lock, so there is one at most, and one that has died is replaced."""
     try:
         with Path(lock_file).open("w") as lock:
@@ -46,7 +49,7 @@ def ensure(connection: dict[str, Any], run: str, pid: int, lock_file: str) -> No
                 return
             # Ansible's run_command would wait for it.
             child = subprocess.Popen(  # pylint: disable=ansible-bad-function
-                [sys.executable, "-m", __name__],
+                [sys.executable, "-B", "-c", LAUNCH, str(Path(__file__).parents[__name__.count(".")]), __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypedDict, cast
 
 from ..api.client import Object
 
@@ -19,19 +19,29 @@ MARKS = {
 Earlier = dict[str, "str | None"]
 
 
-def to_set(node: Object, earlier: Earlier) -> dict[str, dict[str, Any]]:
+class Patch(TypedDict, total=False):
+    """Of a Node, along with its record."""
+
+    # None lifts it.
+    cordon: bool | None
+    is_done: bool
+    labels: dict[str, str | None]
+    annotations: dict[str, str | None]
+
+
+def to_set(node: Object, earlier: Earlier) -> Patch:
     """The changes to the Node's metadata. Adds what they replace to `earlier`."""
-    changes: dict[str, dict[str, Any]] = {}
+    changes = {}
     for kind, marks in MARKS.items():
         found = node["metadata"].get(kind) or {}
         changes[kind] = {name: value for name, value in marks.items() if found.get(name) != value}
         earlier |= {name: found.get(name) for name in changes[kind]}
-    return changes
+    return cast(Patch, changes)
 
 
-def to_restore(node: Object, earlier: Earlier) -> dict[str, dict[str, Any]]:
+def to_restore(node: Object, earlier: Earlier) -> Patch:
     """A mark that someone has changed meanwhile is theirs."""
-    return {
+    restored = {
         kind: {
             name: earlier[name]
             for name, value in marks.items()
@@ -39,3 +49,4 @@ def to_restore(node: Object, earlier: Earlier) -> dict[str, dict[str, Any]]:
         }
         for kind, marks in MARKS.items()
     }
+    return cast(Patch, restored)

@@ -1,4 +1,4 @@
-"""The Leases through which runs meet: for each node that was ever taken, the cluster's step, and the latest failure.
+"""The Leases that coordinate runs: for each node that was ever taken, the cluster's step, and the latest failure.
 
 They outlive a run, since another that planned earlier must still learn what has happened meanwhile.
 """
@@ -13,7 +13,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from ..api.client import FIELD_MANAGER, Api, Object
-from ..api.errors import ClusterError
+from ..api.errors import ClusterError, Tolerating
 from ..nodes import progress
 
 NAMESPACE = "kube-system"
@@ -25,6 +25,8 @@ CLUSTER = "gpufleet-cluster"
 DURATION_SECONDS = 40
 # What a plan keeps of a node that someone was working on.
 AT_WORK = "at work"
+# docs/formats.md has their keys.
+Notes = dict[str, Any]
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Lease:
     version: str | None
     holder: str | None
     duration: int
-    notes: dict[str, Any]
+    notes: Notes
 
     @classmethod
     def of(cls, found: Object) -> Lease:
@@ -115,8 +117,5 @@ def idle(api: Api) -> list[Lease]:
 
 
 def delete(api: Api, lease: Lease) -> None:
-    try:
+    with Tolerating(404, 409):
         api.call("DELETE", f"{COLLECTION}/{lease.name}", {"preconditions": {"resourceVersion": lease.version}})
-    except ClusterError as error:
-        if error.status not in (404, 409):
-            raise

@@ -7,19 +7,26 @@ import time
 from ..api.client import Api
 from ..api.errors import ClusterError
 from ..api.outage import Outage
-from ..nodes import projection, tenants
+from ..nodes import drain_rules, projection
 
 POLL_SECONDS = 2
 
 
 def require_idle(api: Api, name: str) -> None:
-    pods = [pod for pod in tenants.on_node(api, name) if tenants.SAMPLE_LABEL not in pod["metadata"].get("labels", {})]
-    if busy := [tenants.pod_name(pod) for pod in pods if tenants.uses_gpu(pod)]:
+    pods = filter(drain_rules.uses_gpu, drain_rules.on_node(api, name))
+    if busy := [drain_rules.pod_name(pod) for pod in pods if not drain_rules.is_sample(pod)]:
         message = f"{name} was not rebooted or disturbed, as pods have started to use its GPUs: {', '.join(busy[:5])}."
         raise ClusterError("node_busy", message, f"Wait for them or run `kubectl drain {name}`, then run again.")
 
 
-def wait_until_ready(api: Api, name: str, timeout: int, old_boot_id: str | None, boot_id: str | None) -> None:
+def wait_until_ready(
+    api: Api,
+    name: str,
+    timeout: int,
+    old_boot_id: str | None,
+    boot_id: str | None,
+    logs: str = "`journalctl -u kubelet` there",
+) -> None:
     """A Node stays Ready for a while after its kubelet has gone, so a reboot must also show in its boot id."""
     deadline, outage = time.monotonic() + timeout, Outage(api)
     while True:
@@ -41,7 +48,5 @@ def wait_until_ready(api: Api, name: str, timeout: int, old_boot_id: str | None,
             said = error.message
         if time.monotonic() > deadline:
             message = f"{name} was not Ready within {timeout} seconds: {said.rstrip('.')}."
-            raise ClusterError(
-                "node_not_ready", message, "See `journalctl -u kubelet` there. No later batch was started."
-            )
+            raise ClusterError("node_not_ready", message, f"See {logs}. No later batch was started.")
         time.sleep(POLL_SECONDS)

@@ -5,29 +5,54 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import NamedTuple
 
+from ..._shared.steps import some
 from ..api.client import Object
-from ..api.errors import ClusterError
+from ..api.errors import ClusterError, Tolerating
 from ..api.patient_api import PatientApi, Wait
-from ..nodes import controller_place, machine, operands, progress, projection, tenants
+from ..nodes import controller_place, drain_rules, machine, operands, progress, projection
 from ..nodes.progress import Progress
 from . import keep_off, leases, node_gate
 from .admission import Admission
 from .eviction import Drain
+from .keep_off import Patch
 
-# Changes the record in place, and returns what is to be patched with it: labels, annotations, cordon or is_done.
-Edit = Callable[[Object, Progress], "dict[str, Any] | None"]
+# Changes the record in place, and returns what is to be patched with it.
+Edit = Callable[[Object, Progress], Patch | None]
 NODES = "/api/v1/nodes"
 REASON_LENGTH = 600
 # A kubelet reports as it starts, and a Node without one is not Ready after a minute.
 REPORT_SECONDS = 180
 
 
+class Order(drain_rules.Rules):
+    """What the planner has decided for a node."""
+
+    node: str
+    # Its pods would be harmed, and it is not to be drained.
+    must_be_idle: bool
+    pause: bool
+    # The labels that are not paused.
+    keep: list[str]
+    operands: list[str]
+    is_operators: bool
+    machine: dict[str, str]
+    ends_controller: bool
+    # What the plan saw: the node's ids, its Lease's `turn`, and the latest failure.
+    seen: dict[str, str | None]
+
+
+class Claim(NamedTuple):
+    # Another run has had the node since the plan, or has left it half changed.
+    is_stale: bool
+    is_unfinished: bool
+
+
 @dataclass
 class NodeService:
     api: PatientApi
-    order: dict[str, Any]
+    order: Order
     run: str
     # Raises if ansible-playbook has gone, and otherwise sees to the heartbeat.
     keep_alive: Callable[[], None]
@@ -37,41 +62,43 @@ class NodeService:
         self.name: str = self.order["node"]
         self.path, self.lease = f"{NODES}/{self.name}", leases.name_for(self.name)
 
-    def take(self, limit: int, fleet: list[str], target: str, timeout: int, others_timeout: int) -> dict[str, Any]:
+    def claim(self, limit: int, fleet: list[str], target: str, timeout: int, others_timeout: int) -> Claim:
         admission = Admission(
             self.api, self.name, self.run, limit, fleet, self.order["seen"], self.order["is_operators"]
         )
         notes = admission.take(timeout, others_timeout, self.keep_alive)
-        found = {"is_stale": notes["is_stale"], "is_unfinished": False}
+        is_unfinished = False
 
-        def adopt(node: Object, record: Progress) -> dict[str, Any]:
-            found["is_unfinished"] |= record.run != self.run or record.phase != "taken"
+        def adopt(node: Object, record: Progress) -> Patch:
+            nonlocal is_unfinished
+            is_unfinished |= record.run != self.run or record.phase != "taken"
             record.run, record.target = self.run, target or record.target
             return keep_off.to_set(node, record.kept_off)
 
-        node = self._edit(adopt, is_taking=True)
-        return found | {"boot_id": projection.project_node(node)["boot_id"]}
+        self._edit(adopt, is_taking=True)
+        return Claim(notes["is_stale"], is_unfinished)
 
-    def out(self, timeout: int, wait_timeout: int) -> dict[str, Any]:
+    def drain(self, timeout: int, wait_timeout: int) -> list[str]:
+        """Returns the evicted pods."""
         self._require_claim()
         try:
             self._require_as_planned()
             # The drain may have waited for hours.
-            evicted = self._drain(timeout, wait_timeout) + self._keep_drained(timeout, wait_timeout)
+            evicted = self._empty(timeout, wait_timeout) + self._keep_drained(timeout, wait_timeout)
         except ClusterError as error:
             if error.code in ("claim_lost", "cluster_unreachable"):
                 raise
             raise ClusterError(error.code, f"{error.message} {self._give_up()}", error.fix) from error
         self._edit(_phase("out"))
         self.changed |= bool(evicted)
-        return {"evicted": evicted}
+        return evicted
 
-    def confirm(self, host: dict[str, Any], timeout: int, wait_timeout: int) -> dict[str, Any]:
+    def confirm(self, host: dict[str, str], timeout: int, wait_timeout: int) -> list[str]:
         """Just before the host is disturbed. `host` has its `name`, and its `boot_id` as it is now."""
         self._await_proof(self.order["machine"] | host, min(timeout, REPORT_SECONDS))
         evicted = self._keep_drained(timeout, wait_timeout)
         self.changed |= bool(evicted)
-        return {"evicted": evicted}
+        return evicted
 
     def _require_as_planned(self) -> None:
         # The plan is blocked by this, but a host that is planned again may need a reboot after all.
@@ -82,13 +109,13 @@ class NodeService:
             message = f"The Node {self.name} has had another {' and '.join(ids)} since the plan."
             raise ClusterError("wrong_node", message, "Run again.")
 
-    def _await_proof(self, host: dict[str, Any], timeout: int) -> None:
+    def _await_proof(self, host: dict[str, str], timeout: int) -> None:
         wait = Wait(self.api.say, timeout)
         while problem := self._doubt(host):
             if not wait.goes_on("waiting for its kubelet to report"):
                 raise problem
 
-    def _doubt(self, host: dict[str, Any]) -> ClusterError | None:
+    def _doubt(self, host: dict[str, str]) -> ClusterError | None:
         self._require_claim()
         found = self.api.get(self.path)
         if not found:
@@ -104,9 +131,9 @@ class NodeService:
         return None if is_silent else machine.unproven(host["name"], self.name)
 
     def _evictions(self) -> Drain:
-        return Drain(self.api, self.name, cast(tenants.Rules, self.order), self._require_claim)
+        return Drain(self.api, self.name, self.order, self._require_claim)
 
-    def _drain(self, timeout: int, wait_timeout: int) -> list[str]:
+    def _empty(self, timeout: int, wait_timeout: int) -> list[str]:
         evicted = []
         if self.order["evict"] != "none":
             drain = self._evictions()
@@ -115,7 +142,7 @@ class NodeService:
             drain.await_jobs(wait_timeout)
             evicted = drain.evict(timeout)
         if lingering := self._pause(timeout):
-            message = f"On {self.name}, {tenants.some(lingering)} did not end within {timeout} seconds."
+            message = f"On {self.name}, {some(lingering)} did not end within {timeout} seconds."
             raise ClusterError("drain_timeout", message, "See why, or raise gpu_drain_timeout.")
         return evicted
 
@@ -128,7 +155,7 @@ class NodeService:
         self.api.say(f"[0:00] draining again, as {lapse}")
         self._edit(_cordon)
         try:
-            evicted = self._drain(timeout, wait_timeout)
+            evicted = self._empty(timeout, wait_timeout)
         except ClusterError as error:
             if error.code != "drain_timeout" or self._lapse():
                 raise
@@ -148,23 +175,23 @@ class NodeService:
             return "its cordon was lifted"
         # Evicted pods that a broken driver keeps from ending must not keep it from being replaced.
         arrivals = self._evictions().arrivals(with_ending=record.phase != "retreating")
-        return f"{tenants.some(arrivals)} came after the drain" if arrivals else None
+        return f"{some(arrivals)} came after the drain" if arrivals else None
 
     def _give_up(self) -> str:
         record = progress.of(self.api.call("GET", self.path))
         if record and record.phase not in progress.UNTOUCHED:
             return "It stays out of service, as its change is not finished."
-        self.back()
+        self.give_back()
         return "Nothing on the host was changed, and the node was given back."
 
     def _pause(self, timeout: int) -> list[str]:
         """Returns the pods that would not end."""
         wait = Wait(self.api.say, timeout)
         for stage in operands.STAGES if self.order["pause"] else ():
-            wanted = tuple(label for label in stage if label not in self.order.get("keep", []))
+            wanted = tuple(label for label in stage if label not in self.order["keep"])
             self._edit(_pausing(wanted, self.order["operands"]))
             while lingering := self._paused_pods():
-                if not wait.goes_on(f"waiting for {tenants.some(lingering)} to end"):
+                if not wait.goes_on(f"waiting for {some(lingering)} to end"):
                     return lingering
         return []
 
@@ -176,18 +203,18 @@ class NodeService:
         if not record or not record.paused or not projection.project_node(node)["ready"]:
             return []
         paused = operands.to_restore(node["metadata"].get("labels", {}), record.paused).keys()
-        pods = filter(tenants.is_fixed, tenants.on_node(self.api, self.name))
-        return [tenants.pod_name(pod) for pod in pods if operands.selected_labels(pod) & paused]
+        pods = filter(drain_rules.is_fixed, drain_rules.on_node(self.api, self.name))
+        return [drain_rules.pod_name(pod) for pod in pods if operands.selected_labels(pod) & paused]
 
     def resume(self) -> None:
-        def edit(node: Object, record: Progress) -> dict[str, Any]:
+        def edit(node: Object, record: Progress) -> Patch:
             labels = operands.to_restore(node["metadata"].get("labels", {}), record.paused)
             record.phase, record.paused = "resumed", {}
-            return {"labels": labels}
+            return {"labels": {**labels}}
 
         self._edit(edit)
 
-    def retreat(self, reason: str, timeout: int) -> None:
+    def begin_rollback(self, reason: str, timeout: int) -> None:
         """Pods that a broken driver keeps from ending must not keep it from being replaced."""
         self.stop_rollout(reason)
         self._edit(_phase("retreating", reason))
@@ -197,23 +224,25 @@ class NodeService:
         """Also a node that needed no drain is cordoned now: it is not fit for new pods."""
         self.stop_rollout(reason)
 
-        def edit(node: Object, record: Progress) -> dict[str, Any]:
+        def edit(node: Object, record: Progress) -> Patch:
             record.phase, record.reason = "held", reason[:REASON_LENGTH] or record.reason
             return _cordon(node, record)
 
         self._release(self._edit(edit))
 
-    def back(self) -> dict[str, Any]:
-        def edit(node: Object, record: Progress) -> dict[str, Any]:
-            changes: dict[str, Any] = keep_off.to_restore(node, record.kept_off)
+    def give_back(self) -> bool:
+        """Returns whether someone else's cordon stays."""
+
+        def edit(node: Object, record: Progress) -> Patch:
+            changes = keep_off.to_restore(node, record.kept_off) | {"is_done": True}
             changes["labels"] |= operands.to_restore(node["metadata"].get("labels", {}), record.paused)
-            return changes | {"is_done": True} | ({"cordon": None} if progress.owns_cordon(node, record) else {})
+            return changes | {"cordon": None} if progress.owns_cordon(node, record) else changes
 
         node = self.api.call("GET", self.path)
         if progress.of(node):
             node = self._edit(edit)
         self._release(node)
-        return {"is_cordoned": bool(node["spec"].get("unschedulable"))}
+        return bool(node["spec"].get("unschedulable"))
 
     def stop_rollout(self, reason: str) -> None:
         """Before the slot is freed, so that whoever gets it next has seen this."""
@@ -241,10 +270,10 @@ class NodeService:
     def _take_again(self) -> None:
         """A Node that registers again has lost our record and cordon, but its Lease is still ours."""
 
-        def edit(node: Object, record: Progress) -> dict[str, Any]:
+        def edit(node: Object, record: Progress) -> Patch:
             # How far the host had come is lost too, so it counts as changed.
             record.phase = "out"
-            cordon = _cordon(node, record) if self.order["evict"] != "none" else {}
+            cordon: Patch = _cordon(node, record) if self.order["evict"] != "none" else {}
             return keep_off.to_set(node, record.kept_off) | cordon
 
         self._edit(edit, is_taking=True)
@@ -264,7 +293,7 @@ class NodeService:
             if not is_taking and record and record.run != self.run:
                 raise self._lost(record.run)
             before, record = record and record.text(), record or Progress(self.run, is_first=self.order["is_lenient"])
-            changes = edit(node, record) or {}
+            changes: Patch = edit(node, record) or {}
             if record.text() == before and not any(changes.values()):
                 return node
             self.changed, is_done = True, bool(changes.get("is_done"))
@@ -275,14 +304,11 @@ class NodeService:
                 "labels": changes.get("labels", {}),
             }
             spec = {"unschedulable": changes["cordon"]} if "cordon" in changes else {}
-            try:
+            with Tolerating(409):
                 return self.api.patch(self.path, {"metadata": metadata, "spec": spec})
-            except ClusterError as error:
-                if error.status != 409:
-                    raise
 
 
-def _cordon(node: Object, record: Progress) -> dict[str, Any]:
+def _cordon(node: Object, record: Progress) -> Patch:
     if record.phase == "taken":
         record.phase = "draining"
     if node["spec"].get("unschedulable"):
@@ -299,7 +325,7 @@ def _phase(name: str, reason: str = "") -> Edit:
 
 
 def _pausing(stage: tuple[str, ...], supplied: list[str]) -> Edit:
-    def edit(node: Object, record: Progress) -> dict[str, Any]:
+    def edit(node: Object, record: Progress) -> Patch:
         labels = operands.to_pause(node["metadata"].get("labels", {}), stage)
         if labels:
             record.paused, record.operands = record.paused | labels, sorted({*record.operands, *supplied})

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 
-from ..api.errors import ClusterError
+from . import progress
 
 ANNOTATION = "gpufleet.nvidia/gpus"
 FORMAT = 1
@@ -31,19 +31,11 @@ def decode(text: str | None, subject: str, hostname: str | None = None) -> Gpus 
     """A record of another host name came with a cloned disk, and does not count."""
     if text is None:
         return None
-    damaged = ClusterError(
-        "record_unreadable", f"{subject} is damaged.", "Check that no GPU is missing, delete it, and run site.yml."
-    )
-    try:
-        data = json.loads(text)
-        if data["format"] > FORMAT:
-            message = f"{subject} has format {data['format']}, from a newer release of this collection."
-            raise ClusterError("record_unreadable", message, "Upgrade gpufleet.nvidia.")
-        count, addresses = data["count"], data["addresses"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged from error
+    remedy = "Check that no GPU is missing, delete it, and run site.yml."
+    data = progress.decode(text, subject, remedy, FORMAT)
+    count, addresses = data.get("count"), data.get("addresses")
     if isinstance(count, bool) or not isinstance(count, int) or not isinstance(addresses, list):
-        raise damaged
+        raise progress.damaged(subject, remedy)
     return Gpus(count, [str(address) for address in addresses]) if data.get("hostname") == hostname else None
 
 

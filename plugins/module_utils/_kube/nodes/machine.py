@@ -9,7 +9,7 @@ from ..api.errors import ClusterError
 
 # The ids that outlast a reboot. Clones can share them, so they can tell two machines apart but not prove one.
 LASTING_IDS = {"machine_id": "machine id", "system_uuid": "system UUID"}
-# A host's ids, or a Node as nodes.project_node() gives it.
+# A host's ids, or a Node as projection.project_node() gives it.
 Ids = Mapping[str, Any]
 
 

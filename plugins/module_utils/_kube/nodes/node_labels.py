@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..api.client import Object
 
 OURS = "gpufleet.nvidia/"
@@ -36,7 +34,7 @@ def listed_by_nfd(annotations: dict[str, str], kind: str) -> list[str]:
     return [name if "/" in name else NFD_FEATURES + name for name in names]
 
 
-def cleaning(node: Object, earlier: dict[str, str | None], with_nfd: bool) -> dict[str, Any]:
+def cleaning(node: Object, earlier: dict[str, str | None], with_nfd: bool) -> Object:
     """The patch of the metadata that takes it all off, and puts the `earlier` labels back, or deletes them."""
     found = {kind: node["metadata"].get(kind) or {} for kind in ("labels", "annotations")}
     wanted: dict[str, dict[str, str | None]] = {

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from ..api.client import Object
+from . import node_labels
 
+DEPLOY = node_labels.DEPLOY
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
-DEPLOY = "nvidia.com/gpu.deploy."
+OPERATOR_KINDS = ("ClusterPolicy", "NVIDIADriver", "GPUCluster")
 # The value and the list are those of NVIDIA/k8s-driver-manager, cmd/driver-manager/main.go.
 PAUSED = "paused-for-driver-upgrade"
 CLIENTS = (
@@ -29,6 +31,20 @@ CLIENTS = (
 PLUGIN_LABEL = "gpufleet.nvidia/device-plugin"
 # The DRA driver goes last, as a pod that holds a claim cannot end without it.
 STAGES = ((*(DEPLOY + name for name in CLIENTS), PLUGIN_LABEL), (f"{DEPLOY}dra-driver",))
+# By the end of the deploy label that selects them.
+POD_LABELS = {
+    "driver": {("app.kubernetes.io/component", "nvidia-driver"), ("app", "nvidia-driver-daemonset")},
+    "container-toolkit": {("app", "nvidia-container-toolkit-daemonset")},
+}
+
+
+def is_pod_of(pod: Object, operand: str) -> bool:
+    return bool(POD_LABELS[operand] & pod["metadata"].get("labels", {}).items())
+
+
+def release_of(pod: Object) -> tuple[str | None, str]:
+    """Its name and namespace."""
+    return pod["metadata"].get("labels", {}).get("app.kubernetes.io/instance"), pod["metadata"]["namespace"]
 
 
 def paused_value(label: str) -> str | None:
@@ -45,7 +61,7 @@ def to_restore(labels: dict[str, str], paused: dict[str, str]) -> dict[str, str]
     return {name: value for name, value in paused.items() if labels.get(name) == paused_value(name)}
 
 
-def selected_labels(pod: dict[str, Any]) -> set[str]:
+def selected_labels(pod: Object) -> set[str]:
     """Of the labels that the operator or this collection place pods by. The plugin's affinity stays in its template."""
     found = {name for name in pod["spec"].get("nodeSelector", {}) if name.startswith(DEPLOY)}
     is_plugin = pod["metadata"].get("labels", {}).get("app.kubernetes.io/name") == "nvidia-device-plugin"

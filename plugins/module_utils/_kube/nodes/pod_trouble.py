@@ -9,6 +9,7 @@ from ..api.client import Api, Object
 from ..api.errors import ClusterError
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName")
+# The kubelet hands the runtime's error on only as text.
 IMAGE_IS_ABSENT = re.compile(r"not found|manifest unknown|InvalidImageName")
 
 
@@ -57,10 +58,9 @@ def explain(api: Api, pod: Object) -> Trouble:
             continue
         waiting = state.get("waiting", {})
         if waiting.get("reason") in PULL_FAILURES:
-            text = _lines(
-                f"{where} cannot pull {status['image']} ({waiting['reason']})", said or [waiting.get("message", "")]
-            )
-            return Trouble(text, is_final=bool(IMAGE_IS_ABSENT.search(text)))
+            said = said or [waiting.get("message", "")]
+            is_absent = any(map(IMAGE_IS_ABSENT.search, [waiting["reason"], *said]))
+            return Trouble(_lines(f"{where} cannot pull {status['image']} ({waiting['reason']})", said), is_absent)
         if waiting.get("reason") in ("ContainerCreating", "PodInitializing"):
             return Trouble(_lines(f"{where} has not started", said))
         if "terminated" in state:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
 
 from ..api.client import FIELD_MANAGER, Object
-from ..api.errors import ClusterError
+from ..api.errors import ClusterError, from_newer_release
 
 ANNOTATION = "gpufleet.nvidia/progress"
 FORMAT = 1
@@ -37,17 +36,20 @@ class Progress:
         return json.dumps({"format": FORMAT, **asdict(self)}, sort_keys=True)
 
 
-def decode(text: str, subject: str, remedy: str) -> dict[str, Any]:
-    """Any of the annotations of a rolling change."""
+def decode(text: str, subject: str, remedy: str, newest_format: int = FORMAT) -> Object:
+    """Any of the annotations of a rolling change, or the record of a node's GPUs."""
     try:
         data = dict(json.loads(text))
-        is_newer = data["format"] > FORMAT
+        is_newer = data["format"] > newest_format
     except (ValueError, KeyError, TypeError) as error:
-        raise ClusterError("record_unreadable", f"{subject} is damaged.", remedy) from error
+        raise damaged(subject, remedy) from error
     if is_newer:
-        message = f"{subject} has format {data['format']}, from a newer release of this collection."
-        raise ClusterError("record_unreadable", message, "Upgrade gpufleet.nvidia.")
+        raise from_newer_release(f"{subject} has format {data['format']},")
     return data
+
+
+def damaged(subject: str, remedy: str) -> ClusterError:
+    return ClusterError("record_unreadable", f"{subject} is damaged.", remedy)
 
 
 def read(name: str, annotations: dict[str, str]) -> Progress | None:
@@ -63,7 +65,7 @@ def read(name: str, annotations: dict[str, str]) -> Progress | None:
     data.setdefault("kept_off", {})
     names = [found.name for found in fields(Progress)]
     if not all(isinstance(data.get(key), type(getattr(blank, key))) for key in names):
-        raise ClusterError("record_unreadable", f"{subject} is damaged.", remedy)
+        raise damaged(subject, remedy)
     return Progress(**{key: data[key] for key in names})
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
+from ..api.client import Object
 from ..api.errors import ClusterError
 from . import operands, progress
 
@@ -28,12 +28,12 @@ def _count(quantity: object) -> int:
     return int(found[1]) * (1000 if found[2] else 1) if found else 0
 
 
-def _pod_ranges(spec: dict[str, Any]) -> list[str]:
+def _pod_ranges(spec: Object) -> list[str]:
     listed = spec.get("podCIDRs") or [spec.get("podCIDR")]
     return [entry for entry in listed if isinstance(entry, str)] if isinstance(listed, list) else []
 
 
-def project_node(node: dict[str, Any]) -> dict[str, Any]:
+def project_node(node: Object) -> Object:
     status = node.get("status", {})
     about, labels = status.get("nodeInfo", {}), node["metadata"].get("labels", {})
     annotations = node["metadata"].get("annotations") or {}
@@ -46,8 +46,8 @@ def project_node(node: dict[str, Any]) -> dict[str, Any]:
     if record:
         # A plan is about the node as it will be once it is back.
         labels = labels | operands.to_restore(labels, record.paused)
-    offered = {name: _count(count) for name, count in status.get("allocatable", {}).items()}
-    resources = {name: count for name, count in offered.items() if count and GPU_RESOURCE.fullmatch(name)}
+    allocatable = {name: _count(count) for name, count in status.get("allocatable", {}).items()}
+    resources = {name: count for name, count in allocatable.items() if count and GPU_RESOURCE.fullmatch(name)}
     return {
         "name": node["metadata"]["name"],
         "labels": {name: value for name, value in labels.items() if not name.startswith(DROPPED_LABELS)},
@@ -69,21 +69,21 @@ def project_node(node: dict[str, Any]) -> dict[str, Any]:
         "resources": resources,
         # Only its pods and its Lease can show these.
         "operands": list(record.operands) if record else [],
-        "rivals": {},
+        "conflicts": {},
         "driver_image": None,
         "gpu_pods": [],
-        "tenants": [],
+        "notable_pods": [],
         "turn": None,
         "runs_controller": False,
     }
 
 
-def shows_gpu(node: dict[str, Any]) -> bool:
+def shows_gpu(node: Object) -> bool:
     is_labelled = any(node["labels"].get(label) == "true" for label in GPU_LABELS)
     return is_labelled or node["allocatable"] > 0 or operands.PLUGIN_LABEL in node["labels"]
 
 
-def why_out(node: dict[str, Any]) -> str | None:
+def why_out(node: Object) -> str | None:
     if progress.ANNOTATION in node["annotations"]:
         return "its change is not finished"
     if (state := node["labels"].get(UPGRADE_STATE, "")) not in AT_REST:
@@ -91,7 +91,7 @@ def why_out(node: dict[str, Any]) -> str | None:
     return "cordoned" if node["is_cordoned"] else None if node["ready"] else "not Ready"
 
 
-def out_of_service(nodes: dict[str, dict[str, Any]], fleet: list[str]) -> dict[str, str]:
+def out_of_service(nodes: dict[str, Object], fleet: list[str]) -> dict[str, str]:
     """The GPU nodes that count against the limit, each with the reason."""
     return {
         name: why

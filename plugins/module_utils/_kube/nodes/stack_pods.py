@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
-Object = dict[str, Any]
+from ..api.client import Object
+
 # In the order in which they need each other. A name is a pod's, its owner's, or that of its label `app`.
 # From the assets of NVIDIA/gpu-operator, and the charts of NFD and NVIDIA/k8s-device-plugin.
 NAMES = {

@@ -6,14 +6,14 @@ from typing import Any
 
 from ..._shared import secrets
 from ..._shared.versions import numbers
-from ..api.client import Api, Object
+from ..api.client import CRDS, Api, Object
 from ..api.errors import ClusterError
 from ..nodes.operands import POLICIES
 from . import bundle, objects
 from .bundle import PACKAGE
 
 OLM = "/apis/operators.coreos.com"
-POLICY_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/clusterpolicies.nvidia.com"
+POLICY_CRD = f"{CRDS}/clusterpolicies.nvidia.com"
 SCHEMA_KEYS = ("type", "enum", "default", "x-kubernetes-preserve-unknown-fields")
 
 
@@ -98,7 +98,7 @@ def policy_crd(api: Api) -> Object | None:
     return {"spec": {"group": crd["spec"]["group"], "names": crd["spec"]["names"], "versions": versions}}
 
 
-def survey(api: Api, namespace: str) -> dict[str, Any] | None:
+def survey(api: Api, namespace: str) -> Object | None:
     """None without OLM. Nothing secret is in it."""
     if not api.resources("operators.coreos.com/v1alpha1"):
         return None
@@ -108,7 +108,7 @@ def survey(api: Api, namespace: str) -> dict[str, Any] | None:
     try:
         offers, problem = _offers(api, namespace), None
     except ClusterError as error:
-        # The package server is a pod of its own, and neither Helm nor a settled subscription needs it.
+        # The package server is a pod of its own, and neither Helm nor a finished subscription needs it.
         offers, problem = [], error.message
     return {
         "live": secrets.hide(found),

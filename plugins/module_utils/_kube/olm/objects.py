@@ -8,10 +8,10 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 from ..api.client import Object
-from ..api.errors import ClusterError
+from ..api.errors import ClusterError, from_newer_release
 from . import bundle as olm_bundle
 from .bundle import PACKAGE, Bundle
-from .values import Translation, laid_over
+from .values import Translation, laid_over, section_at
 
 MARK, FORMAT = "gpufleet.nvidia/olm-format", "1"
 # api/nvidia/v1/clusterpolicy_types.go: ImagePath
@@ -66,8 +66,7 @@ def _start(found: Object | None, api_version: str, kind: str, **metadata: Any) -
     if not found:
         return {"apiVersion": api_version, "kind": kind, "metadata": metadata | {"annotations": {MARK: FORMAT}}}
     if (mark := found["metadata"].get("annotations", {}).get(MARK, FORMAT)) != FORMAT:
-        message = f"The {kind} {found['metadata']['name']} has format {mark}, from a newer release of this collection."
-        raise ClusterError("record_unreadable", message, "Upgrade gpufleet.nvidia.")
+        raise from_newer_release(f"The {kind} {found['metadata']['name']} has format {mark},")
     return found
 
 
@@ -107,15 +106,9 @@ def policy(live: Live, bundle: Bundle, env: dict[str, str], values: Translation)
         raise ClusterError("olm_unavailable", message, "Set another gpu_operator_version, or gpu_olm_install=never.")
     spec = laid_over(example["spec"] if is_ours(start) else start["spec"], values.spec)
     for path, variable in IMAGE_SECTIONS.items():
-        if variable in env and _at(values.spec, path).keys() & {"repository", "image", "version"}:
-            _complete(_at(spec, path), olm_bundle.split(env[variable]))
+        if variable in env and section_at(values.spec, path).keys() & {"repository", "image", "version"}:
+            _complete(section_at(spec, path), olm_bundle.split(env[variable]))
     return start | {"spec": spec}
-
-
-def _at(spec: Any, path: tuple[str, ...]) -> Object:
-    for key in path:
-        spec = spec.get(key) if isinstance(spec, dict) else None
-    return spec if isinstance(spec, dict) else {}
 
 
 def _complete(section: Object, usual: dict[str, str]) -> None:
@@ -123,19 +116,3 @@ def _complete(section: Object, usual: dict[str, str]) -> None:
     given = {key: section[key] for key in usual if section.get(key)}
     if given and not (given.keys() == {"image"} and "/" in str(given["image"])):
         section.update(usual | given)
-
-
-def as_stored(value: Any, schema: Object) -> Any:
-    """With the CRD's defaults, and without the fields that it does not have."""
-    if isinstance(value, list):
-        return [as_stored(item, schema.get("items", {})) for item in value]
-    fields = schema.get("properties")
-    if not isinstance(value, dict) or not fields:
-        return value
-    defaults = {key: field["default"] for key, field in fields.items() if "default" in field}
-    keeps_all = schema.get("x-kubernetes-preserve-unknown-fields")
-    return {
-        key: as_stored(item, fields.get(key, {}))
-        for key, item in (defaults | value).items()
-        if key in fields or keeps_all
-    }

@@ -54,8 +54,7 @@ class Release:
     def _check_fields(self, policy: Object) -> None:
         """A first install has no CRD to check the values against until now."""
         crd = catalog.policy_crd(self.api)
-        faults = list(schema.faults(policy, [crd] if crd else []))
-        if rejected := [why for kind, why in faults if kind == "rejected"]:
+        if crd and (rejected := schema.rejections(schema.faults(policy, [crd]))):
             message = f"The ClusterPolicy is left as it was, because {'; '.join(rejected)}."
             raise ClusterError("values_invalid", message, "Correct gpu_operator_values.")
 
@@ -63,11 +62,10 @@ class Release:
         if not (difference := drift.compare(self.api, manifest, self.namespace, whole_spec=True)):
             stored = self.api.call("GET", str(self.api.path_of(manifest, self.namespace)))
         else:
-            self.report.changes.append(difference.summary())
+            self.report.changes.append(difference.step().text)
             self.report.diff += difference.diff()
             stored = (difference.wanted or manifest) if self.is_check else self._write(manifest)
-        sent, kept = (drift.essence(side).get("spec", {}) for side in (manifest, stored))
-        self.report.dropped_fields += read_back.lacking(sent, kept, f"{manifest['kind']} spec")
+        self.report.dropped_fields += read_back.lacking(manifest, stored)
 
     def _write(self, manifest: Object, attempts: int = ATTEMPTS) -> Object:
         if not (path := self.api.path_of(manifest, self.namespace)):

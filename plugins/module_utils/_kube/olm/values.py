@@ -6,7 +6,7 @@ They follow templates/clusterpolicy.yaml and templates/operator.yaml of the char
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,12 +64,16 @@ class Translation:
     faults: list[str]
 
 
+def section_at(values: Any, keys: Iterable[str]) -> Object:
+    """The mapping itself, to be edited. An empty one if there is none."""
+    for key in keys:
+        values = values.get(key) if isinstance(values, dict) else None
+    return values if isinstance(values, dict) else {}
+
+
 def _parent(values: Object, path: str) -> tuple[Object, str]:
     *keys, last = path.split(".")
-    found: Any = values
-    for key in keys:
-        found = found.get(key) if isinstance(found, dict) else None
-    return found if isinstance(found, dict) else {}, last
+    return section_at(values, keys), last
 
 
 def _take(values: Object, path: str) -> Any:
@@ -113,7 +117,7 @@ def translate(values: Object) -> Translation:
     if isinstance(rolling.get(key), int) and not isinstance(rolling[key], bool):
         rolling[key] = str(rolling[key])
 
-    operator, _key = _parent(rest, "operator.")
+    operator = section_at(rest, ["operator"])
     spec["operator"] = {key: operator.pop(key) for key in OPERATOR_IN_POLICY if key in operator}
     config = {key: operator.pop(key) for key in OPERATOR_IN_CONFIG if key in operator}
     faults += _config_faults(config)

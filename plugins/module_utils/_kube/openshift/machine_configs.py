@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any
 
 from ..api.client import Api, Object
 from ..api.errors import ClusterError
@@ -94,7 +93,7 @@ def _layering(api: Api) -> Object:
     }
 
 
-def survey(api: Api) -> dict[str, Any]:
+def survey(api: Api) -> Object:
     """Called only where there is a ClusterVersion. A refusal matters only to a plan that has a layer."""
     try:
         return _layering(api) | {"refusal": None}

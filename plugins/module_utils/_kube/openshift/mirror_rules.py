@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..api.client import Api
+from ..api.client import Api, Object
 
 FORMAT_ANNOTATION = "gpufleet.nvidia/format"
 
@@ -24,7 +24,7 @@ SOURCE_POLICY = Kind("ImageContentSourcePolicy", "operator.openshift.io/v1alpha1
 KINDS = {kind.name: kind for kind in (TAG_SET, DIGEST_SET, SOURCE_POLICY)}
 
 
-def read(api: Api) -> dict[str, Any] | None:
+def read(api: Api) -> Object | None:
     """The kinds that are `served`, and their `objects`. Called only where there is a ClusterVersion."""
     served, objects = [], []
     for kind in KINDS.values():
@@ -35,7 +35,7 @@ def read(api: Api) -> dict[str, Any] | None:
     return {"served": served, "objects": objects}
 
 
-def _slim(kind: Kind, found: dict[str, Any]) -> dict[str, Any]:
+def _slim(kind: Kind, found: Object) -> Object:
     annotations = found["metadata"].get("annotations") or {}
     kept = {name: value for name, value in annotations.items() if name == FORMAT_ANNOTATION}
     return {

@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..api.client import Object
+
 MCO = "machineconfiguration.openshift.io"
 REGISTRIES_CONF = "/etc/containers/registries.conf"
 # The condition Degraded only sums these up, and lags behind them.
@@ -19,7 +21,6 @@ CAUSES = ("RenderDegraded", "NodeDegraded", "ImageBuildDegraded", "PinnedImageSe
 CURRENT_BUILD = f"{MCO}/current-machine-os-build"
 # On a MachineOSConfig: the build that was current when gpu_okd last changed its spec.
 SUPERSEDED = "gpufleet.nvidia/superseded-build"
-Object = dict[str, Any]
 # As project_node makes them.
 Node = Mapping[str, Any]
 

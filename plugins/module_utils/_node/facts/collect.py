@@ -1,6 +1,6 @@
 """Everything that planning and verification need to know about a node."""
 
-from typing import Any, Dict
+from typing import Any, Dict, Iterable
 
 from .. import paths
 from ..packages import ledger, managers
@@ -10,7 +10,7 @@ from ..system import compilers, kernels, operating_system, pci, signing
 from . import driver, fabric, permissions, storage
 
 
-def gather() -> Dict[str, Any]:
+def gather(files: Iterable[str] = ()) -> Dict[str, Any]:
     machine = operating_system.facts()
     kernel = kernels.facts(machine["environment"], machine["systemd"])
     devices, found = pci.facts(), driver.facts(kernel, machine["systemd"])
@@ -26,6 +26,6 @@ def gather() -> Dict[str, Any]:
         **storage.facts(runtimes),
         "compilers": compilers.facts(kernel["targets"]),
         **managers.facts(),
-        "files": {path: read(path) for path in (*paths.MANAGED_FILES, ledger.PATH)},
+        "files": {path: read(path) for path in (*paths.MANAGED_FILES, ledger.PATH, *files)},
         "loose_files": permissions.loose(),
     }

@@ -11,7 +11,7 @@ from ..system import initramfs, operating_system, pci
 
 # Debian's own packages rename the module.
 MODULE_NAMES = ("nvidia", "nvidia-current", "nvidia-current-open")
-RIVAL_MODULES = ("nouveau", "nova_core")
+CONFLICTING_MODULES = ("nouveau", "nova_core")
 OPERATOR_DRIVER_ROOT = "/run/nvidia/driver"
 PERSISTENCE_UNIT = "nvidia-persistenced.service"
 
@@ -29,7 +29,7 @@ def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
         "smi": smi,
         "from_operator": os.path.exists(OPERATOR_DRIVER_ROOT + "/usr/bin/nvidia-smi"),
         "from_runfile": which("nvidia-uninstall") is not None,
-        "rivals_loaded": _rivals(),
+        "conflicting_modules": _conflicts(),
         "coherent_memory_mode": _coherent_memory_mode(),
         **initramfs.facts(kernel["next_boot"]),
         "persistence": operating_system.unit_with_log(PERSISTENCE_UNIT, systemd),
@@ -44,9 +44,9 @@ def _loaded() -> Optional[Dict[str, str]]:
     return {"version": version, "kernel_module": "proprietary" if proprietary else "open"}
 
 
-def _rivals() -> List[str]:
+def _conflicts() -> List[str]:
     """One that is bound to no GPU, as when it does not know the chip, is in nobody's way."""
-    loaded = [name for name in RIVAL_MODULES if os.path.isdir("/sys/module/" + name)]
+    loaded = [name for name in CONFLICTING_MODULES if os.path.isdir("/sys/module/" + name)]
     # By exclusion, as a PCI driver need not have its module's name.
     harmless = (None, "nvidia", *pci.PASSED_THROUGH)
     return loaded if loaded and any(gpu["bound_to"] not in harmless for gpu in pci.facts()["gpus"]) else []

@@ -18,13 +18,8 @@ MODULE_FILES = (
 
 
 def loose() -> List[str]:
-    repositories = {
-        path
-        for manager in repository_files.TEMPLATES
-        for component in repository_files.COMPONENTS
-        for path in repository_files.files_of(manager, component)
-    }
-    return [path for path in (*MODULE_FILES, devices.SCRIPT, devices.UNIT, *sorted(repositories)) if _is_loose(path)]
+    ours = [*MODULE_FILES, devices.SCRIPT, devices.UNIT, *repository_files.all_paths()]
+    return list(filter(_is_loose, ours))
 
 
 def _is_loose(path: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Dict, Iterable, Optional
 from .. import paths
 from ..packages import ledger, repository_files
 from ..runtime import devices
+from ..shell import nearest_existing
 
 # Where each package manager keeps its holds.
 HOLD_FILES = {
@@ -42,16 +43,10 @@ def unwritable(places: Iterable[str]) -> Dict[str, str]:
     return {place: reason for place, reason in reasons.items() if reason}
 
 
-def _existing(path: str) -> str:
-    while not os.path.exists(path):
-        path = os.path.dirname(path)
-    return path
-
-
 def _obstacle(place: str) -> Optional[str]:
     path, is_folder = os.path.realpath(place), place.endswith("/")
     # A file is replaced by renaming a new one in its folder.
-    folder = _existing(path if is_folder else os.path.dirname(path))
+    folder = nearest_existing(path if is_folder else os.path.dirname(path))
     if not os.path.isdir(folder):
         return f"{folder} is not a folder"
     if os.path.isdir(path) and not is_folder:
@@ -65,5 +60,5 @@ def _obstacle(place: str) -> Optional[str]:
 
 def _free_bytes(folder: str) -> int:
     """With the blocks that are reserved for root."""
-    found = os.statvfs(_existing(folder))
+    found = os.statvfs(nearest_existing(folder))
     return found.f_bfree * found.f_frsize

@@ -1,7 +1,7 @@
 """What an export needs of apt."""
 
 import re
-from typing import Dict, List, Set, Tuple
+from typing import Dict, Set, Tuple
 
 from ..shell import run
 from .apt_resolve import AptTrial
@@ -20,9 +20,6 @@ def fields(stanza: str) -> Dict[str, str]:
 
 
 class AptExport(AptTrial):
-    def __init__(self, folder: str, leave_out: List[str], released: Set[str]) -> None:
-        super().__init__(folder, leave_out)
-
     def forget_all_but(self, names: Set[str]) -> Set[str]:
         """From now on only these count as installed. Returns them."""
         listed = map(fields, run(["dpkg-query", "--show", "--showformat=" + STATUS]).out.split("\n\n"))

@@ -3,13 +3,15 @@
 import contextlib
 import glob
 import os
+import re
 import shutil
-from typing import Dict, List, Set, Tuple
+from typing import Dict, List, Tuple
 
 from .. import paths
-from ..shell import NodeError, run
-from . import apt_resolve, apt_state
-from .manager import Installed, Manager, Trial, Wanted, change, identified
+from ..shell import NodeError, read, run
+from . import apt_resolve
+from .manager import Installed, Manager, Wanted, change, identified
+from .names import location
 
 # Ubuntu's needrestart would otherwise restart services, containerd among them.
 QUIETLY = ["env", "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1"]
@@ -18,23 +20,46 @@ KEEP_FILES = ["-o", "Dpkg::Options::=--force-confdef", "-o", "Dpkg::Options::=--
 KEPT_BUILD_LOG = paths.STATE_DIR + "/make.log"
 
 
+def _rows(fields: str) -> List[List[str]]:
+    listing = run(["dpkg-query", "--show", f"--showformat={fields}\n"]).out
+    return [line.split() for line in listing.splitlines()]
+
+
+def source_locations(text: str, deb822: bool) -> List[str]:
+    text = re.sub(r"(?m)^[ \t]*#.*\n?", "", text.replace("\r", ""))
+    if not deb822:
+        return [location(url) for url in re.findall(r"(?m)^[ \t]*deb[ \t]+(?:\[[^\]]*\][ \t]*)?(\S+)", text)]
+    enabled = [stanza for stanza in re.split(r"\n\s*\n", text) if not re.search(r"(?im)^Enabled:\s*(no|false)", stanza)]
+    fields = re.findall(r"(?im)^URIs:(.*(?:\n[ \t].*)*)", "\n".join(enabled))
+    return [location(url) for field in fields for url in field.split()]
+
+
 class Apt(Manager):
     name = "apt"
     programs = ("apt-get",)
     ending = ".deb"
     cache = "/var/cache/apt/archives/{}_*.deb"
+    trial = apt_resolve.AptTrial
 
     def installed(self) -> Installed:
-        return apt_state.packages()
+        native = run(["dpkg", "--print-architecture"]).out.strip()
+        found = {}
+        for words in _rows("${Package} ${Architecture} ${Status} ${Version}"):
+            if len(words) == 6 and words[1] in (native, "all") and words[4] not in ("not-installed", "config-files"):
+                name, _architecture, selection, _flag, status, version = words
+                found[name] = {"version": version, "held": selection == "hold", "configured": status == "installed"}
+        return found
 
     def unfinished(self) -> Dict[str, str]:
-        return apt_state.unfinished()
+        """Of any architecture. A package that only waits for a trigger is finished."""
+        rows = _rows("${Package} ${Status}")
+        return {row[0]: row[-1] for row in rows if row[-1] in ("half-installed", "unpacked", "half-configured")}
 
     def sources(self) -> Dict[str, List[str]]:
-        return apt_state.sources()
-
-    def trial(self, folder: str, leave_out: List[str], released: Set[str]) -> Trial:
-        return apt_resolve.AptTrial(folder, leave_out)
+        files = ["/etc/apt/sources.list"]
+        for ending in ("list", "sources"):
+            files += sorted(glob.glob("/etc/apt/sources.list.d/*." + ending))
+        return {path: source_locations(read(path) or "", path.endswith(".sources")) for path in files}
 
     def set_held(self, names: List[str], held: bool) -> None:
         change(["apt-mark", "hold" if held else "unhold", *names])
@@ -68,7 +93,9 @@ class Apt(Manager):
         change(["apt-mark", "auto", *names])
 
     def foreign_packages(self) -> List[str]:
-        return apt_state.foreign_packages()
+        others = run(["dpkg", "--print-foreign-architectures"]).out.split()
+        rows = _rows("${Package} ${Architecture} ${Status}") if others else []
+        return [f"{row[0]}:{row[1]}" for row in rows if row[-1] == "installed" and row[1] in others]
 
     def recover(self, names: List[str]) -> str:
         """A module that does not compile would fail every later run of apt, and every kernel update. So it goes."""

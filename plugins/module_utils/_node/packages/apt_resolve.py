@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Dict, List
+from typing import Collection, Dict, List
 
 from ..shell import Output, last_lines, read, run
 from . import repository_files
@@ -15,6 +15,7 @@ from .manager import (
     TrialWithRepositories,
     Unresolvable,
     Wanted,
+    as_specs,
 )
 from .names import location, upstream_version
 
@@ -28,12 +29,12 @@ OFFLINE += ["-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache="]
 
 
 def arguments(install: Wanted, remove: List[str]) -> List[str]:
-    wanted = [f"{name}={version}" if version else name for name, version in install]
-    return ["--no-install-recommends", "--allow-downgrades", *wanted, *(name + "-" for name in remove)]
+    return ["--no-install-recommends", "--allow-downgrades", *as_specs(install), *(name + "-" for name in remove)]
 
 
 class AptTrial(TrialWithRepositories):
-    def __init__(self, folder: str, leave_out: List[str]) -> None:
+    def __init__(self, folder: str, leave_out: List[str], released: Collection[str] = ()) -> None:
+        """The simulation ignores every hold, so none has to be released."""
         super().__init__(folder)
         os.mkdir(self.path("cache"))
         settings = {
@@ -102,12 +103,12 @@ class AptTrial(TrialWithRepositories):
         return Transaction(installs, re.findall(r"(?m)^Remv ([^\s:]+)", said))
 
     def size(self, packages: Wanted) -> int:
-        shown = self._run("apt-cache", "show", *(f"{name}={version}" for name, version in packages)).out
+        shown = self._run("apt-cache", "show", *map("=".join, packages)).out
         return sum(map(int, re.findall(r"(?m)^Size: (\d+)$", shown)))
 
     def fetch(self, packages: Wanted, installed: Installed) -> None:
         command = ["env", "--chdir", self.path("cache"), "apt-get", "-c", self.path("apt.conf"), "download"]
-        done = run([*command, *(f"{name}={version}" for name, version in packages)], timeout=CHANGE_SECONDS)
+        done = run([*command, *map("=".join, packages)], timeout=CHANGE_SECONDS)
         if done.rc:
             raise Unresolvable("repository_unusable", last_lines(done.err, 6))
 

@@ -81,7 +81,7 @@ def _install_stored(manager: Manager, steps: Dict[str, Any]) -> None:
     dependencies = {name for name, _version in packages} - named - before.keys()
     if dependencies:
         manager.mark_as_dependencies(sorted(dependencies))
-    # Only the driver has a way back.
+    # Only the driver can be rolled back.
     if steps["component"] != "driver":
         store.keep_only([])
 

@@ -5,7 +5,7 @@ import contextlib
 import os
 import re
 import urllib.parse
-from typing import Dict, List, Set, Tuple
+from typing import Dict, List, Set
 
 from ..atomic import write
 from ..shell import Output, last_lines, read, run, which
@@ -15,14 +15,13 @@ from .manager import (
     CHANGE_SECONDS,
     QUERY_SECONDS,
     Installed,
-    Manager,
     Offer,
     Transaction,
-    Trial,
     TrialWithRepositories,
     Unresolvable,
     Versions,
     Wanted,
+    as_specs,
     change,
     is_installed,
 )
@@ -53,8 +52,7 @@ def _every_stream(folder: str) -> List[str]:
 
 def install_words(packages: Wanted) -> List[str]:
     options = ["--allowerasing", "--setopt=install_weak_deps=0"] if _program() == "dnf" else []
-    wanted = [f"{name}-{version}" if version else name for name, version in packages]
-    return ["install", *options, "--setopt=clean_requirements_on_remove=0", *wanted]
+    return ["install", *options, "--setopt=clean_requirements_on_remove=0", *as_specs(packages, "-")]
 
 
 def parse_list(text: str, architectures: List[str]) -> List[List[str]]:
@@ -177,20 +175,17 @@ class DnfTrial(TrialWithRepositories):
                     raise Unresolvable("repository_unusable", last_lines(done.err or done.out, 8))
 
 
-class Dnf(Manager):
+class Dnf(rpm_state.RpmManager):
     name = "dnf"
     programs = ("dnf", "yum")
-    ending = ".rpm"
     cache = "/var/cache/*dnf*/*/packages/{}-[0-9]*.rpm"
+    trial = DnfTrial
 
     def installed(self) -> Installed:
         return rpm_state.packages(EXCLUDES.names(read(_config_path()) or ""))
 
     def sources(self) -> Dict[str, List[str]]:
         return rpm_state.sources(REPOSITORIES)
-
-    def trial(self, folder: str, leave_out: List[str], released: Set[str]) -> Trial:
-        return DnfTrial(folder, leave_out, released)
 
     def set_held(self, names: List[str], held: bool) -> None:
         # dnf runs without this file.
@@ -214,18 +209,9 @@ class Dnf(Manager):
             change([_program(), "-y", "--disablerepo=*", *install_words(others)])
         self._erase(remove)
 
-    def identify(self, file: str) -> Tuple[str, str]:
-        return rpm_state.identify(file)
-
     def refused(self, files: List[str]) -> List[str]:
         is_strict = re.search(r"(?im)^localpkg_gpgcheck *= *(1|true|yes|on)", read(_config_path()) or "")
         return rpm_state.untrusted(files) if is_strict and _program() == "dnf" else []
-
-    def clear_leftovers(self, names: List[str]) -> None:
-        rpm_state.clear_leftovers(names)
-
-    def foreign_packages(self) -> List[str]:
-        return rpm_state.foreign_packages()
 
     def mark_as_dependencies(self, names: List[str]) -> None:
         if _program() == "dnf":

@@ -32,7 +32,7 @@ def _is_kernel(name: str) -> bool:
 
 @contextlib.contextmanager
 def _trial(manager: Manager, requests: Dict[str, Request], parent: Optional[str] = None) -> Iterator[Export]:
-    ours = [repository_files.files_of(manager.name, component).source for component in requests]
+    ours = repository_files.sources_of(manager.name, requests)
     with tempfile.TemporaryDirectory(prefix="gpufleet-packages-", dir=parent) as folder:
         trial = TRIALS[manager.name](folder, ours, set(filter(RELEVANT.search, manager.installed())))
         for component, request in requests.items():

@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from abc import ABC, abstractmethod
-from typing import Any, Dict, List, NamedTuple, Sequence, Set, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Sequence, Set, Tuple
 
 from ..shell import NodeError, Output, last_lines, run
 from .names import without_credentials
@@ -119,6 +119,8 @@ class Manager(ABC):
     ending: str
     # Where it may have left the file of the package {}.
     cache: str
+    # Takes a folder, the repository files to leave out, and the packages whose holds to release.
+    trial: Callable[[str, List[str], Set[str]], Trial]
 
     @abstractmethod
     def installed(self) -> Installed:
@@ -131,10 +133,6 @@ class Manager(ABC):
     def sources(self) -> Dict[str, List[str]]:
         """The enabled repositories' locations, by the file that defines them."""
         return {}
-
-    @abstractmethod
-    def trial(self, folder: str, leave_out: List[str], released: Set[str]) -> Trial:
-        """Without the repository files in `leave_out`, and without the holds on `released`."""
 
     @abstractmethod
     def set_held(self, names: List[str], held: bool) -> None:
@@ -195,6 +193,10 @@ def is_installed(installed: Installed, name: str, version: str) -> bool:
 
 def pairs(specs: List[str]) -> Wanted:
     return [(name, version) for name, _separator, version in (spec.partition("=") for spec in specs)]
+
+
+def as_specs(packages: Wanted, separator: str = "=") -> List[str]:
+    return [name + separator + version if version else name for name, version in packages]
 
 
 def identified(done: Output) -> Tuple[str, str]:

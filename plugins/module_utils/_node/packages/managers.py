@@ -25,7 +25,7 @@ FAMILIES = {
 
 
 def native_manager() -> Optional[Manager]:
-    release = operating_system.parse_assignments(read("/etc/os-release") or read("/usr/lib/os-release") or "")
+    release = operating_system.os_release()
     ids = {release.get("ID", ""), *release.get("ID_LIKE", "").split()}
     native = (MANAGERS[name] for name, family in FAMILIES.items() if ids.intersection(family))
     return next((manager for manager in native if any(map(which, manager.programs))), None)

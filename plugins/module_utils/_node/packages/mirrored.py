@@ -35,15 +35,13 @@ class Mirror:
     def download(self, file: Dict[str, Any], target: str) -> None:
         for attempts_left in reversed(range(ATTEMPTS)):
             try:
-                fault = self.site.download(file, target)
+                self._judge(file, self.site.download(file, target))
+                return
             except WebError as error:
-                fault = "is missing" if error.status == 404 else None
-                if not fault and attempts_left and (error.status or 500) >= 500:
-                    continue
-                if not fault:
+                if error.status == 404:
+                    self._judge(file, "is missing")
+                if not attempts_left or (error.status or 500) < 500:
                     raise Unresolvable("mirror_unusable", str(error)) from error
-            self._judge(file, fault)
-            return
 
     def _judge(self, file: Dict[str, Any], fault: Optional[str]) -> None:
         if fault:

@@ -59,8 +59,9 @@ def conflicts(coming: str, installed: str) -> List[str]:
     new = _relations(coming)
     return [
         name
-        for name, (names, rivals) in _relations(installed).items()
-        if name not in new and any(names & their_rivals or rivals & theirs for theirs, their_rivals in new.values())
+        for name, (names, conflicts) in _relations(installed).items()
+        if name not in new
+        and any(names & their_conflicts or conflicts & theirs for theirs, their_conflicts in new.values())
     ]
 
 
@@ -71,7 +72,7 @@ def dependents(information: str) -> Set[str]:
 
 
 class PacmanTrial(Trial):
-    def __init__(self, folder: str, released: Set[str]) -> None:
+    def __init__(self, folder: str, leave_out: List[str], released: Set[str]) -> None:
         super().__init__(folder)
         self.released = released
         shutil.copytree(os.path.join(_database(), "local"), self.path("db/local"))
@@ -144,15 +145,13 @@ class Pacman(Manager):
     programs = ("pacman",)
     ending = ".pkg.tar"
     cache = "/var/cache/pacman/pkg/{}-[0-9]*.pkg.tar*"
+    trial = PacmanTrial
     was_killed = False
 
     def installed(self) -> Installed:
         versions = _versions()
         held = {name for pattern in IGNORED.names(read(CONFIG) or "") for name in fnmatch.filter(versions, pattern)}
         return {name: {"version": found, "held": name in held, "configured": True} for name, found in versions.items()}
-
-    def trial(self, folder: str, leave_out: List[str], released: Set[str]) -> Trial:
-        return PacmanTrial(folder, released)
 
     def set_held(self, names: List[str], held: bool) -> None:
         IGNORED.edit(CONFIG, names, held)

@@ -1,4 +1,4 @@
-"""Get the files of a change, and of the way back from it, while the node goes on working."""
+"""Get the files of a change, and of its rollback, while the node goes on working."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import tempfile
 from typing import Any, Dict, List, Tuple
 
 from .. import paths
-from ..shell import NodeError
+from ..shell import NodeError, nearest_existing
 from . import ledger, progress, repository_files
 from .change import is_due
 from .manager import (
@@ -32,16 +32,16 @@ SPARE_BYTES = 2**20
 
 
 def foresee(manager: Manager, trial: Trial, installed: Installed, request: Request, answer: Request) -> Dict[str, Any]:
-    """For the planner: which packages of the way back the answer displaces, and whether all can be had and fits."""
+    """For the planner: which packages of the rollback the answer displaces, and whether all can be had and fits."""
     store = Store(manager, request["component"])
-    way_back = {
+    rollback = {
         name: version
         for name, version in request["way_back"].items()
         if name in answer["removals"]
         or answer["installs"].get(name, version) != version
         or not is_installed(installed, name, version)
     }
-    lacking = store.lacking(list(way_back.items()))
+    lacking = store.lacking(list(rollback.items()))
     uncached = [package for package in lacking if not store.cached(*package)]
     offered = _offered(trial, uncached)
     unobtainable = [package for package in uncached if package not in offered]
@@ -62,7 +62,7 @@ def foresee(manager: Manager, trial: Trial, installed: Installed, request: Reque
     leftovers = _leftover_bytes(manager, store, request["component"], coming) if to_fetch or lacking else 0
     needs = [(store.folder, max(new_bytes + old_bytes - leftovers, 0)), ("/usr", UNPACKED * (new_bytes + kept_bytes))]
     return {
-        "way_back": way_back,
+        "way_back": rollback,
         "unobtainable": [name for name, _version in unobtainable],
         "foreign": [name for name in manager.foreign_packages() if RELEVANT.search(name)],
         "shortages": shortages(needs) if coming else [],
@@ -107,9 +107,7 @@ def shortages(needs: List[Tuple[str, int]]) -> List[Dict[str, Any]]:
     """Needs on one file system add up."""
     found: Dict[int, Dict[str, Any]] = {}
     for path, size in needs:
-        folder = path
-        while not os.path.exists(folder):
-            folder = os.path.dirname(folder)
+        folder = nearest_existing(path)
         room = {"path": folder, "needed": SPARE_BYTES, "free": shutil.disk_usage(folder).free}
         found.setdefault(os.stat(folder).st_dev, room)["needed"] += size
     return [room for room in found.values() if room["needed"] > room["free"]]
@@ -159,7 +157,7 @@ def _require_accepted(manager: Manager, order: Request) -> None:
 
 
 def _fetch(manager: Manager, order: Request, store: Store, scratch: str) -> None:
-    # Only for the way back: a cached file of a package that was never installed may not have been checked.
+    # Only for the rollback: a cached file of a package that was never installed may not have been checked.
     for package in store.lacking(pairs(order["way_back"])):
         file = store.cached(*package)
         if file:
@@ -180,8 +178,7 @@ def _from_mirror(manager: Manager, order: Request, store: Store, scratch: str) -
 
 
 def _from_repositories(manager: Manager, order: Request, store: Store, scratch: str) -> None:
-    components = repository_files.COMPONENTS if manager.name in repository_files.TEMPLATES else ()
-    ours = [repository_files.files_of(manager.name, component).source for component in components]
+    ours = repository_files.sources_of(manager.name, repository_files.COMPONENTS)
     # The repositories as the change leaves them, and then as they are.
     for is_planned in (True, False):
         if not lacking(manager, order):

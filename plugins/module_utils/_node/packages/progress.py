@@ -5,9 +5,10 @@ import os
 from typing import Any, Dict
 
 from .. import paths
+from ..atomic import write
 from ..shell import NodeError, read
 from .manager import Manager, Wanted, pairs
-from .store import Store, flush, locked
+from .store import Store, locked
 
 
 def _read(path: str) -> Dict[str, Any]:
@@ -18,7 +19,7 @@ def _read(path: str) -> Dict[str, Any]:
 
 
 def worth_keeping(manager: Manager) -> Wanted:
-    """The installed driver, the one before it, and what an unsettled change needs in either direction."""
+    """The installed driver, the one before it, and what an unverified change needs in either direction."""
     progress = _read(paths.PROGRESS)
     change = progress.get("change") or {}
     drivers = [_read(paths.RECORD.format("driver")), progress.get("previous"), change.get("way_back")]
@@ -28,22 +29,18 @@ def worth_keeping(manager: Manager) -> Wanted:
     return kept + pairs((change.get("transaction") or {}).get("stored", []))
 
 
-def settled(progress: Dict[str, Any]) -> str:
+def committed(progress: Dict[str, Any]) -> str:
     return json.dumps({**progress, **progress["change"]["outcome"], "change": None}, indent=2, sort_keys=True) + "\n"
 
 
-def settle(manager: Manager) -> bool:
-    """Returns whether a change was unsettled."""
+def commit(manager: Manager) -> bool:
+    """Returns whether a change was unverified."""
     if not os.path.exists(paths.PROGRESS):
         return False
     with locked():
         progress = _read(paths.PROGRESS)
         if not progress.get("change"):
             return False
-        scratch = paths.PROGRESS + ".new"
-        with open(scratch, "w", encoding="utf-8") as file:
-            file.write(settled(progress))
-        flush(scratch)
-        os.replace(scratch, paths.PROGRESS)
+        write(paths.PROGRESS, committed(progress).encode())
         Store(manager, "driver").keep_only(worth_keeping(manager))
     return True

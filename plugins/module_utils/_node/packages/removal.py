@@ -5,7 +5,7 @@ import re
 from typing import Callable, Dict, Iterable, List, Set
 
 from ..shell import NodeError, Output, last_lines, run
-from . import apt_manager, apt_state, pacman_manager, rpm_state
+from . import apt_manager, pacman_manager, rpm_state
 from .manager import QUERY_SECONDS, Manager, change
 
 RPM_ERASE = ["rpm", "--erase", "--allmatches"]
@@ -27,7 +27,7 @@ def _understood(trial: Output, needed: Set[str]) -> Set[str]:
 
 def _for_dpkg(names: List[str]) -> List[str]:
     """It refuses a bare name that is also installed for another architecture."""
-    doubled = {name.split(":")[0] for name in apt_state.foreign_packages()}
+    doubled = {name.split(":")[0] for name in apt_manager.Apt().foreign_packages()}
     native = run(["dpkg", "--print-architecture"]).out.strip() if doubled else ""
     return [f"{name}:{native}" if name in doubled else name for name in names]
 

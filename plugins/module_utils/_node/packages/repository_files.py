@@ -1,6 +1,6 @@
 """The two files that add one of NVIDIA's repositories to a node."""
 
-from typing import List, NamedTuple
+from typing import Iterable, List, NamedTuple
 
 
 class Files(NamedTuple):
@@ -19,6 +19,10 @@ COMPONENTS = ("driver", "toolkit")
 
 def files_of(manager: str, component: str) -> Files:
     return Files(*(template.format(component) for template in TEMPLATES[manager]))
+
+
+def sources_of(manager: str, components: Iterable[str]) -> List[str]:
+    return [files_of(manager, component).source for component in components] if manager in TEMPLATES else []
 
 
 def all_paths() -> List[str]:

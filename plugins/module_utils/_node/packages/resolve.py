@@ -21,6 +21,7 @@ from .manager import (
     Unresolvable,
     Versions,
     Wanted,
+    as_specs,
     pairs,
 )
 from .mirrored import MirrorTrial
@@ -40,7 +41,7 @@ def resolve(manager: Manager, requests: Dict[str, Request]) -> Dict[str, Answer]
 
 
 def _rehearse(manager: Manager, request: Request) -> Answer:
-    """A return to packages in the store."""
+    """A rollback to packages in the store."""
     files = [Store(manager, request["component"]).file(*package) for package in pairs(request["rehearse"])]
     with tempfile.TemporaryDirectory(prefix="gpufleet-packages-") as folder:
         trial = manager.trial(folder, list(manager.sources()), set(request["released"]))
@@ -53,8 +54,7 @@ def _rehearse(manager: Manager, request: Request) -> Answer:
 def _from_repositories(manager: Manager, requests: Dict[str, Request]) -> Dict[str, Answer]:
     answers: Dict[str, Answer] = {}
     keys = {}
-    has_files = manager.name in repository_files.TEMPLATES
-    ours = [repository_files.files_of(manager.name, component).source for component in requests if has_files]
+    ours = repository_files.sources_of(manager.name, requests)
     released = {name for request in requests.values() for name in request["released"]}
     with tempfile.TemporaryDirectory(prefix="gpufleet-packages-") as folder:
         trial = manager.trial(folder, ours, released)
@@ -239,7 +239,7 @@ def _try(catalogue: Catalogue, request: Request, set_version: str) -> Answer:
             for name, full in after.items()
             if name in request["loose"] or (RELEVANT.search(name) and upstream_version(full) == version)
         },
-        "headers": [f"{name}={full}" if full else name for name, full in extras if name in installs],
+        "headers": as_specs([(name, full) for name, full in extras if name in installs]),
         "removals": removals,
         "held": [name for name in [*installs, *removals] if installed.get(name, {}).get("held")],
     }

@@ -12,7 +12,7 @@ from typing import Dict, Iterable, List, Tuple
 from ..shell import read, run
 from ..system import operating_system
 from ..system.kernels import version_order
-from .manager import QUERY_SECONDS, Installed, Offer, Unresolvable, change, identified
+from .manager import QUERY_SECONDS, Installed, Manager, Offer, Unresolvable, change, identified
 from .names import is_driver_package, location
 from .web import https_handler
 
@@ -53,22 +53,10 @@ def foreign_packages() -> List[str]:
     return [f"{name}.{architecture}" for name, architecture, _version in _rows() if architecture == "i686"]
 
 
-def identify(file: str) -> Tuple[str, str]:
-    fields = LISTING.replace(" %{ARCH}", "")
-    name, version = identified(run(["rpm", "--query", "--nosignature", "--queryformat", fields, "--package", file]))
-    return name, short(version)
-
-
 def untrusted(files: List[str], root: str = "/") -> List[str]:
     """Those that are damaged, or not signed with a key in that root's database."""
     said = run(["rpm", "--root", root, "--checksig", *files], QUERY_SECONDS).out if files else ""
     return [file for file in files if not re.search(rf"(?m)^{re.escape(file)}:.* signatures OK$", said)]
-
-
-def clear_leftovers(names: List[str]) -> None:
-    half_done = [name for name, state in packages([]).items() if name in names and not state["configured"]]
-    if half_done:
-        change(["rpm", "--erase", "--nodeps", "--allmatches", *half_done])
 
 
 def order(version: str) -> List[List[int]]:
@@ -127,3 +115,21 @@ def download(url: str, proxies: Dict[str, str]) -> bytes:
             return bytes(response.read(2**22))
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise Unresolvable("repository_unusable", f"{url}: {error}") from error
+
+
+class RpmManager(Manager):
+    ending = ".rpm"
+
+    def identify(self, file: str) -> Tuple[str, str]:
+        fields = LISTING.replace(" %{ARCH}", "")
+        done = run(["rpm", "--query", "--nosignature", "--queryformat", fields, "--package", file])
+        name, version = identified(done)
+        return name, short(version)
+
+    def clear_leftovers(self, names: List[str]) -> None:
+        half_done = [name for name, state in packages([]).items() if name in names and not state["configured"]]
+        if half_done:
+            change(["rpm", "--erase", "--nodeps", "--allmatches", *half_done])
+
+    def foreign_packages(self) -> List[str]:
+        return foreign_packages()

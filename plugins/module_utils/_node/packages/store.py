@@ -1,4 +1,4 @@
-"""The package files that are kept on a node, so that a change and the way back from it need no repository."""
+"""The package files that are kept on a node, so that a change and its rollback need no repository."""
 
 import contextlib
 import fcntl

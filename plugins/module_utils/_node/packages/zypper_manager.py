@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from typing import Dict, List, Set, Tuple
+from typing import Dict, List, Set
 from xml.etree import ElementTree
 
 from ..shell import Output, last_lines, read, run
@@ -13,13 +13,12 @@ from .manager import (
     CHANGE_SECONDS,
     QUERY_SECONDS,
     Installed,
-    Manager,
     Offer,
     Transaction,
-    Trial,
     TrialWithRepositories,
     Unresolvable,
     Wanted,
+    as_specs,
     change,
 )
 
@@ -36,8 +35,7 @@ def locked_names(text: str) -> List[str]:
 
 def _install_words(packages: Wanted, remove: List[str]) -> List[str]:
     options = ["--no-recommends", "--oldpackage", "--force-resolution", "--auto-agree-with-licenses"]
-    wanted = [f"{name}={version}" if version else name for name, version in packages]
-    return [*options, "--", *wanted, *("!" + name for name in remove)]
+    return [*options, "--", *as_specs(packages), *("!" + name for name in remove)]
 
 
 def _document(done: Output, problem: str, tolerated: int = 0) -> ElementTree.Element:
@@ -141,20 +139,17 @@ class ZypperTrial(TrialWithRepositories):
         _document(self._run(*words, timeout=CHANGE_SECONDS), "repository_unusable")
 
 
-class Zypper(Manager):
+class Zypper(rpm_state.RpmManager):
     name = "zypper"
     programs = ("zypper",)
-    ending = ".rpm"
     cache = "/var/cache/zypp/packages/**/{}-[0-9]*.rpm"
+    trial = ZypperTrial
 
     def installed(self) -> Installed:
         return rpm_state.packages(locked_names(read(LOCKS) or ""))
 
     def sources(self) -> Dict[str, List[str]]:
         return rpm_state.sources(REPOSITORIES)
-
-    def trial(self, folder: str, leave_out: List[str], released: Set[str]) -> Trial:
-        return ZypperTrial(folder, leave_out, released)
 
     def set_held(self, names: List[str], held: bool) -> None:
         change([*ZYPPER, "addlock" if held else "removelock", *names])
@@ -171,12 +166,3 @@ class Zypper(Manager):
         words = ["install", "--allow-unsigned-rpm", *_install_words([(file, "") for file in files], remove)]
         with tempfile.TemporaryDirectory(prefix="gpufleet-") as nothing:
             change([*ZYPPER, "--no-refresh", "--reposd-dir", nothing, *words], tolerated=ADVICE)
-
-    def identify(self, file: str) -> Tuple[str, str]:
-        return rpm_state.identify(file)
-
-    def clear_leftovers(self, names: List[str]) -> None:
-        rpm_state.clear_leftovers(names)
-
-    def foreign_packages(self) -> List[str]:
-        return rpm_state.foreign_packages()

@@ -197,10 +197,7 @@ def originals() -> List[Dict[str, Any]]:
 
 
 def _shared_settings(data: Optional[bytes]) -> Dict[Any, Any]:
-    try:
-        plugins = toml_read.load((data or b"").decode(errors="replace")).get("plugins", {})
-    except ValueError:
-        return {}
+    plugins = toml_read.load_or_empty((data or b"").decode(errors="replace")).get("plugins", {})
     return {(name, key[-1]): toml_read.lookup(plugins, name, *key) for name in plugins for key in SHARED_KEYS}
 
 

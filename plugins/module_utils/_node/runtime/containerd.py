@@ -89,16 +89,9 @@ def checksum(data: Optional[bytes]) -> str:
     return hashlib.sha256(data or b"").hexdigest()
 
 
-def _settings(text: str) -> Dict[str, Any]:
-    """The planner reports a file that is not TOML."""
-    try:
-        return toml_read.load(text)
-    except ValueError:
-        return {}
-
-
 def _configured_socket(files: List[Dict[str, Any]]) -> Optional[str]:
-    sockets = (toml_read.lookup(_settings(file["text"]), *key) for file in reversed(files) for key in SOCKET_KEYS)
+    configs = (toml_read.load_or_empty(file["text"]) for file in reversed(files))
+    sockets = (toml_read.lookup(config, *key) for config in configs for key in SOCKET_KEYS)
     return next((path for path in sockets if path and isinstance(path, str)), None)
 
 

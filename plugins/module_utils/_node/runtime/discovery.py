@@ -56,8 +56,6 @@ def _toolkit() -> Dict[str, Any]:
 
 def _low_level_runtimes() -> List[str]:
     """The programs that nvidia-container-runtime tries to hand a container on to."""
-    try:
-        named = toml_read.lookup(toml_read.load(read(TOOLKIT_CONFIG) or ""), "nvidia-container-runtime", "runtimes")
-    except ValueError:
-        named = None
+    config = toml_read.load_or_empty(read(TOOLKIT_CONFIG) or "")
+    named = toml_read.lookup(config, "nvidia-container-runtime", "runtimes")
     return [str(name) for name in named] if isinstance(named, list) else DEFAULT_LOW_LEVEL

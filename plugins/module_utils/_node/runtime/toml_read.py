@@ -21,6 +21,14 @@ def load(text: str) -> Dict[str, Any]:
         raise reader.error() from error
 
 
+def load_or_empty(text: str) -> Dict[str, Any]:
+    """Where someone else, such as the planner, reports a file that is not TOML."""
+    try:
+        return load(text)
+    except ValueError:
+        return {}
+
+
 def lookup(data: Any, *path: str) -> Any:
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None

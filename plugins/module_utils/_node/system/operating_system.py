@@ -28,8 +28,12 @@ def parse_assignments(text: str) -> Dict[str, str]:
     return values
 
 
+def os_release() -> Dict[str, str]:
+    return parse_assignments(read("/etc/os-release") or read("/usr/lib/os-release") or "")
+
+
 def facts() -> Dict[str, Any]:
-    release = parse_assignments(read("/etc/os-release") or read("/usr/lib/os-release") or "")
+    release = os_release()
     environment = _environment()
     return {
         "hostname": socket.gethostname(),

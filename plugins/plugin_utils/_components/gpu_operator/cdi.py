@@ -20,7 +20,7 @@ def _lacks_cdi(runtime: str) -> bool:
 
 
 def _awaits_toolkit(node: NodePlan) -> bool:
-    return "toolkit" in (node.moves_to("operator") or {}).get("parts", [])
+    return bool((move := node.moves_to("operator")) and "toolkit" in move.parts)
 
 
 def _obstacle(cluster: Cluster, fleet: list[NodePlan], on_host: list[NodePlan]) -> Finding | None:
@@ -33,7 +33,9 @@ def _obstacle(cluster: Cluster, fleet: list[NodePlan], on_host: list[NodePlan]) 
         return Finding("cdi_unsupported", message, fix, [node.name for node in on_host])
     # A node that moves the other way has the hook, as the operator's toolkit leaves its programs on the disk.
     if waiting := [node.name for node in fleet if _awaits_toolkit(node)]:
-        message = "Until their turn, or if they go back, CDI would call a hook of the operator's that these nodes lack."
+        message = (
+            "Until their move, or after a rollback, CDI would call a hook of the operator's that these nodes lack."
+        )
         fix = "Set cdi.enabled to false in gpu_operator_values for the move, and take that out afterwards."
         return Finding("cdi_unsupported", message, fix, waiting)
     return None

@@ -6,12 +6,12 @@ import re
 
 from ....module_utils._shared.versions import numbers
 from ..._images import releases
+from ..._images.releases import Release
 from ..._model.chart_values import lookup
 from ..._model.facts import Cluster, Preview
 from ..._model.findings import Blocked, Finding, Verdict, some
-from ..intent import PINNED_VERSION
+from ..release_spec import PINNED_VERSION
 
-Release = tuple[int, int, int]
 # What a git checkout and NVIDIA's CI call their builds.
 DEVELOPMENT = re.compile(r"devel|latest|^main|^master|^v?0\.0\.0")
 # Earlier operators create their RuntimeClass through node.k8s.io/v1beta1.

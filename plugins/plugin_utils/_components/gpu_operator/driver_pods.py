@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any
 
 from ..._host import proxy
 from ..._images import releases
 from ..._images.labels import UNKNOWN
-from ..._model.chart_values import lookup, merge
+from ..._model.chart_values import ChartValues, lookup, merge
 from ..._model.facts import Cluster, Preview
 from ..._model.findings import Finding, Verdict
 from ..._model.node_plan import NodePlan
 from ..._platforms import features, immutable
-from ..._settings import certificates, no_proxy
+from ..._settings import no_proxy
 from ..._settings.settings import Settings
-from ..intent import OperatorPlan
+from ..release_spec import GpuRelease
 
 CONFIG_MAP = "gpufleet-cas-"
 SECRET_ENV_SINCE, EXTRA_OBJECTS_SINCE = (25, 10, 0), (26, 3, 0)
@@ -26,20 +25,20 @@ OWN_CONFIG_MAP = "name a ConfigMap of yours in driver.certConfig.name in gpu_ope
 
 
 def decide(
-    settings: Settings, cluster: Cluster, fleet: list[NodePlan], intent: OperatorPlan
-) -> tuple[dict[str, Any], Verdict]:
+    settings: Settings, cluster: Cluster, fleet: list[NodePlan], desired: GpuRelease
+) -> tuple[ChartValues, Verdict]:
     served, verdict = [node for node in fleet if node.driver["source"] == "operator"], Verdict()
     if not (served and (settings.network.proxy or settings.network.ca_files)):
         return {}, verdict
     # A precompiled driver downloads nothing, and on OpenShift the operator hands on the cluster's own proxy and CAs.
-    platforms = {immutable.platform(cluster["nodes"][name], labels) for name, labels in intent.features.items()}
+    platforms = {immutable.platform(cluster["nodes"][name], labels) for name, labels in desired.features.items()}
     if lookup(settings.operator_values, "driver.usePrecompiled") is True or cluster["openshift"] or "okd" in platforms:
         return {}, verdict
     names = [node.name for node in served if node.name]
-    return merge(_proxy(settings, cluster, names, verdict), _cas(settings, intent, names, verdict)), verdict
+    return merge(_proxy(settings, cluster, names, verdict), _cas(settings, desired, names, verdict)), verdict
 
 
-def _proxy(settings: Settings, cluster: Cluster, names: list[str], verdict: Verdict) -> dict[str, Any]:
+def _proxy(settings: Settings, cluster: Cluster, names: list[str], verdict: Verdict) -> ChartValues:
     url, asked = settings.network.proxy, settings.operator_values
     if not url:
         return {}
@@ -65,23 +64,23 @@ def _proxy(settings: Settings, cluster: Cluster, names: list[str], verdict: Verd
     return values
 
 
-def _given(values: dict[str, Any], part: str) -> set[str]:
+def _given(values: ChartValues, part: str) -> set[str]:
     listed = lookup(values, f"{part}.env")
     entries = listed if isinstance(listed, list) else []
     return {str(entry.get("name")).upper() for entry in entries if isinstance(entry, dict)}
 
 
-def _cas(settings: Settings, intent: OperatorPlan, names: list[str], verdict: Verdict) -> dict[str, Any]:
+def _cas(settings: Settings, desired: GpuRelease, names: list[str], verdict: Verdict) -> ChartValues:
     if not settings.network.ca_files or lookup(settings.operator_values, "driver.certConfig.name") is not None:
         return {}
-    release = releases.parse(intent.chart_version or "")
+    release = releases.parse(desired.chart_version or "")
     # The operator can take the system from any GPU node.
-    if {labels.get(features.ID) for labels in intent.features.values()} - {None, UNKNOWN} != {TAKES_CAS}:
+    if {labels.get(features.ID) for labels in desired.features.values()} - {None, UNKNOWN} != {TAKES_CAS}:
         cause = "only Ubuntu's driver container adds CAs to its store, and not every GPU node is known to run Ubuntu"
     elif release and release < EXTRA_OBJECTS_SINCE:
         cause = "charts before v26.3.0 cannot make their ConfigMap"
     else:
-        found = certificates.read(settings.network.ca_files)
+        found = settings.network.certificates
         # Named after its content, as a file that is mounted by itself never follows its ConfigMap.
         name = CONFIG_MAP + hashlib.sha256("".join(found).encode()).hexdigest()[:10]
         data = {f"gpufleet-ca-{fingerprint[:16]}.crt": text for fingerprint, text in found.items()}
@@ -93,14 +92,14 @@ def _cas(settings: Settings, intent: OperatorPlan, names: list[str], verdict: Ve
 
 
 def judge(
-    settings: Settings, cluster: Cluster, intent: OperatorPlan, preview: Preview, release: releases.Release
+    settings: Settings, cluster: Cluster, desired: GpuRelease, preview: Preview, release: releases.Release
 ) -> Verdict:
     """A chart package shows its release only once it is rendered."""
     verdict, version = Verdict(), releases.name(release)
-    if lookup(intent.computed_values, "driver.certConfig.name") and release < EXTRA_OBJECTS_SINCE:
+    if lookup(desired.computed_values, "driver.certConfig.name") and release < EXTRA_OBJECTS_SINCE:
         message = f"The chart of operator {version} cannot make a ConfigMap of gpu_network_ca_files for driver pods."
         verdict.blockers.append(Finding("values_conflict", message, f"If they need them, {OWN_CONFIG_MAP}"))
-    if not lookup(intent.computed_values, "driver.env"):
+    if not lookup(desired.computed_values, "driver.env"):
         return verdict
     if settings.network.login and lookup(preview["values"], "driver.secretEnv") and release < SECRET_ENV_SINCE:
         message = f"Operator {version} ignores driver.secretEnv, so the driver pods would not get the proxy."

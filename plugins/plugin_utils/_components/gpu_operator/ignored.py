@@ -6,18 +6,18 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..._model.chart_values import lookup
+from ..._model.chart_values import ChartValues, lookup
 from ..._model.facts import Preview
 from ..._model.findings import Finding, some
 from ..._model.node_plan import NodePlan
 from ..._settings.settings import Settings
-from ..intent import OPERATOR, OperatorPlan
+from ..release_spec import OPERATOR, GpuRelease
 
 # Each is a container of the operator's driver pod, and loads this module (controllers/object_controls.go).
 DRIVER_SIDECARS = {"driver.rdma.enabled": "nvidia-peermem", "gds.enabled": "nvidia-fs", "gdrcopy.enabled": "gdrdrv"}
 
 
-def of_operator(settings: Settings, intent: OperatorPlan, fleet: list[NodePlan]) -> Iterator[Finding]:
+def of_operator(settings: Settings, desired: GpuRelease, fleet: list[NodePlan]) -> Iterator[Finding]:
     asked = settings.operator_values
     others = [node.name for node in fleet if node.driver["source"] not in (None, "operator")]
     for path, module in DRIVER_SIDECARS.items():
@@ -27,12 +27,12 @@ def of_operator(settings: Settings, intent: OperatorPlan, fleet: list[NodePlan])
             yield Finding("options_ignored", message, fix, others)
     for part in ("driver", "toolkit"):
         section = asked.get(part)
-        keys = section if isinstance(section, dict) and not intent.computed_values[part]["enabled"] else ()
+        keys = section if isinstance(section, dict) and not desired.computed_values[part]["enabled"] else ()
         if paths := [f"{part}.{key}" for key in keys if key != "enabled" and not (key == "rdma" and others)]:
             message = f"No node gets the operator's {part}, so gpu_operator_values sets {some(paths, 12)} in vain."
             fix = f"Remove that. A host's {part} follows the gpu_{part}_* settings."
             yield Finding("options_ignored", message, fix)
-    flavour, given = (lookup(values, "driver.kernelModuleType") for values in (intent.computed_values, asked))
+    flavour, given = (lookup(values, "driver.kernelModuleType") for values in (desired.computed_values, asked))
     if flavour and given not in (None, flavour):
         message = f"driver.kernelModuleType in gpu_operator_values replaces gpu_driver_kernel_module={flavour}."
         yield Finding("options_ignored", message, "Set only one of them.")
@@ -56,7 +56,7 @@ def of_other_chart(settings: Settings, component: str) -> list[Finding]:
     ]
 
 
-def of_release(preview: Preview, asked: dict[str, Any]) -> Iterator[Finding]:
+def of_release(preview: Preview, asked: ChartValues) -> Iterator[Finding]:
     """`asked` are the user's values."""
     if unknown := [".".join(path) for path in preview.get("unknown_values", []) if _is_given(asked, path)]:
         message = f"The chart {preview['version']} does not read {some(unknown, 12)} in gpu_operator_values."

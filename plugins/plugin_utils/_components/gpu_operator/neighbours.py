@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ..._model.chart_values import lookup
+from ..._model.chart_values import ChartValues, lookup
 from ..._model.facts import Cluster
 from ..._model.findings import Finding, Verdict
 from ..._model.node_plan import NodePlan
@@ -22,16 +20,16 @@ HOSTS_ALONE = (
 
 def decide(
     settings: Settings, cluster: Cluster, in_run: list[NodePlan], fleet: list[NodePlan]
-) -> tuple[dict[str, Any], Verdict]:
+) -> tuple[ChartValues, Verdict]:
     verdict = Verdict()
     for node in fleet:
-        if plugin := cluster["nodes"][node.name]["rivals"].get("device-plugin"):
+        if plugin := cluster["nodes"][node.name]["conflicts"].get("device-plugin"):
             message = f"The DaemonSet {plugin} is an NVIDIA device plugin, and would fight the operator's for the GPUs."
             fix = f"Remove it first; running pods keep their GPUs. {HOSTS_ALONE}"
             verdict.blockers.append(Finding("device_plugin_conflict", message, fix, [node.name]))
 
     nodes = cluster["nodes"].values()
-    other_nfd = next((node["rivals"]["nfd"] for node in nodes if "nfd" in node["rivals"]), None)
+    other_nfd = next((node["conflicts"]["nfd"] for node in nodes if "nfd" in node["conflicts"]), None)
     has_ours = any("nfd" in node["operands"] for node in nodes)
     # The chart's would take away the labels that only OpenShift's sets.
     if not other_nfd and not has_ours and is_openshift(cluster) and any(map(features.has_platform_nfd, nodes)):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ..._images import releases
 from ..._images.uses import Use
 from ..._model.chart_values import lookup
@@ -58,7 +58,7 @@ def of_driver_pods(
                 yield _subscription(system).on(name)
 
 
-def _has_repository(use: Use, preview: Preview, others: list[dict[str, Any]]) -> bool:
+def _has_repository(use: Use, preview: Preview, others: list[Object]) -> bool:
     kind, _separator, name = use.setting.partition("/")
     if kind != "NVIDIADriver":
         return bool(lookup(preview["values"], "driver.repoConfig.configMapName"))

@@ -5,14 +5,13 @@ from __future__ import annotations
 from ....module_utils._kube.gpu_stack import cuda_sample
 from ....module_utils._kube.nodes import progress
 from ..._images import releases
+from ..._images.releases import Release
 from ..._model.chart_values import lookup
 from ..._model.facts import Cluster, ClusterNode, Preview
 from ..._model.findings import Finding, Verdict, some
 from ..._model.node_plan import NodePlan
 from ..._settings.settings import Settings
-from ..unread import LEFT_OUT, STRANGER
 
-Release = tuple[int, int, int]
 # Before this release no operand gets a RuntimeClass under CRI-O. From it on, they get one if CDI is on.
 CRIO_CLASS_SINCE = (25, 10, 0)
 
@@ -59,7 +58,7 @@ def judge(settings: Settings, cluster: Cluster, fleet: list[NodePlan], preview: 
 
 
 def _is_in_run(plan: NodePlan) -> bool:
-    return plan.reason not in (LEFT_OUT, STRANGER)
+    return plan.role == "planned"
 
 
 def _works_without_class(cluster: Cluster, node: ClusterNode) -> bool:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ....module_utils._shared.steps import Step, step
 from ..._images.labels import UNKNOWN
+from ..._images.releases import Release
 from ..._images.uses import Use
 from ..._model import hardware
-from ..._model.chart_values import lookup
+from ..._model.chart_values import ChartValues, lookup
 from ..._model.facts import Cluster, ClusterNode, Preview
 from ..._model.findings import Finding, Verdict, some
 from ..._model.node_plan import NodePlan
@@ -28,8 +28,8 @@ def _running(cluster: Cluster) -> list[str]:
 
 def decide(
     settings: Settings, cluster: Cluster, fleet: list[NodePlan], expected: dict[str, features.Labels]
-) -> tuple[dict[str, Any], Verdict]:
-    driver: dict[str, Any] = {}
+) -> tuple[ChartValues, Verdict]:
+    driver: ChartValues = {}
     verdict, served = Verdict(), _served(fleet)
     if not served:
         return {}, verdict
@@ -91,7 +91,7 @@ def flips(uses: list[Use], cluster: Cluster, expected: dict[str, features.Labels
     return [Finding("mixed_operator_drivers", message, fix, names)]
 
 
-def restarts(uses: list[Use], cluster: Cluster, fleet: list[NodePlan], preview: Preview) -> dict[str, str]:
+def restarts(uses: list[Use], cluster: Cluster, fleet: list[NodePlan], preview: Preview) -> dict[str, Step]:
     """Each node whose driver the operator will replace by itself, also outside --limit, and that step."""
     planned: dict[str, list[str]] = {}
     for use in uses:
@@ -103,23 +103,25 @@ def restarts(uses: list[Use], cluster: Cluster, fleet: list[NodePlan], preview: 
         for node in running
         if "driver" in node["operands"]
     }
-    return {name: f"the operator evicts GPU pods and {step}" for name, step in steps.items() if step}
+    return {name: found.causing("drain") for name, found in steps.items() if found}
 
 
-def _restart(node: ClusterNode, planned: list[str], preview: Preview) -> str | None:
+def _restart(node: ClusterNode, planned: list[str], preview: Preview) -> Step | None:
     live, version = node["driver_image"], str(preview["driver_version"])
+    moving = "the operator evicts GPU pods and moves its driver from {old} to {new}"
     if live and planned and live not in planned:
-        return f"moves its driver from {live} to {planned[0]}"
+        return step("operator_moves_driver", moving, old=live, new=planned[0])
     if preview["driver_changes"]:
-        return f"restarts its driver, for the change of {some(preview['driver_changes'], 3)}"
+        wording = "the operator evicts GPU pods and restarts its driver, for the change of {fields:3}"
+        return step("operator_restarts_driver", wording, fields=preview["driver_changes"])
     # All that a saved Node shows is gpu-feature-discovery's label.
     labelled = None if live else node["labels"].get("nvidia.com/cuda.driver-version.full")
     if labelled and version[:1].isdecimal() and not f"{labelled}.".startswith(f"{version}."):
-        return f"moves its driver from {labelled} to {version}"
+        return step("operator_moves_driver", moving, old=labelled, new=version)
     return None
 
 
-def ignored_flavour(release: tuple[int, int, int], preview: Preview) -> list[Finding]:
+def ignored_flavour(release: Release, preview: Preview) -> list[Finding]:
     driver = preview["values"].get("driver") or {}
     if release >= MODULE_TYPE_SINCE or driver.get("kernelModuleType") != "open" or driver.get("useOpenKernelModules"):
         return []

@@ -5,16 +5,17 @@ from __future__ import annotations
 from ....module_utils._kube.api.errors import ClusterError
 from ....module_utils._kube.gpu_stack import opt_outs
 from ....module_utils._kube.nodes.node_labels import OPERANDS
+from ....module_utils._shared.steps import routine
 from ..._images.labels import UNKNOWN
 from ..._model.chart_values import lookup
 from ..._model.facts import Cluster, ClusterNode
-from ..._model.findings import Finding, some
+from ..._model.findings import Finding
 from ..._model.node_marks import DEPLOY_LABELS, is_opted_out
 from ..._model.node_plan import NodePlan
 from ..._platforms import features
 from ..._settings.settings import Settings
 from .. import move_record
-from ..intent import OperatorPlan
+from ..release_spec import GpuRelease, labelling
 
 BY_VENDOR, AS_DISPLAY, AS_3D = features.PCI_LABELS
 LABEL_FIELDS = "node-feature-discovery.worker.config.sources.pci.deviceLabelFields"
@@ -26,7 +27,7 @@ def source(node: NodePlan, part: str) -> str | None:
 
 
 def plan(
-    result: OperatorPlan, settings: Settings, cluster: Cluster, joined: list[NodePlan], enabled: dict[str, bool]
+    result: GpuRelease, settings: Settings, cluster: Cluster, joined: list[NodePlan], enabled: dict[str, bool]
 ) -> None:
     others = [node for node in result.bystanders if _keeps_labels(cluster["nodes"][node.name])]
     for part, label in DEPLOY_LABELS.items():
@@ -39,7 +40,7 @@ def plan(
             if owner not in (None, "operator") and (node.gpus or _may_have_gpu(cluster["nodes"][node.name])):
                 result.opt_outs.setdefault(node.name, []).append(label)
         for value, names in changes.items():
-            result.steps.append(f"set {label}={value} on {some(names)}")
+            result.steps.append(labelling(label, value, names))
             for name in names:
                 result.labels.setdefault(f"nodes/{name}", {})[label] = value
     _pin(result, settings, cluster, {node.name for node in joined})
@@ -56,7 +57,7 @@ def _keeps_labels(node: ClusterNode) -> bool:
     return _may_have_gpu(node) and node["labels"].get(OPERANDS) != "false"
 
 
-def _pin(result: OperatorPlan, settings: Settings, cluster: Cluster, in_run: set[str]) -> None:
+def _pin(result: GpuRelease, settings: Settings, cluster: Cluster, in_run: set[str]) -> None:
     # The chart's NFD names a device by its vendor alone, unless the values say otherwise.
     by_class = "class" in str(lookup(settings.operator_values, LABEL_FIELDS))
     choices = (BY_VENDOR, AS_3D, AS_DISPLAY) if by_class else (AS_3D, BY_VENDOR, AS_DISPLAY)
@@ -76,10 +77,11 @@ def _pin(result: OperatorPlan, settings: Settings, cluster: Cluster, in_run: set
             continue
         result.pins[name] = {label: "true"} | ({} if UNKNOWN in system.values() else system)
         by_label.setdefault(label, []).append(name)
-    result.steps += [f"pin {label}=true on {some(names)}, to keep their opt-outs" for label, names in by_label.items()]
+    wording = "pin {label}=true on {nodes:6}, to keep their opt-outs"
+    result.steps += [routine("pin_label", wording, label=label, nodes=names) for label, names in by_label.items()]
 
 
-def _is_pinned(node: ClusterNode, result: OperatorPlan) -> bool:
+def _is_pinned(node: ClusterNode, result: GpuRelease) -> bool:
     try:
         ours = opt_outs.pinned(dict(node))
     except ClusterError as error:

@@ -15,23 +15,24 @@ from ..._model.node_plan import NodePlan
 from ..._platforms import features, immutable
 from ..._settings.settings import Settings
 from .. import device_plugin, unread
-from ..intent import PINNED_VERSION, OperatorPlan, chart_version
+from ..release_spec import OPERATOR, PINNED_VERSION, GpuRelease, chart_version, gpu_chart
 from ..sharing import slicing
 from ..unread import Asked
 from . import cdi, driver_pods, ignored, neighbours, operator_driver, opt_outs, rejoin
 
 
-def plan(settings: Settings, cluster: Cluster, in_run: list[NodePlan], left_out: dict[str, Asked]) -> OperatorPlan:
+def plan(settings: Settings, cluster: Cluster, in_run: list[NodePlan], left_out: dict[str, Asked]) -> GpuRelease:
     """`left_out` has each Node whose host is in the inventory but not in this run."""
     joined = [node for node in in_run if node.node]
-    result = OperatorPlan(blockers=_shared_nodes(joined))
+    result = GpuRelease(component=OPERATOR, release=gpu_chart(settings, OPERATOR), values_setting="gpu_operator_values")
+    result.blockers += _shared_nodes(joined)
     # A play on a host that is no Node speaks for all the Nodes.
     for_all = None if joined or settings.driver_source == "auto" else Asked.by(settings)
     planned = {node.node for node in joined}
     for name, found in cluster["nodes"].items():
         if name not in planned and (name in left_out or features.shows_gpu(found)):
-            reason = unread.LEFT_OUT if name in left_out else unread.STRANGER
-            result.bystanders.append(unread.assume(name, found, cluster, left_out.get(name, for_all), reason))
+            role = "left out" if name in left_out else "stranger"
+            result.bystanders.append(unread.assume(name, found, cluster, left_out.get(name, for_all), role))
     fleet = joined + result.bystanders
     result.features, contradictions = features.expect_all(cluster, fleet)
 
@@ -50,12 +51,12 @@ def plan(settings: Settings, cluster: Cluster, in_run: list[NodePlan], left_out:
 
 
 def _plan_operator(
-    result: OperatorPlan, settings: Settings, cluster: Cluster, joined: list[NodePlan], for_all: Asked | None
+    result: GpuRelease, settings: Settings, cluster: Cluster, joined: list[NodePlan], for_all: Asked | None
 ) -> None:
     fleet = joined + result.bystanders
     installed = cluster["installed_version"] or PINNED_VERSION
     result.chart_version = chart_version(settings.operator_version, settings.operator_chart, installed)
-    result.blockers += _rival_release(settings, cluster)
+    result.blockers += _other_release(settings, cluster)
     # Before the first install nothing marks a Node as having a GPU, and the play's own word is all there is.
     expected = [NodePlan("", driver=vars(for_all))] if for_all and for_all.source == "operator" else []
     enabled = {
@@ -75,7 +76,7 @@ def _plan_operator(
     result.compute({"cdi": {"enabled": False}} if must_be_off else {}, Verdict(blockers))
     if features.lacking_version(result.features):
         result.compute({"extraObjects": [features.VERSION_RULE]})
-    result.admit_privileged_pods(settings.operator_namespace, cluster["namespace_labels"])
+    result.admit_privileged_pods(cluster["namespace_labels"])
     opt_outs.plan(result, settings, cluster, joined, enabled)
     slicing.plan(result, settings, cluster, joined)
     has_host_toolkit = not enabled["toolkit"] or any(node.toolkit["source"] not in (None, "operator") for node in fleet)
@@ -87,17 +88,14 @@ def _plan_operator(
         result.warnings.append(Finding("unmanaged_nodes", message, "Add them to gpu_nodes.", strangers))
 
 
-def _rival_release(settings: Settings, cluster: Cluster) -> list[Finding]:
+def _other_release(settings: Settings, cluster: Cluster) -> list[Finding]:
     policy = cluster["policy"]
     # olm/review.py judges a subscription.
-    if (cluster["olm"] or {}).get("is_installed") and not (policy and policy["release"]):
-        return []
-    if not policy or (policy["namespace"], policy["release"]) == (
-        settings.operator_namespace,
-        settings.operator_release,
-    ):
+    if not policy or ((cluster["olm"] or {}).get("is_installed") and not policy["release"]):
         return []
     namespace, release = policy["namespace"], policy["release"]
+    if (namespace, release) == (settings.operator_namespace, settings.operator_release):
+        return []
     if not release:
         message = f"The ClusterPolicy {policy['name']} was not installed by Helm."
         fix = (

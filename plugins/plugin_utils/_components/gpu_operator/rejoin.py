@@ -5,14 +5,15 @@ from __future__ import annotations
 from ....module_utils._kube.api.errors import ClusterError
 from ....module_utils._kube.helm import origin
 from ....module_utils._kube.nodes.node_labels import DEPLOY, REMOVED
+from ....module_utils._shared.steps import routine
 from ..._model.facts import Cluster, ClusterNode
-from ..._model.findings import Finding, some
+from ..._model.findings import Finding
 from ..._model.node_marks import DEPLOY_LABELS
 from ..._model.node_plan import NodePlan
-from ..intent import OperatorPlan
+from ..release_spec import GpuRelease
 
 
-def plan(result: OperatorPlan, cluster: Cluster, joined: list[NodePlan]) -> None:
+def plan(result: GpuRelease, cluster: Cluster, joined: list[NodePlan]) -> None:
     names = [node.name for node in joined if REMOVED in cluster["nodes"][node.name]["labels"]]
     for name in names:
         try:
@@ -20,7 +21,7 @@ def plan(result: OperatorPlan, cluster: Cluster, joined: list[NodePlan]) -> None
         except ClusterError as error:
             result.blockers.append(Finding(error.code, error.message, error.fix, [name]))
     if names:
-        result.steps.append(f"let the release back onto {some(names)}")
+        result.steps.append(routine("rejoin", "let the release back onto {nodes:6}", nodes=names))
 
 
 def _changes(node: ClusterNode) -> dict[str, str | None]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ..._model.chart_values import lookup
 from ..._model.facts import Cluster, ClusterNode
 from ..._model.findings import Finding, Verdict
@@ -48,7 +48,7 @@ def _obstacles(node: ClusterNode, tolerations: list[Toleration]) -> list[Taint]:
     ]
 
 
-def _workloads(objects: list[dict[str, Any]], kind: str) -> Iterator[tuple[str, list[Toleration]]]:
+def _workloads(objects: list[Object], kind: str) -> Iterator[tuple[str, list[Toleration]]]:
     """The setting that holds each one's tolerations, and those."""
     for found in objects:
         setting = next((path for end, path in SETTINGS.items() if found["metadata"]["name"].endswith(end)), None)
@@ -60,7 +60,7 @@ def _workloads(objects: list[dict[str, Any]], kind: str) -> Iterator[tuple[str, 
             yield "daemonsets.tolerations", lookup(found, "spec.daemonsets.tolerations") or OPERAND_DEFAULT
 
 
-def _pools(objects: list[dict[str, Any]], node: ClusterNode) -> Iterator[tuple[str, list[Toleration]]]:
+def _pools(objects: list[Object], node: ClusterNode) -> Iterator[tuple[str, list[Toleration]]]:
     """The NVIDIADrivers that select the node, apart from the chart's, which has the ClusterPolicy's tolerations."""
     for found in objects:
         name, selector = found["metadata"]["name"], lookup(found, "spec.nodeSelector") or {}
@@ -79,7 +79,7 @@ def _finding(taint: Taint, settings: list[str], whose: str) -> Finding:
     return Finding("taint_not_tolerated", message, fix)
 
 
-def judge(objects: list[dict[str, Any]], cluster: Cluster, in_run: list[NodePlan]) -> Verdict:
+def judge(objects: list[Object], cluster: Cluster, in_run: list[NodePlan]) -> Verdict:
     verdict = Verdict()
     daemon_sets = list(_workloads(objects, "DaemonSet"))
     for plan in in_run:

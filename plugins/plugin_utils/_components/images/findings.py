@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from ....module_utils._registry import mirrors
@@ -17,7 +18,7 @@ from ..._settings.settings import Settings
 from ..mirror_sets import pulls as mirror_pulls
 from ..mirror_sets import routes as mirror_routes
 from ..mirror_sets.pulls import Answer
-from .lock_review import IMPORT_AGAIN, Review
+from .lock_review import IMPORT_AGAIN, LockReview
 from .pulls import Image, setting_of
 
 OTHER_SYSTEMS = " The other systems' nodes share that version, so plan again to see whether it exists for them."
@@ -27,19 +28,16 @@ def judge(
     images: list[Image], settings: Settings, cluster: Cluster, expected: dict[str, features.Labels]
 ) -> Iterator[Finding]:
     unanswered: dict[tuple[str, str, str], list[str]] = {}
-    locked = Review(settings)
+    locked = LockReview(settings)
+    per_setting = Counter((image.uses[0].setting, image.uses[0].component) for image in images)
     for image in images:
         answer = image.answer
         if not answer or answer["status"] == "present" or answer.get("is_barred"):
             continue
         if answer["status"] == "missing":
             use = image.uses[0]
-            siblings = [
-                other
-                for other in images
-                if (other.uses[0].setting, other.uses[0].component) == (use.setting, use.component)
-            ]
-            fix = _fix_missing(image, answer, bool(use.os_tag) and len(siblings) > 1, settings, cluster, expected)
+            shares_version = bool(use.os_tag) and per_setting[use.setting, use.component] > 1
+            fix = _fix_missing(image, answer, shares_version, settings, cluster, expected)
             fix = f"{IMPORT_AGAIN}." if locked.lock and not locked.lacking(image.ref) else fix
             yield Finding("image_missing", _describe_missing(image, answer), fix, image.nodes)
         elif answer["status"] == "wrong_platform":

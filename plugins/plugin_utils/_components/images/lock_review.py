@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from ....module_utils._registry import mirrors
 from ....module_utils._shared import reference
-from ..._model import lock_file
 from ..._model.findings import Blocked, Finding
 from ..._settings import mirror_places
 from ..._settings.from_lock_file import EXPORT_AGAIN
@@ -15,11 +12,10 @@ from ..._settings.settings import Settings
 IMPORT_AGAIN = "Import the bundle again"
 
 
-class Review:
+class LockReview:
     def __init__(self, settings: Settings) -> None:
-        """Raises Blocked."""
         self._file, self._mirrors = settings.mirror.lock_file, settings.registry_mirrors
-        self.lock = lock_file.read(Path(self._file)) if self._file else None
+        self.lock = settings.mirror.lock
         registry = settings.mirror.registry
         images = self.lock.images if self.lock else []
         self._digests = {mirror_places.pulled_as(image.ref, registry): image.digest for image in images if registry}

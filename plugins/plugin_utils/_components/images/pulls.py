@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._registry import mirrors
 from ....module_utils._shared import reference
 from ..._images.labels import UNKNOWN
@@ -13,9 +13,9 @@ from ..._model.facts import Cluster, ClusterNode, Preview
 from ..._model.findings import Finding, Verdict
 from ..._platforms import features
 from ..._settings.settings import Settings
-from ..intent import OperatorPlan
 from ..mirror_sets import routes as mirror_routes
 from ..mirror_sets.pulls import Answer
+from ..release_spec import GpuRelease
 from . import driver_toolkit
 
 SAMPLE = "CUDA sample"
@@ -36,12 +36,12 @@ class Image:
     def is_toolkit(self) -> bool:
         return any(use.component == driver_toolkit.COMPONENT for use in self.uses)
 
-    def request(self, cluster: Cluster) -> dict[str, Any]:
+    def request(self, cluster: Cluster) -> Object:
         architectures = {cluster["nodes"][name]["architecture"] for name in self.nodes} - {""}
         file = {"file": driver_toolkit.RELEASE_FILE} if self.is_toolkit and architectures else {}
         return {"ref": self.ref, "architectures": sorted(architectures), **file}
 
-    def entry(self) -> dict[str, Any]:
+    def entry(self) -> Object:
         mirror = self.answer.get("pulled_from") if self.answer else None
         return {
             "ref": self.ref,
@@ -52,22 +52,22 @@ class Image:
         }
 
 
-def future_objects(cluster: Cluster, intent: OperatorPlan, preview: Preview) -> list[dict[str, Any]]:
+def future_objects(cluster: Cluster, desired: GpuRelease, preview: Preview) -> list[Object]:
     """What the operator will see, once the chart is applied and NFD has made its pass."""
     has_rule = any(found["metadata"]["name"] == features.VERSION_RULE_NAME for found in preview["objects"])
-    nodes = [_future_node(node, intent, has_rule) for node in cluster["nodes"].values()]
+    nodes = [_future_node(node, desired, has_rule) for node in cluster["nodes"].values()]
     return [*preview["objects"], *cluster["other_inputs"], *nodes]
 
 
-def _future_node(node: ClusterNode, intent: OperatorPlan, has_rule: bool) -> dict[str, Any]:
-    planned = {"kubernetes.io/os": "linux"} | node["labels"] | intent.labels.get(f"nodes/{node['name']}", {})
+def _future_node(node: ClusterNode, desired: GpuRelease, has_rule: bool) -> Object:
+    planned = {"kubernetes.io/os": "linux"} | node["labels"] | desired.labels.get(f"nodes/{node['name']}", {})
     labels = {name: value for name, value in planned.items() if value is not None}
     # The operator pauses its pods for an upgrade or a MIG change, and brings them back.
     labels |= {name: "true" for name, value in labels.items() if value.startswith("paused-for-")}
-    if node["name"] in intent.features:
+    if node["name"] in desired.features:
         labels.pop(features.VERSION_ID, None)
         labels |= {features.VERSION_ID: features.SUPPLIED_VERSION} if has_rule else {}
-        labels |= intent.features[node["name"]] | {features.PCI_LABELS[0]: "true"}
+        labels |= desired.features[node["name"]] | {features.PCI_LABELS[0]: "true"}
     about = {"containerRuntimeVersion": node["runtime"], "architecture": node["architecture"]}
     return {"kind": "Node", "metadata": {"name": node["name"], "labels": labels}, "status": {"nodeInfo": about}}
 
@@ -89,21 +89,16 @@ def collect(uses: list[Use], settings: Settings, cluster: Cluster | None = None)
             continue
         ref = use.ref if has_rules else mirrors.rewrite(use.ref, settings.registry_mirrors)
         if ref != use.ref:
-            verdict.add(_out_of_reach(use, ref))
+            message = f"{use.ref} does not come from the chart's values, so gpu_registry_mirrors cannot move it."
+            fix = f"Name {ref} in {use.setting or use.component}."
+            verdict.blockers.append(Finding("image_not_mirrored", message, fix, list(use.nodes)))
         by_ref.setdefault(ref, Image(ref)).uses.append(use)
     for image in by_ref.values():
         if cause := _malformation(image):
             image.is_malformed = True
-            verdict.blockers.append(
-                Finding("image_malformed", f"{image.ref} is malformed, because {cause[0]}.", cause[1], image.nodes)
-            )
+            message = f"{image.ref} is malformed, because {cause[0]}."
+            verdict.blockers.append(Finding("image_malformed", message, cause[1], image.nodes))
     return sorted(by_ref.values(), key=lambda image: image.ref), verdict
-
-
-def _out_of_reach(use: Use, mirrored: str) -> Verdict:
-    message = f"{use.ref} does not come from the chart's values, so gpu_registry_mirrors cannot move it."
-    fix = f"Name {mirrored} in {use.setting or use.component}."
-    return Verdict([Finding("image_not_mirrored", message, fix, list(use.nodes))])
 
 
 def setting_of(use: Use) -> str:

@@ -7,18 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from ....module_utils._kube.openshift.mirror_rules import (
-    DIGEST_SET,
-    FORMAT_ANNOTATION,
-    KINDS,
-    SOURCE_POLICY,
-    TAG_SET,
-    Kind,
-)
+from ....module_utils._kube.api.client import Object
+from ....module_utils._kube.openshift import mirror_rules
+from ....module_utils._kube.openshift.mirror_rules import DIGEST_SET, KINDS, SOURCE_POLICY, TAG_SET, Kind
 from ....module_utils._registry import mirrors
 from ....module_utils._shared import reference
+from ....module_utils._shared.steps import step
 from ..._model.facts import Cluster
 from ..._model.findings import Finding, some
 from ..._model.work import PlatformWork
@@ -35,7 +30,9 @@ COEXIST_SINCE = (4, 15)
 # OpenShift 4.N is Kubernetes 1.(N + 13).
 KUBERNETES_AHEAD = 13
 DRAINS = "the Machine Config Operator drains every node of the cluster in turn, without a reboot"
-Entry = dict[str, Any]
+DRAINING = step("drain_for_mirrors", f"for the mirror rules, {DRAINS}")
+RELOADING = step("reload_for_mirrors", "for the mirror rules, CRI-O reloads on every node, without a drain")
+Entry = Object
 
 
 def plan(settings: Settings, cluster: Cluster, found_at: dict[str, str | None], will_apply: bool) -> PlatformWork:
@@ -61,21 +58,22 @@ def plan(settings: Settings, cluster: Cluster, found_at: dict[str, str | None], 
                 kind = kinds[covers]
                 spec = routes.entries(planned[kind.name]) if kind.name in planned else []
                 planned[kind.name] = _object(kind, _with(spec, entry))
-                work.steps.append(f"mirror {entry['source']} to {some(entry['mirrors'], 3)} in the {kind.name} {NAME}")
+                wording = "mirror {source} to {mirrors:3} in the {kind} {name}"
+                about = {"source": entry["source"], "mirrors": entry["mirrors"]}
+                work.do(step("add_mirror", wording, kind=kind.name, name=NAME, **about))
             work.warnings += _login_warning(pull, settings)
             earlier, scopes = scopes, routes.table([*theirs, *planned.values()])
             draining += [ref] if _drains(earlier, scopes) else []
     changed = [found for name, found in planned.items() if found["spec"] != ours.get(name, {}).get("spec")]
     if not changed:
-        is_waiting = will_apply and planned and settings.registry_mirrors and _is_rolling_out(cluster)
-        work.steps = ["wait until the pools have the mirror rules"] if is_waiting else []
-        work.actions = {"mirror_sets": list(planned.values()), **rollout.UNDISTURBED} if is_waiting else {}
+        if will_apply and planned and settings.registry_mirrors and _is_rolling_out(cluster):
+            waiting = step("await_mirrors", "wait until the pools have the mirror rules")
+            work.do(waiting, mirror_sets=list(planned.values()), **rollout.UNDISTURBED)
         return work
     work.blockers += _foreign_formats([ours[found["kind"]] for found in changed if found["kind"] in ours])
     # The only node of a cluster is never drained. Saved Nodes may be a few of many.
     drains = (cluster["is_saved"] or len(cluster["nodes"]) > 1) and _drains(before, scopes)
-    work.steps.append(f"for the mirror rules, {DRAINS if drains else 'CRI-O reloads on every node, without a drain'}")
-    work.actions = {"mirror_sets": changed}
+    work.do(DRAINING if drains else RELOADING, mirror_sets=changed)
     work.include(rollout.plan(settings, cluster, _release(cluster), drains))
     if drains:
         is_allowed = settings.allow_reboot or cluster["is_saved"]
@@ -100,7 +98,7 @@ def _release(cluster: Cluster) -> tuple[int, int]:
     return (4, int(minor[1]) - KUBERNETES_AHEAD) if minor else COEXIST_SINCE
 
 
-def _kinds(cluster: Cluster, objects: list[dict[str, Any]]) -> dict[str, Kind]:
+def _kinds(cluster: Cluster, objects: list[Object]) -> dict[str, Kind]:
     """The kind to make, for each way of pulling that this cluster can mirror."""
     release, live = _release(cluster), cluster["mirror_rules"]
     served = live["served"] if live else list(KINDS) if release >= SETS_SINCE else [SOURCE_POLICY.name]
@@ -169,16 +167,16 @@ def _with(spec: list[Entry], entry: Entry) -> list[Entry]:
     return sorted([*(old for old in spec if old not in same), joined], key=lambda each: str(each["source"]))
 
 
-def _object(kind: Kind, spec: list[Entry]) -> dict[str, Any]:
-    metadata = {"name": NAME, "annotations": {FORMAT_ANNOTATION: FORMAT}}
+def _object(kind: Kind, spec: list[Entry]) -> Object:
+    metadata = {"name": NAME, "annotations": {mirror_rules.FORMAT_ANNOTATION: FORMAT}}
     return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": {kind.key: spec}}
 
 
-def _foreign_formats(objects: list[dict[str, Any]]) -> list[Finding]:
+def _foreign_formats(objects: list[Object]) -> list[Finding]:
     return [
         Finding("record_unreadable", f"The {found['kind']} {NAME} has the format {told}.", "Use a newer release.")
         for found in objects
-        if (told := found["metadata"].get("annotations", {}).get(FORMAT_ANNOTATION, FORMAT)) != FORMAT
+        if (told := found["metadata"].get("annotations", {}).get(mirror_rules.FORMAT_ANNOTATION, FORMAT)) != FORMAT
     ]
 
 

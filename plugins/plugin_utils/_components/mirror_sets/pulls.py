@@ -86,12 +86,12 @@ def settle(pull: Pull, answers: list[Answer]) -> Answer:
     # A mirror that does not answer the controller may still serve the nodes, so that outranks another's "missing".
     unsure = [answer for answer in at_mirrors if answer["status"] != "missing"]
     chosen = next((answer for answer in answers if answer["status"] in FOUND), (unsure or answers)[0])
-    settled = chosen.copy()
-    settled["ref"] = pull.ref
+    result = chosen.copy()
+    result["ref"] = pull.ref
     if chosen["ref"] != pull.ref:
-        settled["asked"] = chosen["ref"]
-        settled["pulled_from"] = chosen["ref"] if chosen["status"] in FOUND else None
-    return settled
+        result["asked"] = chosen["ref"]
+        result["pulled_from"] = chosen["ref"] if chosen["status"] in FOUND else None
+    return result
 
 
 def detour(pull: Pull, answer: Answer | None) -> tuple[str, str] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._kube.openshift.pool_state import note
+from ....module_utils._shared.steps import step
 from ..._host.okd import pools
 from ..._host.okd.placement import names
 from ..._model.facts import Cluster, ClusterNode
@@ -27,7 +28,7 @@ def plan(settings: Settings, cluster: Cluster, release: tuple[int, int], drains:
         "mirror_idle_nodes": [node["name"] for node in disturbed if node["allocatable"] or node in rebooted],
     }
     if rebooted:
-        work.steps.append(f"for the mirror rules, {some(names(rebooted))} {REBOOTS}")
+        work.do(step("reboot_for_mirrors", f"for the mirror rules, {{nodes:6}} {REBOOTS}", nodes=names(rebooted)))
     if rebooted and not settings.allow_reboot:
         message = f"Before 4.20, a new mirror rule makes these nodes {REBOOTS}."
         work.blockers.append(Finding("reboot_needed", message, "Set gpu_allow_reboot=true.", names(rebooted)))
@@ -44,9 +45,8 @@ def _is_out(node: ClusterNode) -> bool:
 
 def _busy(node: ClusterNode) -> Finding:
     message = f"The mirror rules would drain the node, and end pods that use GPUs: {some(node['gpu_pods'])}."
-    return Finding(
-        "node_busy", message, "Wait for them, or delete them. Do not leave the node cordoned.", [node["name"]]
-    )
+    fix = "Wait for them, or delete them. Do not leave the node cordoned."
+    return Finding("node_busy", message, fix, [node["name"]])
 
 
 def _absent(node: ClusterNode, pool: str) -> Finding:

@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.openshift.mirror_rules import KINDS
 from ....module_utils._shared import reference
 from ..._model.facts import Cluster
@@ -65,16 +65,16 @@ def is_openshift(cluster: Cluster) -> bool:
     return any(found["kind"] == "ClusterVersion" for found in cluster["other_inputs"])
 
 
-def objects_of(cluster: Cluster) -> list[dict[str, Any]]:
+def objects_of(cluster: Cluster) -> list[Object]:
     live = cluster["mirror_rules"]
     return [found for found in (live["objects"] if live else cluster["other_inputs"]) if found["kind"] in KINDS]
 
 
-def entries(found: dict[str, Any]) -> list[dict[str, Any]]:
+def entries(found: Object) -> list[Object]:
     return list(found["spec"].get(KINDS[found["kind"]].key) or [])
 
 
-def table(objects: Iterable[dict[str, Any]]) -> Table:
+def table(objects: Iterable[Object]) -> Table:
     scopes: Table = defaultdict(Scope)
     lists: dict[tuple[str, str], list[list[str]]] = defaultdict(list)
     for found in objects:

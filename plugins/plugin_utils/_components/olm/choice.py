@@ -23,7 +23,7 @@ def is_olm(settings: Settings, cluster: Cluster) -> bool:
         if not survey or settings.olm.install == "never" or by_helm or own_chart:
             return False
         if survey["offers_problem"]:
-            # To take Helm now would settle it for good, over a pod that is down for a moment.
+            # To take Helm now would decide it for good, over a pod that is down for a moment.
             raise target.no_catalog(survey)
         return bool(survey["offers"])
     unset = "gpu_olm_install at auto, and gpu_olm_catalog and gpu_olm_channel unset"

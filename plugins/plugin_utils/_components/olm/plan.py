@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.api.errors import ClusterError
 from ....module_utils._kube.gpu_stack import cuda_sample
 from ....module_utils._kube.helm import drift, schema
@@ -13,6 +12,7 @@ from ....module_utils._kube.olm.bundle import OPERATOR, Bundle
 from ....module_utils._kube.olm.objects import Live, Target
 from ....module_utils._kube.preview import driver_changes
 from ....module_utils._shared import secrets
+from ....module_utils._shared.steps import Step, step
 from ..._model import findings
 from ..._model.chart_values import lookup
 from ..._model.facts import Cluster, Preview
@@ -21,17 +21,15 @@ from ..._settings.settings import Settings
 from . import review
 from . import target as olm_target
 
-Object = dict[str, Any]
-
 
 def preview(settings: Settings, cluster: Cluster, values: Object) -> tuple[Preview, Object]:
-    """The second is `__gpu_plan_fleet.olm`, and so must hold no secret of the user's values. Raises Blocked."""
+    """The second is in the task's result, and so must hold no secret of the user's values. Raises Blocked."""
     survey, namespace = cluster["olm"] or {}, settings.operator_namespace
     live: Live = survey["live"]
     # The survey hides the live objects' secrets, so these must be hidden to compare equal.
     values = secrets.hide(values)
     translated = olm_values.translate(values)
-    _stop_at(*review.rivals(live, namespace))
+    _stop_at(*review.conflicts(live, namespace))
     _stop_at(*review.values_faults(values, translated))
     target, is_described = olm_target.choose(settings, survey)
     bundle = target["bundle"]
@@ -45,19 +43,19 @@ def preview(settings: Settings, cluster: Cluster, values: Object) -> tuple[Previ
         env = olm_objects.images(bundle, subscription)
         policy = olm_objects.policy(live, bundle, env, translated)
     except ClusterError as error:
-        raise Blocked(Finding(**error.finding())) from error  # type: ignore[arg-type]
+        raise Blocked(Finding(error.code, error.message, error.fix)) from error
 
     is_current = bool(live["installed"] and live["installed"]["csv"] == bundle["csv"])
     crds = [survey["crd"]] if survey["crd"] else []
-    faults = list(schema.faults(policy, crds if is_current else []))
-    rejected = [why for kind, why in faults if kind == "rejected"]
-    _stop_at(*(Finding("values_invalid", f"{why}.", "Correct gpu_operator_values.") for why in rejected))
+    faults = schema.faults(policy, crds if is_current else [])
+    _stop_at(*map(review.invalid, schema.rejections(faults)))
     _stop_at(*review.driver_faults(settings, cluster, policy))
 
-    in_policy = _difference(live["policy"], _as_stored(policy, crds) if live["policy"] else policy)
+    stored = policy | {"spec": schema.as_stored(policy["spec"], schema.of_spec(policy, crds))}
+    in_policy = _difference(live["policy"], stored if live["policy"] else policy)
     differences = _difference(next(iter(live["groups"]), None), group)
     differences += _difference(next(iter(live["subscriptions"]), None), subscription)
-    steps = [found.summary() for found in differences] + _install_steps(live, target, is_current)
+    steps = [found.step() for found in differences] + _install_steps(live, target, is_current)
     version = f"v{bundle['version']}"
     result: Preview = {
         "version": version,
@@ -65,10 +63,10 @@ def preview(settings: Settings, cluster: Cluster, values: Object) -> tuple[Previ
         "sha256": None,
         "values": values,
         "objects": [_deployment(bundle, env, subscription, policy), policy],
-        "steps": steps + [found.summary() for found in in_policy],
+        "steps": steps + [found.step() for found in in_policy],
         "needs": [],
         "driver_changes": [*driver_changes(in_policy), *_new_manager(live, env, policy)],
-        "dropped_fields": [why.replace("the chart's", "the release's") for _kind, why in faults],
+        "dropped_fields": [fault.unknown_to("the release's") for fault in faults],
         "unserved": [],
         "without_pull_secret": [],
         "lost_values": [],
@@ -86,23 +84,21 @@ def _stop_at(*blockers: Finding) -> None:
         raise Blocked(*blockers)
 
 
-def _as_stored(policy: Object, crds: list[Object]) -> Object:
-    versions = (found for crd in crds for found in crd["spec"]["versions"] if found["name"] == "v1")
-    fields: Object = next((found["schema"]["openAPIV3Schema"]["properties"] for found in versions), {})
-    return policy | {"spec": olm_objects.as_stored(policy["spec"], fields.get("spec", {}))}
-
-
 def _difference(found: Object | None, wanted: Object) -> list[drift.Difference]:
     before, after = found and drift.essence(found), drift.essence(wanted)
     return [] if before == after else [drift.Difference(drift.name_of(wanted), before, after)]
 
 
-def _install_steps(live: Live, target: Target, is_current: bool) -> list[str]:
+def _install_steps(live: Live, target: Target, is_current: bool) -> list[Step]:
     csv = target["bundle"]["csv"]
     if is_current:
-        return [] if live["phase"] == "Succeeded" else [f"wait for {csv}, which is {live['phase'] or 'new'}"]
-    verb = f"upgrade v{live['installed']['version']} to" if live["installed"] else "install"
-    return [f"{verb} {csv} by OLM, from the channel {target['channel']} of {target['catalog']}"]
+        waiting = step("await_csv", "wait for {csv}, which is {phase}", csv=csv).noting(phase=live["phase"] or "new")
+        return [] if live["phase"] == "Succeeded" else [waiting]
+    about = {"csv": csv, "channel": target["channel"], "catalog": target["catalog"]}
+    if live["installed"]:
+        wording = "upgrade v{old} to {csv} by OLM, from the channel {channel} of {catalog}"
+        return [step("upgrade_csv", wording, old=live["installed"]["version"], **about)]
+    return [step("install_csv", "install {csv} by OLM, from the channel {channel} of {catalog}", **about)]
 
 
 def _new_manager(live: Live, env: dict[str, str], policy: Object) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.helm import pull_secret
 from ....module_utils._kube.olm import objects as olm_objects
 from ....module_utils._kube.olm.bundle import PACKAGE
@@ -17,10 +18,8 @@ from ..._model.findings import Finding, some
 from ..._settings.settings import Settings
 from .target import USE_HELM
 
-Object = dict[str, Any]
 
-
-def rivals(live: Live, namespace: str) -> Iterator[Finding]:
+def conflicts(live: Live, namespace: str) -> Iterator[Finding]:
     """What OLM would stumble over in the namespace, or has elsewhere."""
     places = [found["metadata"]["namespace"] for found in live["subscriptions"]]
     if len(places) > 1:
@@ -64,7 +63,11 @@ def values_faults(given: Object, values: Translation) -> Iterator[Finding]:
         message = f"Under OLM nothing would act on the values {some(homeless, 12)}."
         fix = f"Remove them from gpu_operator_values, and create any object that they describe yourself. {USE_HELM}"
         yield Finding("values_conflict", message, fix)
-    yield from (Finding("values_invalid", f"{fault}.", "Correct gpu_operator_values.") for fault in values.faults)
+    yield from map(invalid, values.faults)
+
+
+def invalid(fault: str) -> Finding:
+    return Finding("values_invalid", f"{fault}.", "Correct gpu_operator_values.")
 
 
 def mistyped(given: Any, example: Any, path: str = "") -> Iterator[Finding]:
@@ -75,8 +78,7 @@ def mistyped(given: Any, example: Any, path: str = "") -> Iterator[Finding]:
     # maxUnavailable is a number or a percentage.
     elif given is not None and type(given) is not type(example) and not path.endswith("maxUnavailable"):
         kinds = {bool: "true or false", dict: "a mapping", list: "a list", str: "a string"}
-        message = f"{path} must be {kinds.get(type(example), 'a number')}."
-        yield Finding("values_invalid", message, "Correct gpu_operator_values.")
+        yield invalid(f"{path} must be {kinds.get(type(example), 'a number')}")
 
 
 def driver_faults(settings: Settings, cluster: Cluster, policy: Object) -> Iterator[Finding]:

@@ -6,14 +6,15 @@ over all earlier ones, so an upgrade goes straight to the head as well.
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.olm.bundle import PACKAGE, Bundle
 from ....module_utils._kube.olm.objects import Live, Target
 from ....module_utils._shared.versions import numbers
 from ..._model.findings import Blocked, Finding, some
 from ..._settings.settings import Settings
-from ..intent import PINNED_VERSION
+from ..release_spec import PINNED_VERSION
 
 USUAL_CATALOG = "certified-operators"
 USE_HELM = "Or install by Helm: gpu_olm_install=never."
@@ -35,7 +36,7 @@ def unavailable(message: str, fix: str) -> Blocked:
     return Blocked(Finding("olm_unavailable", message, fix))
 
 
-def no_catalog(survey: dict[str, Any]) -> Blocked:
+def no_catalog(survey: Object) -> Blocked:
     if problem := survey["offers_problem"]:
         fix = f"Run again once the Deployment packageserver is available. {USE_HELM}"
         return unavailable(f"OLM's catalogs cannot be read: {problem}", fix)
@@ -43,11 +44,11 @@ def no_catalog(survey: dict[str, Any]) -> Blocked:
     return unavailable(f"No catalog offers {PACKAGE}.", f"{fix} {USE_HELM}")
 
 
-def choose(settings: Settings, survey: dict[str, Any]) -> tuple[Target, bool]:
+def choose(settings: Settings, survey: Object) -> tuple[Target, bool]:
     """The second says whether the bundle is that release's own, and not its channel's head in its place."""
     live: Live = survey["live"]
     installed = live["installed"]
-    subscribed: dict[str, Any] = next((found["spec"] for found in live["subscriptions"]), {})
+    subscribed: Object = next((found["spec"] for found in live["subscriptions"]), {})
     asked = settings.operator_version and f"{PACKAGE}.v{settings.operator_version.removeprefix('v')}"
     channel = settings.olm.channel or subscribed.get("channel")
     stays = installed if installed and asked in (None, installed["csv"]) else None
@@ -85,7 +86,7 @@ def choose(settings: Settings, survey: dict[str, Any]) -> tuple[Target, bool]:
     return target(offer["catalog"], offer["namespace"], name, borrowed), False
 
 
-def _offer(settings: Settings, survey: dict[str, Any], subscribed: str | None) -> Offer:
+def _offer(settings: Settings, survey: Object, subscribed: str | None) -> Offer:
     offers: dict[str, Offer] = {offer["catalog"]: offer for offer in survey["offers"]}
     if not offers:
         raise no_catalog(survey)

@@ -1,23 +1,21 @@
-"""One node's sharing: what verification is to expect, and the hook for a change of MIG profile."""
+"""One node's sharing: what verification is to expect, and a change of MIG profile."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from typing import Any
 
 from ....module_utils._kube.gpu_stack import mig
 from ....module_utils._kube.gpu_stack.readiness import Expected
 from ....module_utils._kube.gpu_stack.sharing_configs import PLUGIN_LABEL
+from ....module_utils._shared.steps import Step, step
 from ..._model.facts import Cluster, ClusterNode
 from ..._model.findings import Blocked, Finding
 from ..._model.node_marks import is_unfinished
-from ..._model.node_plan import HOST_PARTS, NodePlan
+from ..._model.node_plan import HOST_PARTS, MigChange, NodePlan
 from ..._settings.settings import Settings
 from . import profiles, resources, setup, slicing
 from .setup import Setup
-
-KIND = "sharing"
 
 
 def is_changing(profile: str | None, node: ClusterNode) -> bool:
@@ -35,28 +33,29 @@ def plan(node: NodePlan, settings: Settings, cluster: Cluster | None, scope: Col
     is_standalone = not cluster["policy"] and bool(
         cluster["device_plugin"]["installed_version"] or (settings.device_plugin_values and node.platform == "talos")
     )
-    # site.yml may plan a host again in its turn, without the cluster's part.
+    # site.yml may plan a host again during its maintenance, without the cluster's part.
     found = setup.read(settings, cluster, is_standalone, will_apply="cluster" in scope or set(HOST_PARTS) <= set(scope))
     replicas = found.replicas(slicing.label_for(asked.replicas, live["labels"].get(PLUGIN_LABEL), found))
 
     def expected(profile: str | None) -> Expected:
         return resources.expected(node, profile, replicas, found) if profile else None
 
-    # An OKD node has no other turn in which it would be given back.
+    # An OKD node has no other maintenance in which it would be given back.
     is_cut_off = mig.RECORD in live["annotations"] or (node.platform == "okd" and is_unfinished(live))
     profile = asked.mig_profile or (live["labels"].get(mig.PROFILE) if is_cut_off else None)
     node.allocatable = settings.verify_allocatable or expected(profile or applied(live))
     # Only site.yml has the pass that drains for it.
-    if node.late or not {"cluster", "driver"} <= set(scope):
+    if node.after_chart or not {"cluster", "driver"} <= set(scope):
         return
     if not profile or not (is_cut_off or is_changing(profile, live)):
         return
     try:
-        previous = _way_back(live)
+        previous = _previous(live)
     except Blocked as error:
         node.blockers += error.findings
         return
-    node.late = _hook(node, settings, found, profile, previous) | {"old_allocatable": expected(previous)}
+    steps, may_reboot = _steps(node, settings, found, profile, previous)
+    node.mig = MigChange(profile, previous, expected(previous), may_reboot, steps)
 
 
 def applied(live: ClusterNode) -> str | None:
@@ -65,7 +64,7 @@ def applied(live: ClusterNode) -> str | None:
     return profile if profile == mig.DISABLED or live["labels"].get(mig.STATE) == "success" else None
 
 
-def _way_back(live: ClusterNode) -> str:
+def _previous(live: ClusterNode) -> str:
     if mig.RECORD not in live["annotations"]:
         return applied(live) or mig.DISABLED
     try:
@@ -78,7 +77,9 @@ def _way_back(live: ClusterNode) -> str:
     raise Blocked(Finding("record_unreadable", message, "Upgrade gpufleet.nvidia, or delete it."))
 
 
-def _hook(node: NodePlan, settings: Settings, found: Setup, profile: str, previous: str) -> dict[str, Any]:
+def _steps(node: NodePlan, settings: Settings, found: Setup, profile: str, previous: str) -> tuple[list[Step], bool]:
+    """And whether we may have to reboot the node."""
+
     def modes(name: str) -> object:
         parts = resources.layouts(node, name, found)
         return [part is not None for part in parts] if parts else name
@@ -88,11 +89,11 @@ def _hook(node: NodePlan, settings: Settings, found: Setup, profile: str, previo
     # The manager's own reboot comes after any failed switch, on any GPU.
     by_manager = switches and found.manager_reboots
     by_us = resets and not by_manager and not node.platform
-    steps = [
-        f"change the MIG profile from {previous} to {profile}" if previous != profile else f"apply {profile} again"
-    ]
+    change = step("change_mig", "change the MIG profile from {old} to {new}", old=previous, new=profile)
+    again = step("reapply_mig", "apply {new} again", new=profile)
+    steps = [(again if previous == profile else change).causing("drain")]
     if by_us or by_manager:
-        steps.append("reboot if the GPUs cannot be reset")
+        steps.append(step("reboot_for_mig", "reboot if the GPUs cannot be reset").causing("reboot"))
         if not settings.allow_reboot:
             message = f"{profile} switches the GPUs' MIG mode, which takes a reboot if they cannot be reset."
             node.blockers.append(Finding("reboot_needed", message, "Set gpu_allow_reboot=true."))
@@ -100,11 +101,4 @@ def _hook(node: NodePlan, settings: Settings, found: Setup, profile: str, previo
         message = f"{profile} switches the GPUs' MIG mode, which fails if they cannot be reset, as in a VM."
         fix = 'There, add {name: WITH_REBOOT, value: "true"} to migManager.env in gpu_operator_values.'
         node.warnings.append(Finding("mig_unchecked", message, fix))
-    return {
-        "kind": KIND,
-        "steps": steps,
-        "disruption": "reboot" if by_us or by_manager else "drain",
-        "profile": profile,
-        "previous": previous,
-        "may_reboot": by_us,
-    }
+    return steps, by_us

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-Release = tuple[int, int, int]
+from ..._images.releases import Release
+
 # How many of each kind of MIG device. None is a whole GPU, with MIG off.
 Layout = dict[str, int] | None
 

@@ -6,14 +6,15 @@ import re
 
 from ....module_utils._kube.gpu_stack.mig import DISABLED, PROFILE
 from ....module_utils._kube.nodes.projection import GPU
+from ..._images import releases
 from ..._images.labels import MIG_CAPABLE
+from ..._images.releases import Release
 from ..._model.chart_values import lookup
 from ..._model.facts import Cluster, ClusterNode, Preview
 from ..._model.findings import Blocked, Finding, Verdict
 from ..._model.node_plan import NodePlan
 from ..._settings.settings import Settings
 from . import host, profiles, resources, setup
-from .profiles import Release
 from .setup import Setup
 
 OWN_CONFIG = "give a config of your own in migManager.config of gpu_operator_values"
@@ -46,9 +47,9 @@ def judge(
                 _require_manager(preview, live, node)
                 warnings = [] if found.mig_map else _check_default(node, profile, release)
                 warnings += _check_talos(preview) if node.platform == "talos" else []
-                verdict.warnings += [warning.on(node.name) for warning in warnings + _check_turn(node, profile)]
+                verdict.warnings += [warning.on(node.name) for warning in warnings + _check_maintenance(node, profile)]
             _require_usable(node, profile, found)
-            verdict.warnings += [warning.on(node.name) for warning in _check_way_back(node, found)]
+            verdict.warnings += [warning.on(node.name) for warning in _check_rollback(node, found)]
         except Blocked as error:
             verdict.blockers += [finding.on(node.name) for finding in error.findings]
     return verdict
@@ -116,21 +117,18 @@ def _require_custom(settings: Settings, preview: Preview, node: NodePlan, profil
         has = ", ".join(map(str, found.layouts or ())) or "no config.yaml with mig-configs"
         message = f"The MIG manager's ConfigMap {found.mig_map} lacks {profile}. It has {has}."
         raise _unavailable(message, "Add it there, or correct gpu_sharing_mig_profile.")
-    if (previous := _previous(node)) and previous not in (found.layouts or {}):
-        message = f"The MIG manager's ConfigMap {found.mig_map} lacks {previous}, the way back if {profile} fails."
+    if node.mig and (previous := node.mig.previous) and previous not in (found.layouts or {}):
+        message = f"The MIG manager's ConfigMap {found.mig_map} lacks {previous}, which is restored if {profile} fails."
         raise _unavailable(message, "Add it there: your config replaces the operator's whole.")
 
 
-def _previous(node: NodePlan) -> str | None:
-    return (node.late or {}).get("previous")
-
-
-def _check_way_back(node: NodePlan, found: Setup) -> list[Finding]:
-    """The strategy changes with the chart, before any node's turn."""
+def _check_rollback(node: NodePlan, found: Setup) -> list[Finding]:
+    """The strategy changes with the chart, before any node's maintenance."""
     try:
-        _require_usable(node, _previous(node) or DISABLED, found)
+        _require_usable(node, (node.mig and node.mig.previous) or DISABLED, found)
     except Blocked as error:
-        message = f"{error.findings[0].message} So these nodes offer no GPU until their turn, and have no way back."
+        result = "So these nodes offer no GPU until their maintenance, and cannot be rolled back."
+        message = f"{error.findings[0].message} {result}"
         return [Finding("no_way_back", message, "Change the profile in one run, and the rest in the next.")]
     return []
 
@@ -150,10 +148,8 @@ def _check_default(node: NodePlan, profile: str, release: Release) -> list[Findi
             fix = f"Set gpu_sharing_mig_profile to one of {', '.join(sorted(model.profiles))}, or {OWN_CONFIG}."
             raise _unavailable(f"The {model.name} ({gpu}) has no profile {profile}.", fix)
         if (first := profiles.first_release(gpu, profile, release)) > release:
-            message = (
-                "The default MIG config of operator v{}.{}.{} ".format(*release) + f"lacks it for the {model.name}."
-            )
-            fix = "Set gpu_operator_version to v{}.{}.{} or later, ".format(*first) + f"or {OWN_CONFIG}."
+            message = f"The default MIG config of operator {releases.name(release)} lacks it for the {model.name}."
+            fix = f"Set gpu_operator_version to {releases.name(first)} or later, or {OWN_CONFIG}."
             raise _unavailable(f"{profile}: {message}", fix)
     if profiles.by_default(profile, node.gpus):
         return []
@@ -161,11 +157,11 @@ def _check_default(node: NodePlan, profile: str, release: Release) -> list[Findi
     return [Finding("mig_unchecked", message, "A canary tries it. Set gpu_verify_allocatable to check the count.")]
 
 
-def _check_turn(node: NodePlan, profile: str) -> list[Finding]:
-    if not node.late:
+def _check_maintenance(node: NodePlan, profile: str) -> list[Finding]:
+    if not node.after_chart:
         message = f"The MIG profile {profile} needs a drain, so this role alone does not apply it."
         return [Finding("options_ignored", message, "Run site.yml.")]
-    if node.late["kind"] != host.KIND:
+    if not node.mig:
         message = f"These nodes cannot get both a new owner of their driver and the MIG profile {profile} in one run."
         raise _unavailable(message, "Run once without gpu_sharing_mig_profile.")
     return []
@@ -182,9 +178,8 @@ def _require_usable(node: NodePlan, profile: str, found: Setup) -> None:
     is_uneven = len(kinds) > 1 or (profile == "all-balanced" and not found.mig_map)
     if found.strategy == "none" or (found.strategy == "single" and is_uneven):
         message = f"The device plugin cannot offer the devices of {profile} under the MIG strategy {found.strategy}."
-        raise _unavailable(
-            message, "Set mig.strategy to mixed in gpu_operator_values. It is one value for the cluster."
-        )
+        fix = "Set mig.strategy to mixed in gpu_operator_values. It is one value for the cluster."
+        raise _unavailable(message, fix)
     if found.strategy == "mixed" and (node.sharing.get("replicas") or 1) > 1 and GPU not in kinds:
         message = f"gpu_sharing_replicas shares {GPU}, and under the mixed strategy {profile} leaves none."
         raise _unavailable(message, "Unset it, and slice the MIG resources in a devicePlugin.config of your own.")

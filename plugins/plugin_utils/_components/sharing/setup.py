@@ -6,8 +6,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.gpu_stack import sharing_configs
-from ..._model.chart_values import lookup
+from ..._model.chart_values import ChartValues, lookup
 from ..._model.facts import Cluster
 from ..._settings.settings import Settings
 
@@ -30,7 +31,7 @@ class Setup:
     default_config: str | None
     # The user's own ConfigMap for the MIG manager, which replaces the default. Its layouts, if it could be read.
     mig_map: str | None
-    layouts: dict[str, Any] | None
+    layouts: Object | None
     manager_reboots: bool
 
     def replicas(self, label: str | None) -> int | None:
@@ -49,7 +50,7 @@ def read(settings: Settings, cluster: Cluster, is_standalone: bool = False, will
     def value(path: str) -> Any:
         return lookup(asked, path) or (lookup(live["values"], path) if stays else None)
 
-    def config_map(section: str) -> tuple[str | None, dict[str, Any] | None]:
+    def config_map(section: str) -> tuple[str | None, Object | None]:
         name = str(value(f"{section}.name") or "") or None
         if value(f"{section}.create"):
             return name, sharing_configs.summary(value(f"{section}.data"))
@@ -82,7 +83,7 @@ def running(settings: Settings, cluster: Cluster) -> Setup:
     return read(replace(settings, operator_values={}), cluster, will_apply=False)
 
 
-def _fallback(values: dict[str, Any], configs: dict[str, int | None]) -> str | None:
+def _fallback(values: ChartValues, configs: dict[str, int | None]) -> str | None:
     """What the standalone chart gives a node without the label. The operator gives it no config."""
     strategies = str(lookup(values, "config.fallbackStrategies", "named single"))
     if "named" in strategies and "default" in configs:

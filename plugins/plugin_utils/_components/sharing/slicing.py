@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from ....module_utils._kube.gpu_stack.sharing_configs import PLUGIN_LABEL
 from ....module_utils._kube.nodes.projection import GPU
+from ..._model.chart_values import ChartValues
 from ..._model.facts import Cluster
-from ..._model.findings import Finding, some
+from ..._model.findings import Finding
 from ..._model.node_plan import NodePlan
 from ..._settings.settings import Settings
-from ..intent import DEVICE_PLUGIN, OperatorPlan
 from ..olm.choice import is_olm
+from ..release_spec import DEVICE_PLUGIN, GpuRelease, labelling
 from . import setup
 from .setup import OUR_CONFIG, Setup
 
@@ -34,7 +34,7 @@ def label_for(replicas: int | None, present: str | None, found: Setup) -> str | 
     return setup.our_config(replicas)
 
 
-def plan(result: OperatorPlan, settings: Settings, cluster: Cluster, joined: list[NodePlan]) -> None:
+def plan(result: GpuRelease, settings: Settings, cluster: Cluster, joined: list[NodePlan]) -> None:
     is_standalone = result.component == DEVICE_PLUGIN
     found = setup.read(settings, cluster, is_standalone)
     labels = {name: node["labels"].get(PLUGIN_LABEL) for name, node in cluster["nodes"].items()}
@@ -46,11 +46,11 @@ def plan(result: OperatorPlan, settings: Settings, cluster: Cluster, joined: lis
             changes.setdefault(labels[node.name], []).append(node.name)
             result.warnings += _displaced(present or found.default_config, labels[node.name], node.name)
     for label, names in changes.items():
-        result.steps.append(f"{f'set {PLUGIN_LABEL}={label}' if label else f'remove {PLUGIN_LABEL}'} on {some(names)}")
+        result.steps.append(labelling(PLUGIN_LABEL, label, names))
         result.labels_after |= {f"nodes/{name}": {PLUGIN_LABEL: label} for name in names}
     # Their own runs label these, but every run must give the chart the same configs.
     for node in (node for node in result.bystanders if node.sharing.get("replicas")):
-        labels[node.name] = label_for(node.sharing["replicas"], labels[node.name], found)
+        labels[node.name] = label_for(node.sharing.get("replicas"), labels[node.name], found)
 
     # None is ever dropped: a node outside this run, or another run, may be about to use it.
     kept = (name for summary in (cluster["sharing"] or {}).get("maps", {}).values() for name in summary["replicas"])
@@ -68,7 +68,7 @@ def plan(result: OperatorPlan, settings: Settings, cluster: Cluster, joined: lis
         result.compute(_values(found, configs, is_standalone))
 
 
-def _values(found: Setup, configs: dict[str, str], is_standalone: bool) -> dict[str, Any]:
+def _values(found: Setup, configs: dict[str, str], is_standalone: bool) -> ChartValues:
     if not is_standalone:
         return {"devicePlugin": {"config": {"create": True, "name": found.plugin_map or CONFIG_MAP, "data": configs}}}
     # By the chart's own fallbacks, a lone config would go to every node, and a user's lone one would stop doing so.

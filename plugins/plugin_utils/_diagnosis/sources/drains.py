@@ -54,7 +54,6 @@ SIGNATURES = (
         "Look for pods stuck in Terminating, finalizers and disruption budgets, or raise gpu_drain_timeout.",
         (
             r"(drain did not complete within|global timeout reached|error when waiting for pod \S+ .{0,60}terminat)",
-            r"(unable|failed) to drain node",
             r"there are pending (pods in node|nodes to be drained)",
             r"(cannot|failed to) delete all gpu pods",
             r"cannot proceed until all gpu pods are drained",

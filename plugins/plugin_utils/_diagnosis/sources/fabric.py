@@ -12,7 +12,6 @@ CAUSES = (
         "Fabric Manager's version differs from the driver's. The two must match exactly.",
         "Install both at one version, and hold them together: gpu_driver_version does so.",
         (
-            r"driver interface version \S+ (dont|doesnt|does not) match with driver version",
             r"update with matching nvidia driver package",
             r"fabric ?manager.{0,30}((?<!library )version mismatch|incompatible with the (installed )?driver)",
             r"version \S+ (dont|doesnt|does not) match with (the )?driver",

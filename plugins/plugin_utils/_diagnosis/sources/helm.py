@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..reasons import NO_CONNECTION
 from ..signature import Depth, Signature, failure_of
+from .network import BAD_CERTIFICATE
 
 API = r"(https://\S+(:6443|:443|:16443|:8443)/(api|version|openapi|healthz)\S*|kubernetes cluster unreachable)"
 
@@ -240,7 +241,7 @@ SIGNATURES = (
             r"unable to (load in-cluster configuration|fetch server version information)",
         ),
         Depth.EFFECT,
-        explained_by=("cluster_denied", "certificate_untrusted", "certificate_expired", "certificate_wrong_name"),
+        explained_by=("cluster_denied", *BAD_CERTIFICATE),
         hints=failure_of(r":6443\b|api.?server|kubeconfig"),
     ),
     Signature(

@@ -14,7 +14,6 @@ SIGNATURES = (
             r"you dont have enough free space in",
             r"more space (is )?needed on the \S+ filesystem",
             r"installing package \S+ needs \S+ (more space )?on the \S+ filesystem",
-            r"not enough free disk space",
             r"node was low on resource: ephemeral-storage",
             r"node had condition: \[?diskpressure",
             r"taints? \{node.kubernetes.io/disk-pressure",

@@ -36,7 +36,6 @@ LOADING = (
         "The nouveau driver, or another, holds the GPU, so NVIDIA's module cannot take it.",
         "Blacklist nouveau, rebuild the initramfs and reboot. site.yml does so with gpu_allow_reboot: true.",
         (
-            r"nouveau kernel driver is currently in use",
             r"probe routine was not called for \d+ device",
             r"can occur when (a driver such as|another driver was loaded)",
             r"is already bound to (nouveau|nova)",
@@ -118,7 +117,6 @@ LOADING = (
         "The module was built for another kernel, or with other headers, than the running one.",
         "Reinstall the headers of the running kernel and rebuild the module with dkms install --force.",
         (
-            r"nvidia.*invalid module format",
             rf"could not insert (module )?{MODULE} exec format error",
             r"nvidia\S* (disagrees about version of symbol|version magic .{1,120} should be|no symbol version for)",
             r"invalid relocation target, existing value is nonzero",
@@ -225,7 +223,6 @@ SIGNATURES = (
             r"module nvidia\S* is in use",
             r"(failed to unload kernel module|could not remove( module)?) nvidia",
             r"failed to (unload driver|uninstall nvidia driver components)",
-            r"unable to cleanup driver modules",
             r"kernel module nvidia\S* appears to (already )?be (already )?loaded",
             r"you appear to be running an x server",
             r"attempting to remove (minor )?device \S+ with non-zero usage count",

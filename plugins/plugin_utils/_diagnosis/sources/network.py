@@ -5,6 +5,9 @@ from __future__ import annotations
 from ..reasons import NO_CONNECTION
 from ..signature import Depth, Signature
 
+BAD_CERTIFICATE = ("certificate_untrusted", "certificate_expired", "certificate_wrong_name")
+BAD_CONNECTION = (*BAD_CERTIFICATE, "proxy_failed")
+
 SIGNATURES = (
     Signature(
         "certificate_expired",

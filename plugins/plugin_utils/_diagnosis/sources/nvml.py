@@ -16,7 +16,6 @@ SIGNATURES = (
         "Drain and reboot the node: site.yml does so with gpu_allow_reboot: true, and holds the packages at "
         "one version.",
         (
-            r"driver/library version mismatch",
             r"api mismatch: the client",
             r"(lib_?rm_?version_?mismatch|rm has detected an nvml/rm version mismatch)",
             r"nvidia.*version mismatch.*kernel module",
@@ -132,7 +131,6 @@ SIGNATURES = (
             "pci_bar_unassigned",
             "gsp_failed",
             "toolkit_unknown_device",
-            "no_supported_gpu",
         ),
     ),
     Signature(

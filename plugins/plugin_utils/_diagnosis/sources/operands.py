@@ -72,7 +72,6 @@ SIGNATURES = (
         (
             r"mig.config.state(=|: ?| node label to )failed",
             r"(error applying|failed to apply) mig (config|mode)",
-            r"failed to validate mig configuration",
             r"unable to (validate|apply) (the selected )?mig config",
             r"failed to construct mig resource labeler",
             r"error (setting|getting|clearing existing) mig ?(config|mode)",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..signature import Depth, Signature, failure_of
-from .repositories import BROKEN_WAY
+from .network import BAD_CONNECTION
 
 # Each of these hides a repository, whose packages then seem not to exist.
-HIDDEN_PACKAGES = (*BROKEN_WAY, "repository_unreachable", "repository_key_missing", "subscription_missing")
+HIDDEN_PACKAGES = (*BAD_CONNECTION, "repository_unreachable", "repository_key_missing", "subscription_missing")
 
 SIGNATURES = (
     Signature(
@@ -129,7 +129,6 @@ SIGNATURES = (
         "version than the rest, or two repositories are mixed.",
         "Name one version for the whole set, as gpu_driver_version does, from one gpu_driver_package_source.",
         (
-            r"you have held broken packages",
             r"((have|has) unmet dependencies|unmet dependencies. try)",
             r"(unable to satisfy dependencies|pkgproblemresolver::resolve generated breaks)",
             r"depends: \S+ .*but (it is not (going to be installed|installable)|\S+ is (to be )?installed)",
@@ -142,13 +141,11 @@ SIGNATURES = (
             r"requires .*but none of the providers",
             r"(are in conflict|breaks dependency|unable to satisfy dependency|cannot be provided)",
             r"(failed dependencies:|protected multilib versions|package \S+ requires .{0,100}, but)",
-            r"error: \S*nvidia\S* conflicts with",
             r"but it is not going to be installed",
             r"(processing conflict|error): \S*(nvidia|cuda)\S* conflicts",
             r"problem with (the installed|installed package)",
             r"try to add --allowerasing",
             r"some packages could not be installed. this may mean",
-            r"package \S+ (from \S+ )?(conflicts with|obsoletes) \S+ .{0,60}provided by",
             r"would result in removing the following protected packages",
             r"(does not have a compatible|has inferior) architecture",
             r"does not belong to a distupgrade repository",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..reasons import NO_CONNECTION
 from ..signature import Depth, Signature, codes, failure_of
+from .network import BAD_CONNECTION
 
 PULL = (
     r"((failed to pull|error pulling|and unpack|back-off pulling) image|pulling image(:| failed)"
@@ -15,7 +16,7 @@ PULL = (
 REGISTRY = r"\b(nvcr|docker|quay|ghcr|gcr|registry\.k8s)\.io\b"
 ABSENT = r"(: not found|manifest unknown|404 not found|code = notfound)"
 DRIVER = r"/driver:\d{3}"
-BROKEN_WAY = ("certificate_untrusted", "certificate_expired", "certificate_wrong_name", "proxy_failed", "tls_mismatch")
+BAD_ROUTE = (*BAD_CONNECTION, "tls_mismatch")
 
 CAUSES = (
     Signature(
@@ -152,7 +153,7 @@ CAUSES = (
             r"lookup (nvcr.io|\S*docker.io|quay.io|ghcr.io|registry.k8s.io)\b",
             PULL + r".*failed to do request",
         ),
-        explained_by=(*BROKEN_WAY, "image_rate_limited"),
+        explained_by=(*BAD_ROUTE, "image_rate_limited"),
         unless=r"dial unix",
     ),
     Signature(
@@ -186,7 +187,7 @@ CAUSES = (
             + DRIVER
             + r"\S*-(debian|amzn2\b|talos|fedora|scos|arch|alma)",
         ),
-        explained_by=("driver_image_no_os", "image_unreachable", "image_denied", "image_rate_limited", *BROKEN_WAY),
+        explained_by=("driver_image_no_os", "image_unreachable", "image_denied", "image_rate_limited", *BAD_ROUTE),
     ),
     Signature(
         "image_missing",
@@ -224,7 +225,7 @@ SIGNATURES = (
         "playbooks/plan.yml asks the registry, and lists the tags that exist. gpu_driver_source: host needs no image.",
         (r"(failed to pull|back-off pulling) image \S+" + DRIVER,),
         Depth.EFFECT,
-        explained_by=(*codes(CAUSES), *BROKEN_WAY, "disk_full"),
+        explained_by=(*codes(CAUSES), *BAD_ROUTE, "disk_full"),
     ),
     Signature(
         "image_pull_failed",
@@ -238,7 +239,7 @@ SIGNATURES = (
             r"(imageinspecterror|registryunavailable)\b",
         ),
         Depth.EFFECT,
-        explained_by=(*codes(CAUSES), *BROKEN_WAY, "disk_full", "driver_image_pull_failed"),
+        explained_by=(*codes(CAUSES), *BAD_ROUTE, "disk_full", "driver_image_pull_failed"),
         hints=failure_of(
             r"pull(ing)? (and unpack )?(\S+ )?image|image pull|pullimage|resolve (reference|image)|nvcr\.io"
             r"|/v2/\S+/(manifests|blobs)/|from registry|docker://|(read|fetch|get)\w* (image )?manifest"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..reasons import NO_CONNECTION
 from ..signature import Depth, Signature, failure_of
+from .network import BAD_CONNECTION
 
 FETCH = (
     r"(failed to fetch (?!\S+(\.tgz|index.yaml)|\w+ token|content)|err:\d+ |failed to download metadata"
@@ -14,7 +15,6 @@ HOST = (
     r"((download|repo)\.nvidia\.c|nvidia\.github\.io/(libnvidia|nvidia-)|(archive|security|ports)\.ubuntu\.com"
     r"|\.debian\.org|\.centos\.org|cdn(-ubi)?\.redhat\.com|\.fedoraproject\.org|\.rockylinux\.org|\.opensuse\.org)"
 )
-BROKEN_WAY = ("certificate_untrusted", "certificate_expired", "certificate_wrong_name", "proxy_failed")
 
 SIGNATURES = (
     Signature(
@@ -39,7 +39,6 @@ SIGNATURES = (
             r"(no_pubkey|expkeysig|keyexpired|badsig)\b",
             r"signatures (couldnt be verified|were invalid)",
             r"the repository .*is (not|no longer) signed",
-            r"gpg check failed",
             r"public key for \S+ is not installed",
             r"(gpg signature verification error|signature could not be verified for|signature verification failed for)",
             r"gpg keys listed for .*not correct for this package",
@@ -57,7 +56,7 @@ SIGNATURES = (
             r"(missing|invalid) pgp signature",
             r"(public key is not available|packages could not be authenticated|from such a repository cant be done)",
         ),
-        explained_by=("repository_key_weak", "repository_source_broken", *BROKEN_WAY),
+        explained_by=("repository_key_weak", "repository_source_broken", *BAD_CONNECTION),
         hints=failure_of(r"\bgpg\b|keyring|keyserver|apt-key"),
     ),
     Signature(
@@ -121,7 +120,7 @@ SIGNATURES = (
             rf"status code: 404 for .*{HOST}",
             r"https? error 404 - not found",
         ),
-        explained_by=BROKEN_WAY,
+        explained_by=BAD_CONNECTION,
     ),
     Signature(
         "repository_no_release",
@@ -184,7 +183,7 @@ SIGNATURES = (
             r"(unable to fetch some archives|failed to retrieve some files)",
         ),
         explained_by=(
-            *BROKEN_WAY,
+            *BAD_CONNECTION,
             "repository_gone",
             "repository_denied",
             "repository_corrupt",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._node import paths
+from ....module_utils._shared.steps import step
 from ..._model.facts import NodeFacts
 from ..._model.work import Work
 
@@ -22,15 +23,15 @@ def rebuild_initramfs(work: Work, facts: NodeFacts) -> None:
 
 def block_nouveau(work: Work, facts: NodeFacts) -> None:
     if "dracut" in facts["driver"]["initramfs_command"] and facts["files"][paths.DRACUT_ITEMS] != DRACUT_ITEMS:
-        work.add("have dracut copy modprobe's settings")
+        work.do(step("configure_dracut", "have dracut copy modprobe's settings"))
         work.write(paths.DRACUT_ITEMS, DRACUT_ITEMS)
         rebuild_initramfs(work, facts)
     if facts["files"][paths.NOUVEAU_BLOCK] != NOUVEAU_BLOCK:
-        work.add("block nouveau")
+        work.do(step("block_nouveau", "block nouveau"))
         work.write(paths.NOUVEAU_BLOCK, NOUVEAU_BLOCK)
         rebuild_initramfs(work, facts)
     elif facts["driver"]["initramfs"] == "stale":
-        work.add("rebuild the initramfs, which is older than modprobe's settings")
+        work.do(step("renew_initramfs", "rebuild the initramfs, which is older than modprobe's settings"))
         rebuild_initramfs(work, facts)
 
 
@@ -54,13 +55,14 @@ def set_options(work: Work, facts: NodeFacts, text: str | None) -> bool:
     is_loaded, is_undone = bool(facts["driver"]["loaded"]), pending == LOADED_WITH + (text or "")
     if written == text:
         return is_loaded and pending is not None and not is_undone
-    # First, so that a run that is cut short still owes the reboot. Not all options can be read back.
+    # First, so that a run that is cut short still asks for the reboot. Not all options can be read back.
     if is_loaded and facts["kernel"]["can_load_modules"] and pending is None:
         work.write(paths.OPTIONS_PENDING, LOADED_WITH + (written or ""))
-    work.add("set the modules' options" if text else "remove the modules' options")
     if text:
+        work.do(step("set_module_options", "set the modules' options"))
         work.write(paths.MODULE_OPTIONS, text)
     else:
+        work.do(step("remove_module_options", "remove the modules' options"))
         work.actions.setdefault("remove", []).append(paths.MODULE_OPTIONS)
     rebuild_initramfs(work, facts)
     return is_loaded and not is_undone

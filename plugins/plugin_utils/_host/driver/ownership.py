@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 from ..._model.facts import ClusterNode, Module, NodeFacts
 from ..._model.findings import Finding
+from ..._model.owner import Owner
 from ..._model.records import Record
-
-
-@dataclass(frozen=True)
-class Owner:
-    source: str
-    reason: str
-    objection: Finding | None = None
-    warnings: list[Finding] = field(default_factory=list)
-
 
 BY_SITE = "site.yml moves the node, and plans that when it can read both the host and the cluster"
 SECOND_OWNER = Finding(

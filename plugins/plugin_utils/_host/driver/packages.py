@@ -54,7 +54,7 @@ class _Source:
 def offers_signed(facts: NodeFacts, settings: Settings, target: Target) -> bool:
     """Whether Needs(signed=True) can be met, from a source that the settings and the record allow."""
     platform, record = linux.identify(facts)[0], records.read(facts, "driver")
-    if not platform.signed or _settled_source(settings, record) == "nvidia":
+    if not platform.signed or _fixed_source(settings, record) == "nvidia":
         return False
     # Ubuntu has no detached signatures for arm64, and its proprietary module needs them.
     if facts["machine"] != "x86_64" and target.kernel_module != "open":
@@ -74,14 +74,14 @@ def plan(
 ) -> Planned:
     source = _source(linux.identify(facts)[0], settings, target, needs, record)
     desired = _desired(facts, settings, target, needs, record, source)
-    if progress and progress.way_back:
-        desired = replace(desired, way_back=progress.way_back.all_packages())
+    if progress and progress.last_known_good:
+        desired = replace(desired, way_back=progress.last_known_good.all_packages())
     if progress and progress.transaction:
         desired = replace(desired, unfinished=progress.transaction)
     return Planned(held_set.plan(work, desired, facts, record, answer), source.is_prebuilt)
 
 
-def _settled_source(settings: Settings, record: Record | None) -> str | None:
+def _fixed_source(settings: Settings, record: Record | None) -> str | None:
     if settings.driver_package_source != "auto":
         return settings.driver_package_source
     return record.source if record else None
@@ -90,7 +90,7 @@ def _settled_source(settings: Settings, record: Record | None) -> str | None:
 def _source(
     platform: linux.Platform, settings: Settings, target: Target, needs: Needs, record: Record | None
 ) -> _Source:
-    name = _settled_source(settings, record)
+    name = _fixed_source(settings, record)
     if not name:
         # GPUs that need the proprietary module cannot move on to a newer branch.
         is_bound = settings.driver_branch or settings.driver_version or target.kernel_module != "open"
@@ -98,11 +98,8 @@ def _source(
         name = "distribution" if needs.signed or not platform.nvidia or is_too_old else "nvidia"
     if name == "nvidia" and platform.nvidia:
         return _Source(name, platform.nvidia.packages)
-    if (
-        name == "distribution"
-        and platform.signed
-        and (needs.signed or not platform.own or (record and record.prebuilt))
-    ):
+    wants_signed = needs.signed or not platform.own or (record and record.prebuilt)
+    if name == "distribution" and platform.signed and wants_signed:
         return _Source(name, platform.signed, is_prebuilt=True)
     if name == "distribution" and platform.own:
         return _Source(name, platform.own)
@@ -180,13 +177,8 @@ def _names(
 
     def spelled(*names: str | None, kernels: list[str] = kernels) -> list[str]:
         words = {"branch": branch, "open": "-open" if target.kernel_module == "open" else ""}
-        return list(
-            dict.fromkeys(
-                name.format(**words, kernel=kernel, flavour=kernel_headers.flavour(kernel))
-                for name in filter(None, names)
-                for kernel in kernels
-            )
-        )
+        for_each = [words | {"kernel": kernel, "flavour": kernel_headers.flavour(kernel)} for kernel in kernels]
+        return list(dict.fromkeys(name.format(**each) for name in filter(None, names) for each in for_each))
 
     names = spelled(*row.user_space, row.module(target.kernel_module))
     companions, loose = spelled(*row.companions), list(row.loose)
@@ -214,11 +206,11 @@ def _names(
         loose.append("nvlsm")
         # Some of Ubuntu's kernels keep ib_umad there.
         optional += spelled("linux-modules-extra-{kernel}") if is_ubuntu else []
-    rivals = _rivals(facts, target, source)
+    conflicts = _conflicts(facts, target, source)
     # Its version does not show which drivers it belongs to.
-    rivals += [package_sets.FABRIC_DIRECT] if needs.fabric and package_sets.FABRIC_DIRECT not in loose else []
+    conflicts += [package_sets.FABRIC_DIRECT] if needs.fabric and package_sets.FABRIC_DIRECT not in loose else []
     # Whatever else of a driver is here moves with it.
-    companions += [name for name in _present(facts) if not FLAVOURED.search(name) and name not in (*loose, *rivals)]
+    companions += [name for name in _present(facts) if not FLAVOURED.search(name) and name not in (*loose, *conflicts)]
     return {
         "packages": names,
         "companions": sorted(set(companions)),
@@ -226,7 +218,7 @@ def _names(
         "headers": headers,
         "optional": optional + compilers,
         "compilers": compilers,
-        "unwanted": [name for name in [*spelled(row.open, row.proprietary), *rivals] if name not in names],
+        "unwanted": [name for name in [*spelled(row.open, row.proprietary), *conflicts] if name not in names],
     }
 
 
@@ -237,12 +229,12 @@ def _missing_compilers(facts: NodeFacts, kernels: list[str]) -> list[str]:
     return sorted({name[0] for name in names if name and facts["packages"]["manager"] == "apt"})
 
 
-def _rivals(facts: NodeFacts, target: Target, source: _Source) -> list[str]:
+def _conflicts(facts: NodeFacts, target: Target, source: _Source) -> list[str]:
     """Installed packages that must go even at the right version, as they need not conflict with the set."""
     present = [name for name in _present(facts) if name not in LOOSELY_COUPLED]
-    rivals = [name for name in present if BUILDS_MODULES.search(name)] if source.is_prebuilt else []
+    conflicts = [name for name in present if BUILDS_MODULES.search(name)] if source.is_prebuilt else []
     if facts["os"]["id"] == "ubuntu" and source.name == "distribution":
-        rivals += [name for name in present if not UBUNTU_SERVER.search(name)]
+        conflicts += [name for name in present if not UBUNTU_SERVER.search(name)]
         modules = [name for name in facts["packages"]["installed"] if name.startswith("linux-modules-nvidia-")]
-        rivals += [name for name in modules if ("-open-" in name) != (target.kernel_module == "open")]
-    return rivals
+        conflicts += [name for name in modules if ("-open-" in name) != (target.kernel_module == "open")]
+    return conflicts

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from ....module_utils._node import paths
 from ....module_utils._node.facts.fabric import UMAD
+from ....module_utils._shared.steps import routine, step
 from ..._model import hardware, records
 from ..._model.facts import Module, NodeFacts, Unit
 from ..._model.findings import Blocked, Finding
-from ..._model.node_plan import Target
+from ..._model.node_plan import GoingBack, Target
 from ..._model.package_facts import Answer
 from ..._model.records import Record
 from ..._model.work import Work
 from ..._platforms import linux
 from ..._settings.settings import Settings
+from .. import reboot
 from ..packages import locked, permissions
-from . import coherent_memory, modprobe, packages, persistence, progress, secure_boot, vgpu, way_back
+from . import coherent_memory, modprobe, packages, persistence, progress, rollback, secure_boot, vgpu
 
 MODULES = ["nvidia", "nvidia-uvm"]
 # "static" and "indirect" units are started by udev or another unit, and cannot be enabled.
@@ -24,7 +26,7 @@ STARTS_AT_BOOT = ("enabled", "static", "indirect", "alias", "generated")
 def choose(settings: Settings, device_ids: list[str], record: Record | None, running: str | None = None) -> Target:
     """What is installed stays, unless a setting says otherwise."""
     version, branch, flavour = settings.driver_version, settings.driver_branch, settings.driver_kernel_module
-    if record and not version and branch in (None, record.version.split(".")[0]):
+    if record and not version and branch in (None, record.branch):
         version = record.version
     if record and flavour == "auto" and version == record.version:
         flavour = record.kernel_module or flavour
@@ -46,13 +48,13 @@ def plan_for_operator(facts: NodeFacts, settings: Settings) -> Work:
     if facts["driver"]["loaded"]:
         return work
     secure_boot.judge_operators_driver(work, facts, settings)
-    rivals = facts["driver"]["rivals_loaded"] if facts["kernel"]["can_load_modules"] else []
+    others = facts["driver"]["conflicting_modules"] if facts["kernel"]["can_load_modules"] else []
     if linux.is_supported(facts):
         modprobe.block_nouveau(work, facts)
-        if rivals:
-            _reboot(work, settings, f"{rivals[0]} holds the GPUs")
-    elif rivals:
-        message = f"{rivals[0]} holds the GPUs, and this release cannot block it on {facts['os']['pretty_name']}."
+        if others:
+            reboot.plan(work, settings, f"{others[0]} holds the GPUs")
+    elif others:
+        message = f"{others[0]} holds the GPUs, and this release cannot block it on {facts['os']['pretty_name']}."
         raise Blocked(Finding("unsupported_system", message, "Block it yourself, in the initramfs too, and reboot."))
     return work
 
@@ -63,26 +65,24 @@ def plan_for_host(
     gpus: list[str],
     record: Record | None,
     answer: Answer | None,
-    rollback: bool = False,
-    retreat: bool = False,
+    going_back: GoingBack | None = None,
 ) -> tuple[Work, Target]:
-    """A `retreat` is a rollback after a failure: it undoes an unsettled change, and never a settled one."""
     if not facts["kernel"]["targets"]:
         message = f"This {facts['environment']} has no installed kernel to build the driver for."
         raise Blocked(Finding("no_kernel", message, "Install the kernel that it will boot."))
     found = progress.read(facts, record)
-    work = Work(actions={"unsettled": True, "settles": True} if found.is_unsettled else {})
+    work = Work(actions={"unverified": True, "commits": True} if found.is_unverified else {})
     modprobe.block_nouveau(work, facts)
     is_returning, as_locked = False, locked.with_driver(settings, facts, gpus, record)
-    if rollback or retreat:
+    if going_back:
         if not record:
-            raise Blocked(way_back.NOTHING_EARLIER)
-        settled, is_returning = way_back.destination(work, found, retreat)
-        asked = _options(facts, settings, gpus, record, settled.record.version.split(".")[0])
-        work.warnings += way_back.would_move_on(settings, as_locked, settled, asked)
-        way_back.plan_packages(work, facts, record, settled, found, answer)
-        old, options = settled.record, settled.options
-        target, is_prebuilt = Target(old.version.split(".")[0], old.version, old.kernel_module), old.prebuilt
+            raise Blocked(rollback.NOTHING_EARLIER)
+        good, is_returning = rollback.destination(work, found, is_automatic=going_back == "automatic")
+        asked = _options(facts, settings, gpus, record, good.record.branch)
+        work.warnings += rollback.would_move_on(settings, as_locked, good, asked)
+        rollback.plan_packages(work, facts, record, good, found, answer)
+        old, options = good.record, good.options
+        target, is_prebuilt = Target(old.branch, old.version, old.kernel_module), old.prebuilt
     else:
         vgpu.refuse_host_driver(facts, record)
         target, is_prebuilt = _plan_packages(work, facts, as_locked, gpus, record, answer, found)
@@ -91,19 +91,20 @@ def plan_for_host(
 
     coming = records.from_data(work.actions.pop("record")) if "record" in work.actions else record
     is_change = coming != record or work.actions.get("install") or options != facts["files"][paths.MODULE_OPTIONS]
-    if coming and (is_change or is_returning or found.is_unsettled):
-        way_back.announce(work, found, coming, options, is_returning)
-        if not (rollback or retreat or "problem" in (answer or {})):
-            way_back.keep_open(work, facts, settings, found, coming, answer)
+    if coming and (is_change or is_returning or found.is_unverified):
+        rollback.announce(work, found, coming, options, is_returning)
+        if not (going_back or "problem" in (answer or {})):
+            rollback.judge_reversal(work, facts, settings, found, coming, answer)
         if not work.steps:
-            work.add(f"verify driver {coming.version}, as the run that installed it did not")
+            wording = "verify driver {version}, as the run that installed it did not"
+            work.do(routine("verify_driver", wording, version=coming.version))
     # The run that was cut short may not have got that far.
-    if found.is_unsettled and work.actions.keys() & {"reboot", "load", "install"}:
+    if found.is_unverified and work.actions.keys() & {"reboot", "load", "install"}:
         modprobe.rebuild_initramfs(work, facts)
     if not work.steps and facts["driver"]["loaded"] and not facts["driver"]["smi"]["gpus"]:
         message = "The driver is installed and loaded, but no usable GPU answers."
         work.warnings.append(Finding("driver_broken", message, "Run the verify playbook to see why."))
-    if coming and not (rollback or retreat):
+    if coming and not going_back:
         persistence.plan(work, facts, coming)
     permissions.restore(work, facts, permissions.for_modules(facts) | permissions.for_repository(facts, "driver"))
     return work, target
@@ -125,8 +126,8 @@ def _plan_packages(
     answer: Answer | None,
     found: progress.Progress,
 ) -> tuple[Target, bool]:
-    # Only a driver that has passed verification is kept as the way back.
-    running = found.way_back.record.version if found.way_back else None
+    # Only a driver that has passed verification is kept as the last known good.
+    running = found.last_known_good.record.version if found.last_known_good else None
     target = choose(settings, gpus, record, running)
     signed = secure_boot.needs_signed(work, facts, settings, target, builds_here=bool(record and not record.prebuilt))
     needs = packages.Needs(signed, facts["fabric"]["kind"] if facts["fabric"] else None)
@@ -151,15 +152,15 @@ def _bring_up(
     modules = [*MODULES, *([UMAD] if facts["fabric"] and facts["fabric"]["kind"] == "nvlink5" else [])]
     at_boot = modprobe.HEADER + "".join(f"{name}\n" for name in modules)
     if facts["files"][paths.MODULES_AT_BOOT] != at_boot:
-        work.add("load the driver at boot")
+        work.do(step("load_at_boot", "load the driver at boot"))
         work.write(paths.MODULES_AT_BOOT, at_boot)
     has_old_options = modprobe.set_options(work, facts, options)
     if facts["kernel"]["can_load_modules"]:
         awaits_umad = UMAD in modules and facts["fabric"] and not facts["fabric"]["manager"]["active"]
         if cause := _reboot_cause(facts, module, has_old_options):
-            _reboot(work, settings, cause)
+            reboot.plan(work, settings, cause)
         elif not (facts["driver"]["loaded"] and facts["driver"]["has_uvm"]) or awaits_umad:
-            work.add("load the driver", load=modules)
+            work.do(step("load_driver", "load the driver"), load=modules)
     _services(work, facts)
 
 
@@ -174,26 +175,20 @@ def _modules_on_disk(work: Work, facts: NodeFacts, module: Module, is_prebuilt: 
     if (facts["os"]["id"], facts["os"]["version_id"]) == ("amzn", "2") and not lacking.startswith("4."):
         message = "Amazon Linux 2 builds its 5.x kernels with gcc10, and the driver's build fails with the default gcc."
         work.warnings.append(Finding("compiler_mismatch", message, "Have DKMS build with CC=/usr/bin/gcc10-gcc."))
-    verb = "check for" if is_prebuilt else "build"
-    work.add(f"{verb} the {module['kernel_module']} module for {lacking}", build=not is_prebuilt)
+    about = {"flavour": module["kernel_module"], "kernels": lacking}
+    if is_prebuilt:
+        work.do(step("check_module", "check for the {flavour} module for {kernels}", **about), build=False)
+    else:
+        work.do(step("build_module", "build the {flavour} module for {kernels}", **about), build=True)
 
 
 def _reboot_cause(facts: NodeFacts, module: Module, has_old_options: bool) -> str | None:
-    loaded, rivals = facts["driver"]["loaded"], facts["driver"]["rivals_loaded"]
+    loaded, others = facts["driver"]["loaded"], facts["driver"]["conflicting_modules"]
     if not loaded:
-        return f"{rivals[0]} holds the GPUs" if rivals else None
+        return f"{others[0]} holds the GPUs" if others else None
     if loaded != module:
         return f"the {loaded['kernel_module']} module {loaded['version']} is loaded"
     return "the modules are loaded with other options" if has_old_options else None
-
-
-def _reboot(work: Work, settings: Settings, cause: str) -> None:
-    work.add(f"reboot, because {cause}", reboot=True)
-    work.disruption = "reboot"
-    if not settings.allow_reboot:
-        work.blockers.append(
-            Finding("reboot_needed", f"A reboot is needed, because {cause}.", "Set gpu_allow_reboot=true.")
-        )
 
 
 def _services(work: Work, facts: NodeFacts) -> None:
@@ -212,7 +207,8 @@ def _services(work: Work, facts: NodeFacts) -> None:
 def _run_service(work: Work, facts: NodeFacts, name: str, unit: Unit) -> None:
     can_start, is_enabled = facts["kernel"]["can_load_modules"], unit["enablement"] in STARTS_AT_BOOT
     if not is_enabled or (can_start and not unit["active"]) or work.disruption != "none":
-        work.add(f"{'run' if can_start else 'enable'} {name}", start=can_start)
+        kind, wording = ("run_service", "run {name}") if can_start else ("enable_service", "enable {name}")
+        work.do(step(kind, wording, name=name), start=can_start)
         work.actions.setdefault("services", []).append(f"{name}.service")
     if not is_enabled:
         # `systemctl enable` reloads.

@@ -11,10 +11,11 @@ from ..._model import records
 from ..._model.facts import NodeFacts
 from ..._model.records import Record
 from ..packages import held_set
+from ..packages.desired import Transaction
 
 
 @dataclass(frozen=True)
-class Settled:
+class KnownGood:
     """A driver that has worked on the node."""
 
     record: Record
@@ -29,8 +30,7 @@ class Settled:
         return self.others | self.record.packages
 
     def is_same_driver(self, record: Record) -> bool:
-        keys = ("version", "kernel_module", "source", "prebuilt")
-        return all(getattr(self.record, key) == getattr(record, key) for key in keys)
+        return records.is_same_build(vars(self.record), vars(record))
 
     def is_same(self, record: Record, options: str | None) -> bool:
         return self.is_same_driver(record) and self.options == options
@@ -38,58 +38,58 @@ class Settled:
 
 @dataclass(frozen=True)
 class Progress:
-    # The last settled driver. With no change under way, that is the installed one.
-    way_back: Settled | None
-    # The one that was settled before it.
-    previous: Settled | None = None
+    # The last committed driver. With no change under way, that is the installed one.
+    last_known_good: KnownGood | None
+    # The one that was committed before it.
+    previous: KnownGood | None = None
     # A rollback has used up the previous driver.
     has_returned: bool = False
-    is_unsettled: bool = False
-    # The unsettled change is a rollback to the previous driver.
+    is_unverified: bool = False
+    # The unverified change is a rollback to the previous driver.
     is_returning: bool = False
-    # Its package steps: install, stored and uninstall.
-    transaction: dict[str, list[str]] | None = None
+    transaction: Transaction | None = None
 
-    def during(self, record: Record, options: str | None, transaction: Any, is_returning: bool = False) -> str:
-        """The file's text while the node moves to that driver. Its `outcome` takes effect when the change settles."""
+    def during(
+        self, record: Record, options: str | None, transaction: Transaction | None, is_returning: bool = False
+    ) -> str:
+        """The file's text while the node moves to that driver. Its `outcome` takes effect at the commit."""
         is_returning = is_returning or bool(
             self.is_returning and self.previous and self.previous.is_same(record, options)
         )
         now = {"previous": _as_data(self.previous), "has_returned": self.has_returned}
         if is_returning:
             outcome: dict[str, Any] = {"previous": None, "has_returned": True}
-        elif self.way_back and not self.way_back.is_same(record, options):
-            outcome = {"previous": _as_data(self.way_back), "has_returned": False}
+        elif self.last_known_good and not self.last_known_good.is_same(record, options):
+            outcome = {"previous": _as_data(self.last_known_good), "has_returned": False}
         else:
             outcome = now
-        change = {"way_back": _as_data(self.way_back), "is_returning": is_returning}
+        change = {"way_back": _as_data(self.last_known_good), "is_returning": is_returning}
         change |= {"transaction": transaction, "outcome": outcome}
         return json.dumps({"format": paths.PROGRESS_FORMAT, **now, "change": change}, indent=2, sort_keys=True) + "\n"
 
 
-def _as_data(settled: Settled | None) -> Any:
-    if not settled:
+def _as_data(good: KnownGood | None) -> Any:
+    if not good:
         return None
-    return asdict(settled.record) | {"options": settled.options, "others": settled.others, "kernels": settled.kernels}
+    return asdict(good.record) | {"options": good.options, "others": good.others, "kernels": good.kernels}
 
 
-def _from_data(data: dict[str, Any] | None) -> Settled | None:
-    return (
-        Settled(records.from_data(data), data["options"], dict(data["others"]), list(data["kernels"])) if data else None
-    )
+def _from_data(data: dict[str, Any] | None) -> KnownGood | None:
+    if not data:
+        return None
+    return KnownGood(records.from_data(data), data["options"], dict(data["others"]), list(data["kernels"]))
 
 
-def _installed(facts: NodeFacts, record: Record) -> Settled:
+def _installed(facts: NodeFacts, record: Record) -> KnownGood:
     others = {name: full for name, full in held_set.driver_packages_here(facts).items() if name not in record.packages}
     kernels = [kernel for kernel, module in facts["driver"]["built"].items() if module]
-    return Settled(record, facts["files"][paths.MODULE_OPTIONS], others, kernels)
+    return KnownGood(record, facts["files"][paths.MODULE_OPTIONS], others, kernels)
 
 
 def _looks_finished(facts: NodeFacts, record: Record) -> bool:
     """Earlier releases kept no progress, and wrote the record first."""
     loaded = facts["driver"]["loaded"]
-    is_whole = all(held_set.is_installed(facts, *package) for package in record.packages.items())
-    return is_whole and (not loaded or loaded["version"] == record.version)
+    return held_set.is_whole(facts, record) and (not loaded or loaded["version"] == record.version)
 
 
 def read(facts: NodeFacts, record: Record | None) -> Progress:

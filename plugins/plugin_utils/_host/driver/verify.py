@@ -33,8 +33,8 @@ def driver_faults(facts: NodeFacts, source: str | None, gpus: int) -> Iterator[F
     fix = "Run site.yml again." if is_ours else "Repair the preinstalled driver."
     see_dmesg = "See the NVRM lines in dmesg."
     if source == "operator":
-        if driver["rivals_loaded"] and kernel["can_load_modules"]:
-            message = f"{driver['rivals_loaded'][0]} is still loaded."
+        if driver["conflicting_modules"] and kernel["can_load_modules"]:
+            message = f"{driver['conflicting_modules'][0]} is still loaded."
             yield Fault("nouveau_loaded", message, "Find what loads it at boot.")
         return
     required = kernel["targets"] if is_ours else set(kernel["targets"]) & {kernel["running"]}
@@ -46,11 +46,9 @@ def driver_faults(facts: NodeFacts, source: str | None, gpus: int) -> Iterator[F
     loaded, installed = driver["loaded"], driver["built"].get(kernel["running"])
     if not loaded:
         if kernel["can_load_modules"] and not lacking:
-            cause = f": {driver['rivals_loaded'][0]} holds the GPUs" if driver["rivals_loaded"] else ""
-            code, message = (
-                "nouveau_loaded" if cause else "module_not_loaded",
-                f"The NVIDIA module is not loaded{cause}.",
-            )
+            cause = f": {driver['conflicting_modules'][0]} holds the GPUs" if driver["conflicting_modules"] else ""
+            code = "nouveau_loaded" if cause else "module_not_loaded"
+            message = f"The NVIDIA module is not loaded{cause}."
             yield Fault(code, message, "See why with: modprobe nvidia", (driver["kernel_log"],))
     elif installed and loaded != installed:
         message = f"Driver {_describe(loaded)} is loaded, but {_describe(installed)} is installed."

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.openshift.machine_configs import API_VERSION, NAMESPACE, RECORD, ROLE
+from ....module_utils._shared.steps import Step, step
 from ....module_utils._shared.versions import numbers
 from ..._model.facts import Cluster
 from ..._model.findings import Blocked, Finding
@@ -18,7 +20,6 @@ from . import containerfile, pools
 from .placement import Placement, is_control_plane, names
 from .recipe import OLDEST_TOOLKIT, Recipe, Record
 
-Object = dict[str, Any]
 INTERNAL_REGISTRY = "image-registry.openshift-image-registry.svc:5000"
 MACHINES = {architecture.debian_name: machine for machine, architecture in linux.ARCHITECTURES.items()}
 
@@ -27,8 +28,7 @@ MACHINES = {architecture.debian_name: machine for machine, architecture in linux
 class Layer:
     manifest: Object
     record: Record
-    # For people.
-    step: str
+    step: Step
     image_changes: bool
     pinned: str | None = None
 
@@ -141,11 +141,12 @@ def built(place: Placement, settings: Settings, recipe: Recipe, system: System) 
         "renderedImagePushSpec": image,
         "renderedImagePushSecret": {"name": secret},
     }
-    parts = f"the {recipe.kernel_module} driver {recipe.driver_version} and toolkit {recipe.toolkit_version}"
+    wording = "build an image with the {flavour} driver {driver} and toolkit {toolkit} for pool {pool}"
+    parts = {"flavour": recipe.kernel_module, "driver": recipe.driver_version, "toolkit": recipe.toolkit_version}
     return Layer(
         manifest("MachineOSConfig", place.name, spec, recipe.record()),
         recipe.record(),
-        f"build an image with {parts} for pool {place.name}",
+        step("build_layer", wording, pool=place.name, **parts),
         image_changes=any(old_spec.get(key) != value for key, value in spec.items()),
     )
 
@@ -161,7 +162,8 @@ def pinned(place: Placement, given: str, image: str, recipe: Recipe, old: Record
     config = manifest(
         "MachineConfig", pools.pin_name(place.name), {"osImageURL": image}, record, labels={ROLE: place.name}
     )
-    return Layer(config, record, f"pin pool {place.name} to {image}", old_image != image, image)
+    pinning = step("pin_layer", "pin pool {pool} to {image}", pool=place.name, image=image)
+    return Layer(config, record, pinning, old_image != image, image)
 
 
 def outdated(place: Placement, record: Record, recipe: Recipe) -> Iterator[Finding]:

@@ -7,9 +7,9 @@ import re
 from ..._model.facts import Cluster, ClusterNode
 from ..._model.findings import Finding
 from ..._model.node_marks import DEPLOY_LABELS, is_opted_out
+from ..._model.owner import Owner
 from ..._platforms import features, nfd
 from ..driver import ownership
-from ..driver.ownership import Owner
 from . import pools
 
 
@@ -34,9 +34,8 @@ def decide(asked: str, node: ClusterNode, cluster: Cluster) -> Owner:
     source, objection = "okd" if asked == "host" else asked, None
     if source == "operator" and is_layered:
         message = "gpu_driver_source is operator, but the node's pool has a layer with a driver."
-        objection = Finding(
-            "driver_conflict", message, "Take the node out of that pool, or set gpu_driver_source=auto."
-        )
+        fix = "Take the node out of that pool, or set gpu_driver_source=auto."
+        objection = Finding("driver_conflict", message, fix)
     elif source == "operator" and has_other and is_opted_out(node, "driver"):
         objection = ownership.TAKEN_FROM_HOST
     # A driver pod that has never given the node a GPU may be replaced, when the user says so.

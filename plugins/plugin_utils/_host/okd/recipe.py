@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass, fields
-from typing import Any
 
 from ....module_utils._shared.versions import numbers
 from ..._model import hardware
@@ -13,6 +12,7 @@ from ..._model.facts import ClusterNode
 from ..._model.findings import Blocked, Finding
 from ..._platforms import nfd, package_sets
 from ..._settings.settings import Settings
+from ..._settings.values import Values
 from ..driver import modprobe
 
 FORMAT = 1
@@ -25,7 +25,6 @@ PER_HOST = (
     *("driver_branch", "driver_version", "driver_kernel_module", "driver_module_options", "driver_repository"),
     *("driver_key_fingerprint", "toolkit_version", "toolkit_repository", "toolkit_key_fingerprint", "runtime_default"),
 )
-DesiredLayer = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Recipe:
         return Record(self.branch, self.kernel_module, self.driver_version, self.toolkit_version)
 
 
-def desired_by(settings: Settings) -> DesiredLayer:
+def desired_by(settings: Settings) -> Values:
     return {name: getattr(settings, name) for name in PER_HOST}
 
 
@@ -95,7 +94,7 @@ def device_ids(settings: Settings, node: ClusterNode) -> list[str]:
     return settings.driver_device_ids or sorted({found[1] for found in map(pattern.match, node["labels"]) if found})
 
 
-def _agreed(pool: str, by_node: dict[str, DesiredLayer]) -> DesiredLayer:
+def _agreed(pool: str, by_node: dict[str, Values]) -> Values:
     first, desired = next(iter(by_node.items()))
     faults = []
     for name in PER_HOST:
@@ -107,9 +106,7 @@ def _agreed(pool: str, by_node: dict[str, DesiredLayer]) -> DesiredLayer:
     return desired
 
 
-def choose(
-    settings: Settings, pool: str, by_node: dict[str, DesiredLayer], gpus: list[str], record: Record | None
-) -> Recipe:
+def choose(settings: Settings, pool: str, by_node: dict[str, Values], gpus: list[str], record: Record | None) -> Recipe:
     """What the layer has stays, unless a setting says otherwise."""
     desired = _agreed(pool, by_node)
     version, branch, flavour = desired["driver_version"], desired["driver_branch"], desired["driver_kernel_module"]
@@ -137,7 +134,7 @@ def choose(
     )
 
 
-def _require_buildable(settings: Settings, desired: DesiredLayer, gpus: list[str], toolkit: str | None) -> None:
+def _require_buildable(settings: Settings, desired: Values, gpus: list[str], toolkit: str | None) -> None:
     if toolkit and numbers(toolkit) < OLDEST_TOOLKIT:
         message = f"gpu_toolkit_version is {toolkit}, and a layer needs the CDI units that came with 1.18."
         raise Blocked(Finding("bad_setting", message, "Set a newer one, or unset it."))

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.openshift.machine_configs import RECORD
-from ..._model.findings import some
+from ....module_utils._shared.steps import step
 from ..._model.work import PlatformWork
 from ..._settings.settings import Settings
 from . import layers, pools
-from .layers import Layer, Object
+from .layers import Layer
 from .placement import Placement, names
 from .recipe import FORMAT
 
@@ -38,14 +39,17 @@ def _stage(name: str, objects: list[Object], idle_nodes: list[str], goal: Object
 
 def plan(place: Placement, layer: Layer, settings: Settings) -> PlatformWork:
     work, pool, joining = PlatformWork(), _pool_object(place, settings), names(place.joining)
-    if pool:
-        limit = f"maxUnavailable {settings.max_unavailable}"
-        work.steps.append(
-            f"make the pool {place.name}, with {limit}" if place.is_new else f"give pool {place.name} {limit}"
-        )
+    about = {"pool": place.name, "limit": settings.max_unavailable}
+    if pool and place.is_new:
+        work.do(step("create_pool", "make the pool {pool}, with maxUnavailable {limit}", **about))
+    elif pool:
+        work.do(step("limit_pool", "give pool {pool} maxUnavailable {limit}", **about))
     old = pools.our_layer(place.openshift, place.pool) or {}
     is_same = not layer.image_changes and old.get("record") == layer.record.text()
-    work.steps += [] if is_same else [layer.step if layer.image_changes else f"update the record of {old['name']}"]
+    if layer.image_changes:
+        work.do(layer.step)
+    elif not is_same:
+        work.do(step("update_layer_record", "update the record of {name}", name=old["name"]))
     objects = [*filter(None, [pool]), *([] if is_same else [layer.manifest])]
     drained = names(place.present) if layer.image_changes else []
 
@@ -54,13 +58,13 @@ def plan(place: Placement, layer: Layer, settings: Settings) -> PlatformWork:
     if joining:
         labels = (place.pool["node_selector"] or {}).get("matchLabels", {})
         nodes = [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}} for name in joining]
-        work.steps.append(f"label {some(joining)} into pool {place.name}, and wait for it")
+        work.do(step("join_pool", "label {nodes:6} into pool {pool}, and wait for it", nodes=joining, pool=place.name))
         stages = [
             _stage(f"prepare the image of pool {place.name}", objects, drained, goal),
             _stage(roll_out, nodes, joining, goal | members),
         ]
     elif layer.image_changes or place.behind:
-        work.steps.append(f"wait for pool {place.name}")
+        work.do(step("await_pool", "wait for pool {pool}", pool=place.name))
         stages = [_stage(roll_out, objects, drained, goal | members)]
     else:
         stages = [_stage(f"configure pool {place.name}", objects, [], None)] if objects else []

@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+# A change's package steps: install, stored and uninstall.
+Transaction = dict[str, list[str]]
+
 
 @dataclass(frozen=True)
 class DesiredPackages:
@@ -52,6 +55,6 @@ class DesiredPackages:
     # The packages that must be possible to put back.
     way_back: dict[str, str] = field(default_factory=dict)
     # The transaction that an earlier run began for the recorded set.
-    unfinished: dict[str, list[str]] | None = None
+    unfinished: Transaction | None = None
     # Only a download can be given private CAs under every package manager.
     is_always_stored: bool = False

@@ -103,23 +103,16 @@ def objections(desired: DesiredPackages, answer: Answer, replaceable: set[str]) 
         "change the held": sorted(set(answer["held"]) - replaceable),
     }
     fix = f"Settle that by hand, or set another gpu_{desired.component}_version."
-    return [
-        Finding(
-            "packages_unresolvable",
-            f"Installing {desired.component} {answer['version']} would {verb} {', '.join(names)}.",
-            fix,
-        )
-        for verb, names in harms.items()
-        if names
-    ]
+    installing = f"Installing {desired.component} {answer['version']}"
+    messages = (f"{installing} would {verb} {', '.join(names)}." for verb, names in harms.items() if names)
+    return [Finding("packages_unresolvable", message, fix) for message in messages]
 
 
 def doubts(desired: DesiredPackages, answer: Answer) -> list[Finding]:
-    found = []
-    if lacking := [name for name in desired.compilers if name not in answer["installs"]]:
-        message = f"The kernel was built with {' and '.join(lacking)}, which the repositories cannot supply."
-        found.append(Finding("compiler_mismatch", message, "Install it yourself, or the driver's build may fail."))
-    return found
+    if not (lacking := [name for name in desired.compilers if name not in answer["installs"]]):
+        return []
+    message = f"The kernel was built with {' and '.join(lacking)}, which the repositories cannot supply."
+    return [Finding("compiler_mismatch", message, "Install it yourself, or the driver's build may fail.")]
 
 
 def shortages(desired: DesiredPackages, answer: Answer) -> list[Finding]:

@@ -11,15 +11,16 @@ from ....module_utils._node import paths
 from ....module_utils._node.packages import openpgp, repository_files
 from ....module_utils._node.packages.manager import pairs
 from ....module_utils._node.packages.names import digest, is_driver_package, location, stored_name
+from ....module_utils._shared.steps import Step, routine, step
 from ..._model.facts import NodeFacts
 from ..._model.findings import Finding, some
 from ..._model.package_facts import Answer
-from ..._model.records import Record
+from ..._model.records import Record, is_same_build
 from ..._model.work import Work
 from ..._platforms import linux
 from . import findings
 from . import locked as package_lock
-from .desired import DesiredPackages
+from .desired import DesiredPackages, Transaction
 
 # Ubuntu's and Manjaro's prebuilt modules, which have their kernel's version.
 PREBUILT_MODULE = re.compile(r"linux-(modules|objects|signatures)-nvidia-|linux\d+-nvidia")
@@ -29,7 +30,7 @@ def plan(
     work: Work, desired: DesiredPackages, facts: NodeFacts, record: Record | None, answer: Answer | None
 ) -> str | None:
     """Adds the steps, or the request that must be answered first. Returns the version, once it is known."""
-    manager, installed = linux.identify(facts)[0].manager, facts["packages"]["installed"]
+    manager = linux.identify(facts)[0].manager
     # The mirror gets no entry on the node, and no other entry is touched.
     if locked := package_lock.in_use(facts):
         desired = replace(desired, url="", never_from="", is_always_stored=True)
@@ -39,11 +40,13 @@ def plan(
         ours = repository_files.files_of(manager, desired.component).source
         if facts["packages"]["files"].get(ours) is not None:
             cause = "the node has its own entry for that repository" if adopted else "it is no longer the source"
-            work.add(f"remove {ours}, as {cause}", remove=[*work.actions.get("remove", []), ours])
+            removal = step("drop_repository", "remove {path}, as {cause}", path=ours).noting(cause=cause)
+            work.do(removal, remove=[*work.actions.get("remove", []), ours])
 
     in_place = record if record and _is_in_place(desired, facts, record) else None
     if record and desired.unfinished and not (in_place or lacks_repository) and _can_finish(desired, facts, record):
-        work.add(f"finish installing and holding {desired.component} {record.version}")
+        wording = "finish installing and holding {component} {version}"
+        work.do(routine("finish_install", wording, component=desired.component, version=record.version))
         work.actions.update(from_store(facts, record, desired.unfinished, _replaceable(desired, facts, record)))
         return record.version
     if not in_place or lacks_repository:
@@ -68,16 +71,22 @@ def plan(
             return desired.version
         if desired.url and not adopted:
             _write_repository(work, desired, facts, answer, lacks_repository)
-        # With every install, as a run may have been cut short between writing the key and importing it.
-        if manager == "zypper" and desired.url and not adopted:
-            work.actions["trust"] = repository_files.files_of(manager, desired.component).key
         if not in_place:
             version = _install(work, desired, facts, record, answer)
             _download(work, desired, facts, record, answer)
             return version
-    if unheld := [name for name in in_place.packages if not installed[name]["held"]]:
-        work.add(f"hold {', '.join(unheld)}", hold=unheld, manager=manager)
+    hold(work, facts, in_place)
     return in_place.version
+
+
+def hold(work: Work, facts: NodeFacts, record: Record) -> None:
+    """For a set that is whole."""
+    if unheld := [name for name in record.packages if not facts["packages"]["installed"][name]["held"]]:
+        work.do(step("hold_packages", "hold {names}", names=unheld), hold=unheld, manager=facts["packages"]["manager"])
+
+
+def removing(names: list[str]) -> Step:
+    return step("remove_packages", "remove {names}", names=names)
 
 
 def _is_adopted(desired: DesiredPackages, facts: NodeFacts, manager: str) -> bool:
@@ -104,10 +113,13 @@ def _write_repository(work: Work, desired: DesiredPackages, facts: NodeFacts, an
     files = repository_files.files_of(work.actions["manager"], desired.component)
     text = repository_files.definition(work.actions["manager"], desired.component, desired.url, files.key)
     if is_lacking:
-        work.add(f"add the repository {desired.url}")
+        work.do(step("add_repository", "add the repository {url}", url=desired.url))
         work.write(files.key, answer["key"] or "")
     if is_lacking or facts["packages"]["files"][files.source] != text:
         work.write(files.source, text)
+    # With every install, as a run may have been cut short between writing the key and importing it.
+    if work.actions["manager"] == "zypper":
+        work.actions["trust"] = files.key
 
 
 def is_installed(facts: NodeFacts, name: str, version: str) -> bool:
@@ -115,19 +127,19 @@ def is_installed(facts: NodeFacts, name: str, version: str) -> bool:
     return state is not None and state["configured"] and state["version"] == version
 
 
+def is_whole(facts: NodeFacts, record: Record) -> bool:
+    return all(is_installed(facts, *package) for package in record.packages.items())
+
+
 def _is_recorded(desired: DesiredPackages, record: Record) -> bool:
-    fields = ("version", "kernel_module", "source", "prebuilt")
-    return all(getattr(record, name) == getattr(desired, name) for name in fields) and desired.fabric in (
-        None,
-        record.fabric,
-    )
+    return is_same_build(vars(desired), vars(record)) and desired.fabric in (None, record.fabric)
 
 
 def _is_in_place(desired: DesiredPackages, facts: NodeFacts, record: Record) -> bool:
     can_build = not (desired.headers or desired.compilers)
-    is_whole = can_build and all(is_installed(facts, *package) for package in record.packages.items())
     leaving = desired.unfinished["uninstall"] if desired.unfinished else []
-    return _is_recorded(desired, record) and is_whole and not facts["packages"]["installed"].keys() & leaving
+    has_leftovers = facts["packages"]["installed"].keys() & leaving
+    return _is_recorded(desired, record) and can_build and is_whole(facts, record) and not has_leftovers
 
 
 def not_at_hand(facts: NodeFacts, packages: Iterable[tuple[str, str]]) -> list[str]:
@@ -147,7 +159,7 @@ def _can_finish(desired: DesiredPackages, facts: NodeFacts, record: Record) -> b
     return _is_recorded(desired, record) and can_build and not not_at_hand(facts, packages)
 
 
-def from_store(facts: NodeFacts, record: Record, transaction: dict[str, list[str]], ours: set[str]) -> dict[str, Any]:
+def from_store(facts: NodeFacts, record: Record, transaction: Transaction, ours: set[str]) -> dict[str, Any]:
     installed = facts["packages"]["installed"]
     return transaction | {
         "manager": facts["packages"]["manager"],
@@ -195,12 +207,14 @@ def _install(work: Work, desired: DesiredPackages, facts: NodeFacts, record: Rec
     work.actions["hold"] = [name for name in members if changes or not installed[name]["held"]]
     # Beside the driver, a compiler is one of its dependencies, and the steps name none of those.
     if extras := [spec for spec in answer["headers"] if not (moving and spec in desired.compilers)]:
-        work.add(f"install {', '.join(extras).replace('=', ' ')}")
+        work.do(step("install_packages", "install {names}", names=[spec.replace("=", " ") for spec in extras]))
     if answer["removals"]:
-        work.add(f"remove {', '.join(answer['removals'])}", uninstall=answer["removals"])
+        work.do(removing(answer["removals"]), uninstall=answer["removals"])
     if moving or new_record != record or work.actions["hold"]:
-        replaces = f" in place of {record.version}" if record and record.version != version else ""
-        work.add(f"install and hold {desired.component} {version}{replaces} ({len(members)} packages)")
+        kind, wording = "install_set", "install and hold {component} {version} ({count} packages)"
+        if old := record.version if record and record.version != version else None:
+            kind, wording = "replace_set", "install and hold {component} {version} in place of {old} ({count} packages)"
+        work.do(step(kind, wording, component=desired.component, version=version, old=old, count=len(members)))
     return version
 
 

@@ -14,7 +14,7 @@ from ..._model.facts import NodeFacts
 from ..._model.findings import Blocked, Finding, some
 from ..._model.package_facts import Locked
 from ..._model.package_index import LockedSet
-from ..._model.records import Record
+from ..._model.records import Record, is_same_build
 from ..._settings.settings import Settings
 from .desired import DesiredPackages
 
@@ -75,11 +75,11 @@ def with_driver(settings: Settings, facts: NodeFacts, gpus: list[str], record: R
     def rank(one: LockedSet) -> tuple[Any, ...]:
         return (
             _is_from_here(one, facts),
-            bool(record and _is_same(one, vars(record))),
+            bool(record and is_same_build(one, vars(record))),
             one["prebuilt"] == needs_signed,
             not facts["fabric"] or any("fabric" in name for name in one["members"]),
             one["kernel_module"] == (record.kernel_module if record else "open"),
-            one["version"].startswith(f"{record.version.split('.')[0] if record else hardware.DEFAULT_BRANCH}."),
+            one["version"].startswith(f"{record.branch if record else hardware.DEFAULT_BRANCH}."),
             version_order(one["version"]),
         )
 
@@ -100,10 +100,6 @@ def toolkit_version(facts: NodeFacts, record: Record | None) -> str | None:
     return max(sets, key=rank)["version"] if sets else None
 
 
-def _is_same(one: LockedSet, fields: dict[str, Any]) -> bool:
-    return all(dict(one)[key] == fields[key] for key in ("version", "kernel_module", "source", "prebuilt"))
-
-
 def _title(fields: dict[str, Any]) -> str:
     version = fields["version"] or (fields["version_prefix"] and f"{fields['version_prefix']}*")
     traits = [fields["kernel_module"], fields["prebuilt"] and "signed", fields["source"] != "nvidia" and "distribution"]
@@ -121,7 +117,7 @@ def request(desired: DesiredPackages, facts: NodeFacts, locked: Locked) -> dict[
         others = f", only for {some(locked['systems'])}" if locked["systems"] else ""
         raise Blocked(Finding("not_locked", f"The lock file has no packages for {system}{others}.", EXPORT_AGAIN))
     sets = _sets(facts, desired.component)
-    if not (found := next((one for one in sets if _is_same(one, vars(desired))), None)):
+    if not (found := next((one for one in sets if is_same_build(one, vars(desired))), None)):
         others = ", ".join(_title(dict(one)) for one in sets) or f"no {desired.component}"
         message = f"The host needs {_title(vars(desired))}, and for {system} the lock file has {others}."
         raise Blocked(Finding("not_locked", message, EXPORT_AGAIN))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from ....module_utils._node.facts import permissions
 from ....module_utils._node.packages import repository_files
+from ....module_utils._shared.steps import step
 from ..._model.facts import NodeFacts
 from ..._model.work import Work
 
@@ -15,7 +16,7 @@ def restore(work: Work, facts: NodeFacts, texts: Mapping[str, str | None]) -> No
     handled = {*(file["path"] for file in work.actions.get("files", [])), *work.actions.get("remove", [])}
     for path, text in texts.items():
         if path in facts["loose_files"] and path not in handled and text is not None:
-            work.add(f"let only root write {path}")
+            work.do(step("restrict_file", "let only root write {path}", path=path))
             work.write(path, text)
 
 

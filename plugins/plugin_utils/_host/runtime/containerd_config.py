@@ -1,4 +1,4 @@
-"""Add the nvidia handler and CDI to a containerd configuration, keeping all else as it is."""
+"""Add the nvidia handler and CDI to a containerd configuration, keeping all else as it is. Raises ValueError."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from ....module_utils._node.runtime.toml_read import lookup, merged
-from . import toml_edit
+from .toml_edit import Table, edit, load, revert
 
 NVIDIA_RUNTIME = "/usr/bin/nvidia-container-runtime"
 RUNC_SHIM = "io.containerd.runc.v2"
@@ -35,14 +35,10 @@ SCHEMAS = {
 }
 
 
-class ConfigError(ValueError):
-    pass
-
-
 def release(containerd_version: str) -> tuple[int, int]:
     match = re.search(r"(\d+)\.(\d+)", containerd_version)
     if not match:
-        raise ConfigError(f"{containerd_version!r} is not a containerd version such as 1.7.24")
+        raise ValueError(f"{containerd_version!r} is not a containerd version such as 1.7.24")
     return int(match[1]), int(match[2])
 
 
@@ -50,22 +46,15 @@ def lacks_shim(containerd_version: str, runtime_type: str) -> bool:
     return runtime_type in SHIMS_REMOVED_IN and release(containerd_version) >= SHIMS_REMOVED_IN[runtime_type]
 
 
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        return toml_edit.load(text)
-    except ValueError as error:
-        raise ConfigError(str(error)) from error
-
-
 def schema_version(text: str, containerd_version: str) -> int:
     """From the file: containerd's dump shows the version that it migrated to, not the one that it reads."""
-    data = _parse(text)
+    data = load(text)
     running = release(containerd_version)
     version = data.get("version", 1) if data else (3 if running >= SCHEMAS[3][1] else 2)
     if isinstance(version, int) and version > max(SCHEMAS) and running > NEWEST:
         return max(SCHEMAS)
     if not isinstance(version, int) or version not in SCHEMAS or running < SCHEMAS[version][1]:
-        raise ConfigError(f"containerd {containerd_version} does not read config version {version!r}")
+        raise ValueError(f"containerd {containerd_version} does not read config version {version!r}")
     return 3 if "version" not in data and _migrates_once(containerd_version) else version
 
 
@@ -75,24 +64,24 @@ def _migrates_once(containerd_version: str) -> bool:
 
 def disables_cri(text: str) -> bool:
     try:
-        disabled = _parse(text).get("disabled_plugins")
-    except ConfigError:
+        disabled = load(text).get("disabled_plugins")
+    except ValueError:
         return False
     return isinstance(disabled, list) and any(plugin in disabled for plugin, _since in SCHEMAS.values())
 
 
-def cri_table(text: str, version: int) -> dict[str, Any] | None:
-    table = lookup(_parse(text), "plugins", SCHEMAS[version][0])
+def cri_table(text: str, version: int) -> Table | None:
+    table = lookup(load(text), "plugins", SCHEMAS[version][0])
     return table if isinstance(table, dict) else None
 
 
-def file_in_charge(texts: list[str], containerd_version: str) -> tuple[int, int, dict[str, Any]]:
+def file_in_charge(texts: list[str], containerd_version: str) -> tuple[int, int, Table]:
     """Which of a main file and its imports has the last word on the handler, its schema, and the merged CRI table."""
     main = schema_version(texts[0], containerd_version)
     if release(containerd_version) < IMPORTS_MERGE_SINCE:
         index = max((index for index, text in enumerate(texts) if cri_table(text, main) is not None), default=0)
         return index, main, cri_table(texts[index], main) or {}
-    versions = [schema_version(text, containerd_version) if "version" in _parse(text) else main for text in texts]
+    versions = [schema_version(text, containerd_version) if "version" in load(text) else main for text in texts]
     heeded = [
         index
         for index, version in enumerate(versions)
@@ -103,30 +92,24 @@ def file_in_charge(texts: list[str], containerd_version: str) -> tuple[int, int,
     return index, versions[index], functools.reduce(merged, tables.values(), {})
 
 
-def _can_override_us(cri: dict[str, Any]) -> bool:
+def _can_override_us(cri: Table) -> bool:
     keys = (["enable_cdi"], ["containerd", "default_runtime_name"], ["containerd", "runtimes", "nvidia"])
     return any(lookup(cri, *key) is not None for key in keys)
 
 
-def _table_at(data: dict[str, Any], path: list[str]) -> dict[str, Any]:
+def _table_at(data: Table, path: list[str]) -> Table:
     for depth, key in enumerate(path, start=1):
         data = data.setdefault(key, {})
         if not isinstance(data, dict):
-            raise ConfigError(f"{'.'.join(path[:depth])} is not a table")
+            raise ValueError(f"{'.'.join(path[:depth])} is not a table")
     return data
 
 
-def _handler(runtimes: dict[str, Any], default_name: str, binary: str, systemd_cgroup: bool | None) -> dict[str, Any]:
+def _handler(runtimes: Table, default_name: str, binary: str, systemd_cgroup: bool | None) -> Table:
     """A copy of the runc-like runtime that pods use now, so that its cgroup driver and limits carry over."""
     candidates = (runtimes.get(name) for name in ("nvidia", default_name, "runc", "crun"))
-    model: dict[str, Any] = next(
-        (
-            found
-            for found in candidates
-            if isinstance(found, dict) and "runc" in (found.get("runtime_type") or RUNC_SHIM)
-        ),
-        {},
-    )
+    tables = (found for found in candidates if isinstance(found, dict))
+    model: Table = next((found for found in tables if "runc" in (found.get("runtime_type") or RUNC_SHIM)), {})
     options = dict(model.get("options", {}), BinaryName=binary)
     if systemd_cgroup is None:
         systemd_cgroup = runtimes.get(default_name, {}).get("options", {}).get("SystemdCgroup")
@@ -143,16 +126,16 @@ def with_nvidia(
     version: int | None = None,
     binary: str = NVIDIA_RUNTIME,
     as_default: bool = False,
-    effective: dict[str, Any] | None = None,
+    effective: Table | None = None,
 ) -> str:
     """When the text is one of several files, `version` is its schema, and `effective` the CRI table of them all."""
-    wanted = _parse(text)
+    wanted = load(text)
     version = version or schema_version(text, containerd_version)
     if not wanted:
         wanted["version"] = version
     plugin = SCHEMAS[version][0]
     if disables_cri(text):
-        raise ConfigError("it lists the CRI plugin in disabled_plugins, so Kubernetes cannot use this containerd")
+        raise ValueError("it lists the CRI plugin in disabled_plugins, so Kubernetes cannot use this containerd")
 
     runtimes = _table_at(wanted, ["plugins", plugin, "containerd", "runtimes"])
     cri = wanted["plugins"][plugin]
@@ -171,13 +154,10 @@ def with_nvidia(
     is_complete = release(containerd_version) >= CDI_BY_DEFAULT_SINCE and known.get("nvidia") == handler
     if CDI_SINCE <= release(containerd_version) < CDI_ALWAYS_SINCE and not whole.get("enable_cdi", is_complete):
         cri["enable_cdi"] = True
-    try:
-        return toml_edit.edit(text, wanted)
-    except ValueError as error:
-        raise ConfigError(str(error)) from error
+    return edit(text, wanted)
 
 
-def _put_back(table: dict[str, Any], old: Any, key: str) -> None:
+def _put_back(table: Table, old: Any, key: str) -> None:
     if lookup(old, key) is None:
         table.pop(key, None)
     # A placeholder means something only in the text that it came from.
@@ -185,7 +165,7 @@ def _put_back(table: dict[str, Any], old: Any, key: str) -> None:
         table[key] = old[key]
 
 
-def _prune(table: dict[str, Any], old: Any, path: list[str]) -> None:
+def _prune(table: Table, old: Any, path: list[str]) -> None:
     """The tables on this path that were added, and are empty again."""
     if path and isinstance(table.get(path[0]), dict):
         _prune(table[path[0]], lookup(old, path[0]), path[1:])
@@ -193,7 +173,7 @@ def _prune(table: dict[str, Any], old: Any, path: list[str]) -> None:
             del table[path[0]]
 
 
-def _undo_in(cri: dict[str, Any], old: Any, keys: list[str]) -> None:
+def _undo_in(cri: Table, old: Any, keys: list[str]) -> None:
     section, old_section = cri.get("containerd", {}), lookup(old, "containerd")
     runtimes, old_runtimes = section.get("runtimes", {}), lookup(old_section, "runtimes")
     if isinstance(lookup(old_runtimes, "nvidia", "options"), dict) and "options" in runtimes.get("nvidia", {}):
@@ -215,7 +195,7 @@ def _undo_in(cri: dict[str, Any], old: Any, keys: list[str]) -> None:
 
 def without_nvidia(text: str, original: str, keys: list[str]) -> str:
     """Undo with_nvidia(), and keep all other edits. `keys` are the settings that it changed."""
-    wanted, old = _parse(text), _parse(original)
+    wanted, old = load(text), load(original)
     # The file may have been migrated to another config version since.
     plugins = [plugin for plugin, _since in SCHEMAS.values()]
     old_tables = [table for plugin in plugins if (table := lookup(old, "plugins", plugin))]
@@ -225,7 +205,4 @@ def without_nvidia(text: str, original: str, keys: list[str]) -> str:
             _prune(wanted, old, ["plugins", plugin, "containerd", "runtimes"])
     if not old and list(wanted) == ["version"]:
         wanted = {}
-    try:
-        return toml_edit.revert(text, wanted, original)
-    except ValueError as error:
-        raise ConfigError(str(error)) from error
+    return revert(text, wanted, original)

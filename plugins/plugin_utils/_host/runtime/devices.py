@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 
 from ....module_utils._node.runtime import devices
+from ....module_utils._shared.steps import step
 from ....module_utils._shared.versions import numbers
 from ..._model.facts import NodeFacts
 from ..._model.findings import Finding
@@ -84,11 +85,12 @@ def plan(work: Work, facts: NodeFacts, driver_changes: bool) -> None:
     wanted = {devices.SCRIPT: _script(ctk, found["spec"]), devices.UNIT: UNIT_TEXT}
     # The script of 1.0 is replaced when a run next needs it. A step for that alone would void 1.0's approvals.
     released = wanted | {devices.SCRIPT: _script(ctk, found["spec"], guards_mig=False)}
-    what = "the CDI spec and the /dev/char links" if found["spec"] else "the /dev/char links"
+    with_spec = bool(found["spec"])
+    what = "the CDI spec and the /dev/char links" if with_spec else "the /dev/char links"
     is_missing = found["files"] not in (wanted, released) or not found["enabled"]
     # systemd reads the unit at the next boot, so nothing needs a daemon-reload.
     if is_missing:
-        work.add(f"renew {what} at every boot")
+        work.do(step("renew_devices_at_boot", "renew {what} at every boot", with_spec=with_spec).noting(what=what))
     if is_missing or (renews and found["files"] != wanted):
         for path, content in wanted.items():
             work.write(path, content)
@@ -97,8 +99,9 @@ def plan(work: Work, facts: NodeFacts, driver_changes: bool) -> None:
         work.actions.update(link={"path": devices.UNIT_LINK, "target": devices.UNIT}, folders=found["missing_folders"])
 
     if renews:
-        work.add(f"write {what}", renew_devices=True)
+        work.do(step("write_devices", "write {what}", with_spec=with_spec).noting(what=what), renew_devices=True)
         for path in found["hand_made"] if found["spec"] else []:
             if path in found["stale"] or driver_changes:
-                condition = "since" if path in found["stale"] else "if"
-                work.add(f"move {path} to {devices.SET_ASIDE}, {condition} it is for another driver")
+                wording = "move {path} to {folder}, {condition} it is for another driver"
+                moving = step("set_spec_aside", wording, path=path, folder=devices.SET_ASIDE)
+                work.do(moving.noting(condition="since" if path in found["stale"] else "if"))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ....module_utils._node.runtime.toml_read import lookup, merged
 from ..._model.findings import Blocked, Finding
 from ..._model.runtime_facts import ConfigFile, Runtime
 from . import containerd_config as config
 from . import toml_edit
+from .toml_edit import Table
 
 HEADER = "# Written by gpufleet.nvidia, which overwrites changes.\n"
 K0S_UPGRADE_NOTE = "# k0s 1.36 does not start with this file. Delete it for that upgrade, then run gpu_runtime again.\n"
@@ -32,26 +34,27 @@ Edit = tuple[ConfigFile, str]
 def edit(kind: str, runtime: Runtime, desired: DesiredHandler) -> Edit:
     drop_in = runtime["drop_in"]
     for file in runtime["files"]:
-        try:
+        with _editing(file):
             toml_edit.load(file["text"])
-        except ValueError as error:
-            raise _cannot_edit(file, error) from error
-    try:
+    with _editing(drop_in or runtime["files"][0]):
         if not drop_in:
             return _site_file(runtime, desired)
         # gpu_runtime_default=false leaves the default as it is, even where an earlier run set it.
         if re.search(r"(?m)^default.runtime\w* ?[=:]", drop_in["text"]):
             desired = replace(desired, as_default=True)
         return drop_in, {"crio": _crio, "k0s": _k0s}.get(kind, _rancher)(runtime, desired)
+
+
+@contextlib.contextmanager
+def _editing(file: ConfigFile) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
-        raise _cannot_edit(drop_in or runtime["files"][0], error) from error
+        message = f"Cannot edit {file['path']}: {error}."
+        raise Blocked(Finding("runtime_config", message, "Correct that first.")) from error
 
 
-def _cannot_edit(file: ConfigFile, error: ValueError) -> Blocked:
-    return Blocked(Finding("runtime_config", f"Cannot edit {file['path']}: {error}.", "Correct that first."))
-
-
-def _with_nvidia(text: str, runtime: Runtime, desired: DesiredHandler, schema: int, effective: dict[str, Any]) -> str:
+def _with_nvidia(text: str, runtime: Runtime, desired: DesiredHandler, schema: int, effective: Table) -> str:
     handlers = lookup(effective, "containerd", "runtimes")
     names = list(handlers) if isinstance(handlers, dict) else []
     # False is the default, and worth a line only where a copied handler would say otherwise.
@@ -67,7 +70,7 @@ def _with_nvidia(text: str, runtime: Runtime, desired: DesiredHandler, schema: i
     )
 
 
-def _without_secrets(table: dict[str, Any]) -> dict[str, Any]:
+def _without_secrets(table: Table) -> Table:
     """A placeholder means something only in the file that it came from."""
     return {
         key: _without_secrets(value) if isinstance(value, dict) else value
@@ -78,14 +81,11 @@ def _without_secrets(table: dict[str, Any]) -> dict[str, Any]:
 
 def _site_file(runtime: Runtime, desired: DesiredHandler) -> Edit:
     """containerd's own files, MicroK8s's template, or the file of a k0s whose site has taken it over."""
-    index, schema, effective = config.file_in_charge(
-        [file["text"] for file in runtime["files"]], runtime["version"] or ""
-    )
+    texts = [file["text"] for file in runtime["files"]]
+    index, schema, effective = config.file_in_charge(texts, runtime["version"] or "")
     file = runtime["files"][index]
-    try:
+    with _editing(file):
         return file, _with_nvidia(file["text"], runtime, desired, schema, effective)
-    except ValueError as error:
-        raise _cannot_edit(file, error) from error
 
 
 def _k0s(runtime: Runtime, desired: DesiredHandler) -> str:

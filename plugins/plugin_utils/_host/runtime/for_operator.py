@@ -73,7 +73,7 @@ def _schema_mismatch(runtime: Runtime) -> list[Finding]:
     newest = max(version for version, (_plugin, since) in config.SCHEMAS.items() if since <= release)
     try:
         schema = config.schema_version(main["text"], runtime["version"] or "")
-    except config.ConfigError:
+    except ValueError:
         return []
     if schema == newest or not main["text"].strip():
         return []

@@ -42,17 +42,22 @@ def installed(facts: RuntimeFacts) -> dict[str, Runtime]:
     return ({"containerd": facts["containerd"]} if facts["containerd"]["version"] else {}) | facts["other_runtimes"]
 
 
+def require_up(kind: str, runtime: Runtime, hint: str = "") -> None:
+    if runtime["error"]:
+        raise Blocked(Finding("runtime_down", runtime["error"], f"Repair {KINDS[kind].name} first{hint}."))
+
+
 def choose(facts: RuntimeFacts, asked: str) -> tuple[str, Runtime]:
     runtimes = installed(facts)
     if asked != "auto" and asked not in runtimes:
-        message = f"gpu_runtime_kind is {asked}, but the node has {_names(list(runtimes)) or 'no runtime'}."
+        message = f"gpu_runtime_kind is {asked}, but the node has {' and '.join(runtimes) or 'no runtime'}."
         raise Blocked(Finding("unsupported_runtime", message, "Install it first, or set gpu_runtime_kind=auto."))
     kinds = [asked] if asked != "auto" else _likeliest(facts, runtimes)
     if not kinds:
         message = "containerd is not installed, nor CRI-O, k3s, RKE2, MicroK8s or k0s."
         raise Blocked(Finding("unsupported_runtime", message, "Install a runtime as for any Kubernetes node."))
     if len(kinds) > 1:
-        message = f"The node has {_names(kinds)}, and no running kubelet shows which one it uses."
+        message = f"The node has {' and '.join(kinds)}, and no running kubelet shows which one it uses."
         raise Blocked(Finding("runtime_ambiguous", message, f"Set gpu_runtime_kind to {' or '.join(kinds)}."))
     if external := runtimes[kinds[0]]["external"]:
         kinds = _serving(external, runtimes)
@@ -85,7 +90,7 @@ def _has_cri_disabled(runtime: Runtime) -> bool:
 
 
 def _serving(socket: str, runtimes: dict[str, Runtime]) -> list[str]:
-    if _is_docker(socket):
+    if "cri-dockerd" in socket or "dockershim" in socket:
         message = f"The kubelet uses Docker, through {socket}, which is not supported."
         raise Blocked(Finding("unsupported_runtime", message, "Move the node to containerd or CRI-O."))
     kinds = [kind for kind, runtime in runtimes.items() if runtime["socket"] == socket]
@@ -94,11 +99,3 @@ def _serving(socket: str, runtimes: dict[str, Runtime]) -> list[str]:
         fix = "If it is a proxy for one, name that runtime in gpu_runtime_kind."
         raise Blocked(Finding("unsupported_runtime", message, fix))
     return [kind for kind in kinds if runtimes[kind]["active"]] or kinds
-
-
-def _is_docker(socket: str) -> bool:
-    return "cri-dockerd" in socket or "dockershim" in socket
-
-
-def _names(kinds: list[str]) -> str:
-    return " and ".join(kinds)

@@ -9,11 +9,12 @@ from typing import TypedDict
 
 from ....module_utils._node import paths
 from ....module_utils._node.network import state as network_state
+from ....module_utils._shared.steps import routine, step
 from ..._model.facts import Cluster, NodeFacts
 from ..._model.findings import Blocked, Finding, some
 from ..._model.runtime_facts import Network, Runtime
 from ..._model.work import Work
-from ..._settings import certificates, no_proxy
+from ..._settings import no_proxy
 from ..._settings.settings import Settings
 from .. import proxy
 from .edits import HEADER
@@ -57,18 +58,18 @@ def plan(work: Work, facts: NodeFacts, kind: str, runtime: Runtime, wanted: Want
         return None
     found, steps_before = facts["network"], len(work.steps)
     change: Change = {"files": {}, "store": None, "reloads": False, "restarts": False, "variables": {}}
-    _plan_certificates(work, change, found, wanted.settings.network.ca_files if wanted.settings else [])
+    _plan_certificates(work, change, found, wanted.settings.network.certificates if wanted.settings else {})
     if wanted.settings and wanted.settings.network.proxy:
         inside = _plan_record(change, found, wanted.cluster)
         _plan_proxy(work, change, found, kind, runtime, wanted.settings, inside)
-        if not wanted.cluster and _variables_file(runtime) in change["files"]:
+        if not wanted.cluster and _unit_file(runtime, network_state.VARIABLES) in change["files"]:
             _judge_unread_cluster(work, facts, kind, wanted.settings.network.no_proxy + inside["lasting"])
     elif found["files"] or found["record"]:
-        work.add(f"take the proxy away from {KINDS[kind].name}")
+        work.do(step("remove_proxy", "take the proxy away from {runtime}", runtime=KINDS[kind].name))
         change["files"] |= dict.fromkeys([*found["files"], network_state.RECORD])
         change["restarts"] |= bool(found["files"])
     if found["pending"] is not None:
-        work.add("finish the change of the proxy and CAs that an earlier run began")
+        work.do(routine("finish_network", "finish the change of the proxy and CAs that an earlier run began"))
         change["restarts"], change["store"] = True, found["store"]
     if len(work.steps) == steps_before:
         return None
@@ -84,8 +85,8 @@ def plan(work: Work, facts: NodeFacts, kind: str, runtime: Runtime, wanted: Want
     return change
 
 
-def _variables_file(runtime: Runtime) -> str:
-    return f"{network_state.UNIT_FOLDER.format(runtime['unit'])}/{network_state.VARIABLES}"
+def _unit_file(runtime: Runtime, name: str) -> str:
+    return f"{network_state.UNIT_FOLDER.format(runtime['unit'])}/{name}"
 
 
 def _judge_unread_cluster(work: Work, facts: NodeFacts, kind: str, direct: list[str]) -> None:
@@ -102,17 +103,16 @@ def _judge_unread_cluster(work: Work, facts: NodeFacts, kind: str, direct: list[
     work.warnings.append(found)
 
 
-def _plan_certificates(work: Work, change: Change, found: Network, files: list[str]) -> None:
+def _plan_certificates(work: Work, change: Change, found: Network, pems: dict[str, str]) -> None:
     if not found["store"]:
-        if files:
+        if pems:
             message = "gpu_network_ca_files is set, but the node has no trust store that this collection knows."
             raise Blocked(Finding("no_trust_store", message, "Install the package ca-certificates there."))
         return
     folder = network_state.STORES[found["store"]].anchors
     # One to a file, as `openssl rehash` skips a file that has more.
     wanted = {
-        f"{folder}/{network_state.CERTIFICATE.format(fingerprint[:16])}": text
-        for fingerprint, text in certificates.read(files).items()
+        f"{folder}/{network_state.CERTIFICATE.format(fingerprint[:16])}": text for fingerprint, text in pems.items()
     }
     lacking = {
         path: text
@@ -121,9 +121,9 @@ def _plan_certificates(work: Work, change: Change, found: Network, files: list[s
     }
     surplus = sorted(found["anchors"].keys() - wanted.keys())
     if lacking:
-        work.add(f"trust {_cas(len(lacking))}, in {folder}")
+        work.do(step("trust_cas", "trust {cas}, in {folder}", folder=folder).noting(cas=_cas(len(lacking))))
     if surplus:
-        work.add(f"stop trusting {_cas(len(surplus))}, in {folder}")
+        work.do(step("distrust_cas", "stop trusting {cas}, in {folder}", folder=folder).noting(cas=_cas(len(surplus))))
     if lacking or surplus:
         change["files"] |= {**lacking, **dict.fromkeys(surplus)}
         # A Go program reads the store once.
@@ -166,10 +166,7 @@ def _plan_proxy(
         message = f"{network_state.MICROK8S_VARIABLES} sets a proxy, which would override gpu_network_proxy."
         raise Blocked(Finding("runtime_config", message, "Take its *_PROXY lines out, or unset gpu_network_proxy."))
     url, direct, name = settings.network.proxy or "", proxy.direct(settings, inside), KINDS[kind].name
-    drop_in, file = (
-        f"{network_state.UNIT_FOLDER.format(runtime['unit'])}/{network_state.DROP_IN}",
-        _variables_file(runtime),
-    )
+    drop_in, file = _unit_file(runtime, network_state.DROP_IN), _unit_file(runtime, network_state.VARIABLES)
     variables = proxy.variables(url, direct)
     lines = (f"{KINDS[kind].proxy_prefix}{key}={value}\n" for key, value in variables.items())
     # Anyone can read a unit's Environment=. The dash lets the runtime start even if the file is lost.
@@ -189,11 +186,12 @@ def _plan_proxy(
     change["variables"] = {key: network_state.hidden(value) for key, value in variables.items()}
     in_effect = runtime["proxy"] or _variables_in(found["files"].get(file, ""), KINDS[kind].proxy_prefix)
     if drop_in in stale or _lasting(in_effect) != _lasting(proxy.variables(as_in_facts(url), direct)):
-        work.add(f"send the image pulls of {name} through {network_state.hidden(url)}")
+        wording = "send the image pulls of {runtime} through {url}"
+        work.do(step("set_proxy", wording, runtime=name, url=network_state.hidden(url)))
         change["restarts"] = True
         work.warnings += [] if found["files"] else _lost_exceptions(name, in_effect, direct)
     elif stale or elsewhere or network_state.RECORD in change["files"]:
-        work.add(f"update {file}, for the next time that {name} starts")
+        work.do(step("update_proxy", "update {path}, for the next time that {runtime} starts", path=file, runtime=name))
 
 
 def _variables_in(text: str, prefix: str) -> dict[str, str]:

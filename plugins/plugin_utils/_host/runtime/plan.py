@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ....module_utils._node.runtime.change import shortfall
+from ....module_utils._shared.steps import step
 from ..._model.chart_values import lookup
 from ..._model.facts import NodeFacts
 from ..._model.findings import Blocked, Finding
@@ -22,9 +23,7 @@ SELF_CONFIGURING = ("k3s", "rke2")
 
 def usable(facts: NodeFacts, settings: Settings) -> tuple[str, Runtime]:
     kind, runtime = kinds.choose(facts, settings.runtime_kind)
-    if runtime["error"]:
-        hint = "; see its disabled_plugins" if kind == "containerd" else ""
-        raise Blocked(Finding("runtime_down", runtime["error"], f"Repair {KINDS[kind].name} first{hint}."))
+    kinds.require_up(kind, runtime, "; see its disabled_plugins" if kind == "containerd" else "")
     if runtime["obstacle"]:
         raise Blocked(Finding("runtime_config", runtime["obstacle"]["message"], runtime["obstacle"]["fix"]))
     return kind, runtime
@@ -48,12 +47,11 @@ def _kubelet_uses_systemd(facts: NodeFacts, kind: str, runtime: Runtime) -> bool
         reported = live["cgroup_driver"] if live and kubelet["asks_runtime"] else None
         if driver := reported or kubelet["cgroup_driver"]:
             return driver == "systemd"
+    if not live:
+        return None
     # Where no handler has options, containerd 2 tells the kubelet to use systemd, and ours must not change that.
-    return True if live and (_default_uses_systemd(live) or live["cgroup_driver"] == "systemd") else None
-
-
-def _default_uses_systemd(live: dict[str, Any]) -> bool:
-    return bool(live["handlers"].get(live["default"], {}).get("systemd_cgroup"))
+    uses_systemd = live["handlers"].get(live["default"], {}).get("systemd_cgroup") or live["cgroup_driver"] == "systemd"
+    return True if uses_systemd else None
 
 
 def plan(
@@ -66,9 +64,8 @@ def plan(
     """Without `wanted`, the proxy and the CAs stay as they are."""
     kind, runtime = usable(facts, settings)
     if not facts["toolkit"]["runtime_binary"] and not toolkit_is_coming:
-        raise Blocked(
-            Finding("toolkit_missing", "nvidia-container-runtime is not installed.", "Run gpu_toolkit first.")
-        )
+        message = "nvidia-container-runtime is not installed."
+        raise Blocked(Finding("toolkit_missing", message, "Run gpu_toolkit first."))
     work = Work()
     if kind == "crio":
         _plan_low_level_runtime(work, facts, runtime)
@@ -92,9 +89,11 @@ def _plan_handler(
     is_served = bool(runtime["drop_in"] and not file["text"] and live and not falls_short)
     edits = text not in ("", file["text"]) and not is_served
     if edits and kind in SELF_CONFIGURING:
-        work.add(f"make nvidia the default handler in {file['path']}")
+        work.do(step("default_handler", "make nvidia the default handler in {path}", path=file["path"]))
+    elif edits and expected["cdi"] and kind != "crio":
+        work.do(step("add_handler_and_cdi", "add the nvidia handler and CDI to {path}", path=file["path"]))
     elif edits:
-        work.add(f"add the nvidia handler{' and CDI' if expected['cdi'] and kind != 'crio' else ''} to {file['path']}")
+        work.do(step("add_handler", "add the nvidia handler to {path}", path=file["path"]))
     for_network = bool(reach and reach["restarts"])
     restart = plan_restart(work, kind, runtime, for_network) if live and (edits or falls_short or for_network) else None
     if not (edits or restart or reach):
@@ -126,21 +125,21 @@ def change(
 
 
 def plan_restart(work: Work, kind: str, runtime: Runtime, for_network: bool = False) -> str:
-    work.disruption = "runtime_restart"
     # k0s watches the folder of its drop-ins, but gets its environment from its unit.
     if kind == "k0s" and runtime["drop_in"] and not for_network:
-        work.add("let k0s restart its containerd; pods, the kubelet and the control plane keep running")
+        wording = "let k0s restart its containerd; pods, the kubelet and the control plane keep running"
+        work.do(step("reload_k0s", wording).causing("runtime_restart"))
         return "by itself"
     cost = KINDS[kind].restart_cost[runtime["control_plane"]]
-    step = f"restart {KINDS[kind].name}" + (f", and with it {cost}" if cost else "")
+    effects = f", and with it {cost}" if cost else ""
     # CRI-O gives each container's monitor a scope of its own. containerd's shims stay in its unit.
-    if kind != "crio" and runtime["kill_mode"] in ("control-group", "mixed"):
-        work.add(
-            f"{step}; this ends its pods, as {runtime['unit']} has KillMode={runtime['kill_mode']}", ends_pods=True
-        )
-        work.disruption = "drain"
-    else:
-        work.add(step + ("; pods keep running" if KINDS[kind].is_distribution else ""))
+    if ends_pods := kind != "crio" and runtime["kill_mode"] in ("control-group", "mixed"):
+        effects += f"; this ends its pods, as {runtime['unit']} has KillMode={runtime['kill_mode']}"
+        work.actions["ends_pods"] = True
+    elif KINDS[kind].is_distribution:
+        effects += "; pods keep running"
+    restart = step("restart_runtime", "restart {runtime}{effects}", runtime=KINDS[kind].name, ends_pods=ends_pods)
+    work.do(restart.noting(effects=effects).causing("drain" if ends_pods else "runtime_restart"))
     return "unit"
 
 
@@ -159,7 +158,8 @@ def _plan_low_level_runtime(work: Work, facts: NodeFacts, runtime: Runtime) -> N
     if path and not toolkit["finds_low_level"] and "nvidia" not in path and path not in toolkit["low_level"]:
         setting = f"nvidia-container-runtime.runtimes={path}"
         command = [toolkit["ctk"] or devices.DEFAULT_CTK, "config", "--in-place", "--set", setting]
-        work.add(f"let nvidia-container-runtime use {path}", toolkit_command=command)
+        letting = step("low_level_runtime", "let nvidia-container-runtime use {path}", path=path)
+        work.do(letting, toolkit_command=command)
 
 
 def _judge_cdi(work: Work, kind: str, runtime: Runtime, settings: Settings) -> None:
@@ -205,8 +205,7 @@ def plan_network_alone(
     """A change that leaves the handlers as they are."""
     if not (reach := network.plan(work, facts, kind, runtime, wanted)):
         return None
-    if runtime["error"]:
-        raise Blocked(Finding("runtime_down", runtime["error"], f"Repair {KINDS[kind].name} first."))
+    kinds.require_up(kind, runtime)
     restart = plan_restart(work, kind, runtime, for_network=True) if reach["restarts"] else None
     return change(kind, runtime, settings, None, restart, reach) | {"expected": None}
 

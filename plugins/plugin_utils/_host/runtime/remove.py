@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ....module_utils._node.runtime.toml_read import lookup
+from ....module_utils._shared.steps import Step, step
 from ..._model.facts import NodeFacts
 from ..._model.findings import Blocked, Finding
 from ..._model.removal_facts import HostState, Original
@@ -17,6 +19,10 @@ from . import plan as provisioning
 from .edits import HEADER
 
 HINT = "Take the nvidia default out of the runtime's other files"
+
+
+def deleting(paths: list[str]) -> Step:
+    return step("delete_files", "delete {paths}", paths=[*paths])
 
 
 def plan(work: Work, facts: NodeFacts, state: HostState, settings: Settings, toolkit_goes: bool) -> None:
@@ -53,8 +59,8 @@ def _plan_one(
     paths = {file["path"] for file in (*runtime["files"], runtime["drop_in"]) if file}
     originals = [original for original in originals if original["path"] in paths]
     edits = _edits(work, runtime, originals)
-    if runtime["error"] and (edits or originals):
-        raise Blocked(Finding("runtime_down", runtime["error"], f"Repair {name} first."))
+    if edits or originals:
+        kinds.require_up(kind, runtime)
     texts = {file["path"]: file["text"] for file in (*runtime["files"], *edits)}
     has_handler = bool(live and "nvidia" in live["handlers"])
     if toolkit_goes:
@@ -74,8 +80,9 @@ def _plan_one(
     if toolkit_goes and has_handler and kind in provisioning.SELF_CONFIGURING:
         later = Work()
         work.actions["refresh"] = undoing(None, provisioning.plan_restart(later, kind, runtime))
-        work.actions["refresh"]["step"] = f"{later.steps[0]}; it then drops the handler that it added by itself"
         work.actions.update(later.actions)
+        wording = "restart {runtime}{effects}; it then drops the handler that it added by itself"
+        work.actions["refresh_step"] = replace(later.steps[0], kind="refresh_runtime", wording=wording)
 
 
 def _edits(work: Work, runtime: Runtime, originals: list[Original]) -> list[dict[str, Any]]:
@@ -83,7 +90,7 @@ def _edits(work: Work, runtime: Runtime, originals: list[Original]) -> list[dict
     edits: list[dict[str, Any]] = []
     drop_in, files = runtime["drop_in"], {file["path"]: file for file in runtime["files"]}
     if drop_in and drop_in["text"].startswith(HEADER):
-        work.add(f"delete {drop_in['path']}")
+        work.do(deleting([drop_in["path"]]))
         edits.append({**drop_in, "text": None})
     for original in reversed(originals):
         if not (file := files.get(original["path"])) or not file["text"]:
@@ -91,8 +98,8 @@ def _edits(work: Work, runtime: Runtime, originals: list[Original]) -> list[dict
         text = _restored(file["text"], original, runtime["version"] or "0.0")
         if text == file["text"]:
             continue
-        is_exact = text == original["text"]
-        work.add(f"restore {file['path']}" + ("" if is_exact else ", keeping the edits that others have made since"))
+        kept = "" if text == original["text"] else ", keeping the edits that others have made since"
+        work.do(step("restore_file", "restore {path}{kept}", path=file["path"]).noting(kept=kept))
         edits.append({**file, "text": text if text or original["existed"] else None})
     return edits
 

@@ -20,9 +20,10 @@ else:
     MISSING = None
 
 Path = tuple[str, ...]
+Table = dict[str, Any]
 
 
-def load(text: str) -> dict[str, Any]:
+def load(text: str) -> Table:
     """Not with tomlkit, which lets a table be defined twice where containerd does not. Raises ValueError."""
     if MISSING:
         raise ValueError(
@@ -34,7 +35,7 @@ def load(text: str) -> dict[str, Any]:
         raise ValueError(f"it is not valid TOML: {error}") from error
 
 
-def _changes(current: dict[str, Any], wanted: dict[str, Any], path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _changes(current: Table, wanted: Table, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     for key, value in wanted.items():
         if isinstance(value, dict) and isinstance(current.get(key), dict):
             yield from _changes(current[key], value, (*path, key))
@@ -46,6 +47,12 @@ def _nested(path: Path, value: Any) -> Any:
     return {path[0]: _nested(path[1:], value)} if path else value
 
 
+def _set(table: Any, path: Path, value: Any) -> None:
+    for key in path[:-1]:
+        table = table[key]
+    table[path[-1]] = value
+
+
 def _attempts(text: str, path: Path, value: Any) -> Iterator[str]:
     def appended(data: Any) -> str:
         return f"{text.rstrip()}\n\n{tomlkit.dumps(data)}".lstrip("\n")
@@ -53,30 +60,24 @@ def _attempts(text: str, path: Path, value: Any) -> Iterator[str]:
     # A new table at the end cannot come between a comment and the lines that it is about.
     if len(path) > 1 or isinstance(value, dict):
         yield appended(_nested(path, value))
-    document: Any = tomlkit.parse(text)
-    table = document
-    for key in path[:-1]:
-        table = table[key]
-    table[path[-1]] = value
+    document = tomlkit.parse(text)
+    _set(document, path, value)
     yield tomlkit.dumps(document)
 
 
-def _holds(text: str, expected: dict[str, Any]) -> bool:
+def _holds(text: str, expected: Table) -> bool:
     try:
         return load(text) == expected
     except ValueError:
         return False
 
 
-def edit(text: str, wanted: dict[str, Any]) -> str:
+def edit(text: str, wanted: Table) -> str:
     result = text.removeprefix("\ufeff").replace("\r\n", "\n")
     data = load(result)
     changes = list(_changes(data, wanted))
     for path, value in changes:
-        table = data
-        for key in path[:-1]:
-            table = table[key]
-        table[path[-1]] = value
+        _set(data, path, value)
         edited = next((attempt for attempt in _attempts(result, path, value) if _holds(attempt, data)), None)
         if edited is None:
             raise ValueError(f"{'.'.join(path)} cannot be set safely in this layout; write it with ordinary [tables]")
@@ -86,7 +87,7 @@ def edit(text: str, wanted: dict[str, Any]) -> str:
     return result.replace("\n", "\r\n") if "\r\n" in text else result
 
 
-def _statements(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _statements(text: str) -> Iterator[tuple[str, Table]]:
     """Each header, key, comment and blank line, with the data that it has on its own."""
     lines = ""
     for line in re.findall(r".*\n|.+", text):
@@ -113,10 +114,10 @@ def _survives(data: Any, wanted: Any) -> bool:
     return any(key in wanted and _survives(value, wanted[key]) for key, value in data.items())
 
 
-def _without_lines(text: str, wanted: dict[str, Any], original: str) -> str:
+def _without_lines(text: str, wanted: Table, original: str) -> str:
     """Line by line, as tomlkit deletes with a table the comments that follow it."""
     old_headers = [data for lines, data in _statements(original) if _is_header(lines)]
-    sections: list[list[tuple[str, dict[str, Any]]]] = [[("", {})]]
+    sections: list[list[tuple[str, Table]]] = [[("", {})]]
     for lines, data in _statements(text):
         if _is_header(lines):
             sections.append([])
@@ -134,7 +135,7 @@ def _without_lines(text: str, wanted: dict[str, Any], original: str) -> str:
     return "".join(kept)
 
 
-def _delete(table: Any, current: dict[str, Any], wanted: dict[str, Any]) -> None:
+def _delete(table: Any, current: Table, wanted: Table) -> None:
     for key, value in current.items():
         if key not in wanted:
             del table[key]
@@ -142,7 +143,7 @@ def _delete(table: Any, current: dict[str, Any], wanted: dict[str, Any]) -> None
             _delete(table[key], value, wanted[key])
 
 
-def revert(text: str, wanted: dict[str, Any], original: str) -> str:
+def revert(text: str, wanted: Table, original: str) -> str:
     """Unlike edit(), this also deletes. `original` is the text before the edits that are being undone."""
     if wanted == load(original) and re.findall("#[^\r\n]*", text) == re.findall("#[^\r\n]*", original):
         return original

@@ -97,9 +97,9 @@ def obstacles(facts: TalosFacts) -> list[Finding]:
     if facts.fabric == "nvlink5" and facts.release < WITH_NVLINK5:
         message = f"The node has NVLink 5 switches, which the Fabric Manager of Talos {facts.version} cannot manage."
         found.append(Finding("fabric_manager_needed", message, "Upgrade to Talos 1.12 or later."))
-    if rival := next((gpu.bound_to for gpu in facts.usable_gpus if gpu.bound_to not in (None, "nvidia")), None):
+    if conflict := next((gpu.bound_to for gpu in facts.usable_gpus if gpu.bound_to not in (None, "nvidia")), None):
         fix = "Take its extension out of the node's schematic and its module out of the machine config, and upgrade."
-        found.append(Finding("driver_conflict", f"The module {rival} holds the GPUs.", fix))
+        found.append(Finding("driver_conflict", f"The module {conflict} holds the GPUs.", fix))
     return found
 
 

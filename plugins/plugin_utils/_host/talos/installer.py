@@ -39,9 +39,7 @@ def ready_made(given: str, facts: TalosFacts) -> Target:
     if image.tag and re.match(r"v?\d+\.\d+\.\d+", image.tag) and not _is_at(image.tag, facts.version):
         problem = f"is for Talos {image.tag}, and the node runs {facts.version}"
     elif named and bool(named["secure"]) != facts.secure_boot:
-        problem = (
-            f"is {'' if named['secure'] else 'not '}for Secure Boot, which is o{'n' if facts.secure_boot else 'ff'}"
-        )
+        problem = "is for Secure Boot, which is off" if named["secure"] else "is not for Secure Boot, which is on"
     elif named and named["platform"] not in (None, facts.platform):
         problem = f"is for the platform {named['platform']}, and the node's is {facts.platform}"
     elif named and named["id"] == facts.schematic_id:
@@ -116,11 +114,8 @@ def review_named(base: dict[str, Any], facts: TalosFacts) -> Verdict:
 
 def unavailable(ref: str, status: str, cause: str, original: str) -> Finding:
     if status == "missing":
-        fix = (
-            f"Copy {original} there."
-            if original != ref
-            else "Check the schematic's extensions, or gpu_talos_installer."
-        )
+        check = "Check the schematic's extensions, or gpu_talos_installer."
+        fix = check if original == ref else f"Copy {original} there."
         return Finding("image_missing", f"The installer {ref} does not exist. {cause}", fix)
     if status == "wrong_platform":
         fix = "Use an installer for the node's architecture. To a mirror, copy all architectures."

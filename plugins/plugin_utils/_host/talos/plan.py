@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import asdict
 
+from ....module_utils._shared.steps import step
 from ....module_utils._talos.discovery import TalosFacts, minor
 from ..._model.facts import ClusterNode
 from ..._model.findings import Blocked, Finding, some
+from ..._model.node_marks import NOT_READY
 from ..._model.node_plan import NodePlan
 from ..._model.work import Work
 from ..._platforms import nfd
@@ -105,14 +107,13 @@ def work(plan: NodePlan, settings: Settings, facts: TalosFacts, target: Target |
     result = Work() if missing or target else leave_alone(facts, is_ours=True)
     # The modules go first: the toolkit's service waits for them, and a boot that it holds up is rolled back.
     if missing:
-        result.add(f"add the kernel modules {', '.join(missing)} to the machine config")
+        result.do(step("add_kernel_modules", "add the kernel modules {names} to the machine config", names=missing))
     if target:
-        what = ", ".join(target.extensions) or "gpu_talos_installer"
+        wording, what = "upgrade to {image} for {what}, and reboot: {gap}", target.extensions or ["gpu_talos_installer"]
         gap = choice.gap(facts, choice.Asked.by(settings))
-        result.add(f"upgrade to {target.ref} for {what}, and reboot: {gap}", installer=target.ref)
-        result.disruption = "reboot"
-        result.blockers += target.blockers
-        result.warnings += target.warnings
+        upgrade = step("upgrade_talos", wording, image=target.ref, what=what)
+        result.do(upgrade.noting(gap=gap).causing("reboot"), installer=target.ref)
+        result.add(target)
         if facts.has_cordon_at_risk:
             result.warnings.append(_not_drained(facts.nodename or plan.name))
         _set_driver(plan, target.driver)
@@ -172,8 +173,7 @@ def finish(plan: NodePlan, settings: Settings, node: ClusterNode | None, reboots
         return
     plan.needs_idle, plan.old_boot_id = reboots, node["boot_id"] if reboots else None
     if not node["ready"]:
-        fix = "Repair it, or leave it out with --limit."
-        plan.blockers.append(Finding("node_not_ready", "The Node is not Ready.", fix))
+        plan.blockers.append(NOT_READY)
     if reboots and node["gpu_pods"]:
         message = f"The upgrade would drain pods that use GPUs: {some(node['gpu_pods'])}."
         plan.blockers.append(Finding("node_busy", message, f"Wait for them, or run: kubectl drain {node['name']}"))

@@ -14,7 +14,6 @@ from ..._platforms import linux, package_sets
 from ..._settings.settings import Settings
 from ..packages import held_set, locked, permissions
 from ..packages.desired import DesiredPackages
-from ..runtime import kinds as runtime_kinds
 
 
 def source(facts: NodeFacts, settings: Settings, driver_source: str, node: ClusterNode | None) -> str:
@@ -32,28 +31,17 @@ def source(facts: NodeFacts, settings: Settings, driver_source: str, node: Clust
     return "preinstalled" if settings.toolkit_version in (None, installed_version(facts)) else "host"
 
 
-def will_be_default(facts: NodeFacts, settings: Settings) -> bool:
-    """gpu_runtime_default=false leaves the default handler as it is."""
-    lives = [found["live"] for found in runtime_kinds.installed(facts).values()]
-    return settings.runtime_default or any(live and "nvidia" in str(live["default"]) for live in lives)
-
-
 def installed_version(facts: NodeFacts) -> str | None:
     installed = facts["packages"]["installed"]
     package = installed.get("nvidia-container-toolkit-base") or installed.get("nvidia-container-toolkit")
     return upstream_version(package["version"]) if package else None
 
 
-def plan_for_host(
-    facts: NodeFacts, settings: Settings, answer: Answer | None, rollback: bool = False
-) -> tuple[Work, str | None]:
+def plan_for_host(facts: NodeFacts, settings: Settings, answer: Answer | None) -> tuple[Work, str | None]:
     work, record = Work(), records.read(facts, "toolkit")
     platform, architecture = linux.identify(facts)
     version = settings.toolkit_version or locked.toolkit_version(facts, record)
     version = version or (record.version if record else None)
-    # Going back must not depend on a repository.
-    if rollback and record:
-        version = record.version
     if platform.manager == "pacman":
         names = list(package_sets.ARCH_TOOLKIT)
         desired = DesiredPackages("toolkit", names, version, source="distribution", enable=platform.enable_own)

@@ -1,19 +1,20 @@
-"""Hold a run to the plan that was approved. It must have the same aims, and may have less left to do."""
+"""Hold a run to the plan that was approved. Versions and digests are pinned. It may do fewer steps, never more."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from ....module_utils._shared.steps import worst
 from ..._components.unread import Asked
 from ..._model.findings import Blocked, Finding, some
 from ..._model.node_plan import NodePlan
-from ..._model.work import DISRUPTIONS
-from . import substance
+from ..._settings.values import Values
+from . import format_1
+from .scope import FORMAT, NodeGroup, Proposal, Scope, by_name, digest
 
 AGAIN = "Run the plan again, and have that approved."
 MISSING = Finding(
@@ -32,27 +33,27 @@ ROLE_ALONE = Finding(
 class Approved:
     fingerprint: str
     # None where only the fingerprint was given.
-    substance: dict[str, Any] | None = None
+    scope: Scope | None = None
 
     def planned(self) -> set[str]:
         """The nodes that some slice may change."""
-        nodes = substance.by_name(self.substance) if self.substance else {}
+        nodes = by_name(self.scope["nodes"]) if self.scope else {}
         return {name for name, node in nodes.items() if node["role"] == "planned"}
 
     def asked(self) -> dict[str, Asked]:
         """For each Node of the plan's inventory, what a run that does not read its host needs to know."""
-        nodes = substance.by_name(self.substance) if self.substance else {}
+        nodes = by_name(self.scope["nodes"]) if self.scope else {}
         return {
             name: Asked(
-                **{key: node["aims"][f"driver {key}"] for key in ("source", "version", "kernel_module")},
-                replicas=node["aims"].get("gpu_sharing_replicas"),
+                **{key: node["targets"][f"driver {key}"] for key in ("source", "version", "kernel_module")},
+                replicas=node["targets"].get("gpu_sharing_replicas"),
             )
             for name, node in nodes.items()
             if node["role"] != "stranger"
         }
 
 
-def read(given: Any, directory: Path) -> Approved | None:
+def read(given: Any, read_file: Callable[[str], bytes]) -> Approved | None:
     """`given` is gpu_plan_approved. Raises Blocked."""
     if isinstance(given, str):
         given = given.strip()
@@ -63,22 +64,24 @@ def read(given: Any, directory: Path) -> Approved | None:
             raise _unusable("is not a whole fingerprint")
         return Approved(given)
     if isinstance(given, str):
-        given = _load(given, directory)
+        given = _load(given, read_file)
     if not isinstance(given, dict) or "fingerprint" not in given:
         raise _unusable("is not a plan with a fingerprint")
     if not given["fingerprint"]:
         raise _unusable("is a plan that was blocked, or made from saved Nodes")
     found = given.get("substance")
-    if not isinstance(found, dict) or substance.digest(found) != given["fingerprint"]:
+    if not isinstance(found, dict) or digest(found) != given["fingerprint"]:
         raise _unusable("has been edited since it was made")
-    if found.get("format") != substance.FORMAT:
+    if found.get("format") == format_1.FORMAT:
+        return Approved(given["fingerprint"], format_1.read(found))
+    if found.get("format") != FORMAT:
         raise _unusable("was made by another release of this collection")
-    return Approved(given["fingerprint"], found)
+    return Approved(given["fingerprint"], cast(Scope, found))
 
 
-def _load(text: str, directory: Path) -> Any:
+def _load(text: str, read_file: Callable[[str], bytes]) -> Any:
     try:
-        return json.loads(text if text.startswith("{") else (directory / Path(text).expanduser()).read_bytes())
+        return json.loads(text if text.startswith("{") else read_file(text))
     except OSError as error:
         raise _unusable(f"names a file that cannot be read ({error.strerror})") from error
     except (ValueError, RuntimeError) as error:
@@ -90,71 +93,74 @@ def _unusable(problem: str) -> Blocked:
     return Blocked(Finding("plan_not_approved", f"gpu_plan_approved {problem}.", fix))
 
 
-def differences(approved: Approved, now: dict[str, Any]) -> list[Finding]:
-    then = approved.substance
-    if (fingerprint := substance.digest(now)) == approved.fingerprint:
-        return []
+def differences(approved: Approved, proposal: Proposal) -> list[Finding]:
+    then, as_of_1 = approved.scope, format_1.AsOf1(**vars(proposal))
     if not then:
+        if approved.fingerprint in (fingerprint := digest(proposal.scope()), digest(as_of_1.stored())):
+            return []
         message = f"The plan's fingerprint is {fingerprint}, and {approved.fingerprint} was approved."
         fix = f"{AGAIN} To see what differs, or to apply part of a plan, give its plan.json in gpu_plan_approved."
         return [Finding("plan_changed", message, fix)]
+    proposal = as_of_1 if then["format"] == format_1.FORMAT else proposal
+    now = proposal.scope()
     # After these, the rest would be noise.
-    if wrong := list(_changed(then["aims"], now["aims"], ("action", "cluster"))):
+    if wrong := list(_changed(then["targets"], {key: now["targets"][key] for key in ("action", "cluster")})):
         return [Finding("plan_changed", text, AGAIN) for text in wrong]
-    found = [Finding("plan_changed", text, AGAIN) for text in _of_cluster(then, now)]
-    nodes = substance.by_name(then)
-    for name, node in substance.by_name(now).items():
-        found += [Finding("plan_changed", text, AGAIN, [name]) for text in _of_node(nodes.get(name), node)]
+    found = [Finding("plan_changed", text, AGAIN) for text in _of_cluster(then, now, proposal)]
+    nodes = by_name(then["nodes"])
+    for name, node in by_name(now["nodes"]).items():
+        found += [Finding("plan_changed", text, AGAIN, [name]) for text in _of_node(nodes.get(name), node, proposal)]
     return found
 
 
-def of_replan(approved_nodes: list[dict[str, Any]], plan: NodePlan) -> list[Finding]:
-    """For a host that is planned again in its turn. Its steps are whatever is left to reach the same versions."""
-    then = substance.by_name({"nodes": approved_nodes}).get(plan.name)
-    if not then:
+def of_replan(approved_nodes: list[NodeGroup], plan: NodePlan) -> list[Finding]:
+    """For a host that is planned again during its maintenance. Its steps may differ, but not its versions."""
+    if not (then := by_name(approved_nodes).get(plan.name)):
         return []
     versions = {"driver version": plan.driver["version"], "toolkit version": plan.toolkit["version"]}
-    known = {key: version for key, version in versions.items() if version and then["aims"].get(key)}
-    texts = [*_changed(then["aims"], known), *_worse(then["disruption"], plan.disruption)]
+    known = {key: version for key, version in versions.items() if version and then["targets"].get(key)}
+    texts = [*_changed(then["targets"], known), *_worse(then["disruption"], plan.disruption)]
     return [Finding("plan_changed", text, AGAIN) for text in texts]
 
 
 def _worse(then: str, now: str) -> Iterator[str]:
-    if DISRUPTIONS.index(now) > DISRUPTIONS.index(then):
+    if worst(then, now) != then:
         yield f"The disruption is {now}, and was approved as {then}."
 
 
-def _changed(then: dict[str, Any], now: dict[str, Any], keys: tuple[str, ...] = ()) -> Iterator[str]:
-    for key in keys or now:
-        if then.get(key) != now[key]:
-            old, new = (json.dumps(value) for value in (then.get(key), now[key]))
-            yield f"{key if key.startswith('gpu_') else f'The {key}'} is {new}, and was approved as {old}."
+def _changed(then: Values, now: Values) -> Iterator[str]:
+    for key in (key for key in now if then.get(key) != now[key]):
+        old, new = (json.dumps(value) for value in (then.get(key), now[key]))
+        yield f"{key if key.startswith('gpu_') else f'The {key}'} is {new}, and was approved as {old}."
 
 
-def _added(then: list[str], now: list[str]) -> Iterator[str]:
-    if steps := [step for step in now if step not in then]:
-        yield f"These steps were not approved: {'; '.join(steps)}."
+def _added(then: list[str], now: list[str], proposal: Proposal) -> list[str]:
+    steps = [proposal.texts.get(name, name) for name in now if name not in then]
+    return [f"These steps were not approved: {'; '.join(steps)}."] if steps else []
 
 
-def _of_cluster(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
-    yield from _changed(then["aims"], now["aims"])
+def _of_cluster(then: Scope, now: Scope, proposal: Proposal) -> Iterator[str]:
+    yield from _changed(proposal.defaults | then["targets"], proposal.defaults | now["targets"])
     old, new = then["chart_values"], now["chart_values"]
     if paths := sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path)):
         yield f"These values of the chart differ from the approved ones: {some(paths, 12)}."
     if refs := [ref for ref in now["images"] if ref not in then["images"]]:
         yield f"These images were not approved: {some(refs)}."
-    if refs := [ref for ref, digest in now["images"].items() if then["images"].get(ref, digest) != digest]:
+    if refs := [ref for ref, found in now["images"].items() if then["images"].get(ref, found) != found]:
         yield f"These images do not have the digest that was approved: {some(refs)}."
     # Any change of a release brings all of it to the chart and values, from wherever another run has left it.
-    yield from _added(then["steps"], now["steps"] + ([] if then["release_steps"] else now["release_steps"]))
+    unasked = [
+        name for key, names in now["release_steps"].items() if not then["release_steps"].get(key) for name in names
+    ]
+    yield from _added(then["steps"], now["steps"] + unasked, proposal)
 
 
-def _of_node(then: dict[str, Any] | None, now: dict[str, Any]) -> Iterator[str]:
+def _of_node(then: NodeGroup | None, now: NodeGroup, proposal: Proposal) -> Iterator[str]:
     if now["role"] == "planned" and (not then or then["role"] != "planned"):
         yield "The approved plan does not cover these nodes."
         return
-    then = then or {"aims": {}, "steps": [], "disruption": "none"}
+    then = then or {**now, "steps": [], "calls": [], "disruption": "none"}
     if now["role"] == "planned":
-        yield from _changed(then["aims"], now["aims"])
+        yield from _changed(proposal.defaults | then["targets"], proposal.defaults | now["targets"])
     yield from _worse(then["disruption"], now["disruption"])
-    yield from _added(then["steps"], now["steps"])
+    yield from _added(then["steps"], now["steps"], proposal) or _added(then["calls"], now["calls"], proposal)

@@ -10,14 +10,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ....module_utils._kube.maintenance import cluster_claim
-from ..._components.intent import OperatorPlan
+from ..._components.release_spec import GpuRelease
 from ..._model.chart_values import lookup
+from ..._model.document import Document
 from ..._model.facts import Cluster
 from ..._model.findings import Finding
 from ..._model.node_marks import DEPLOY_LABELS
 from ..._model.node_plan import NodePlan
 from ..._platforms import features
-from . import substance
+from .scope import digest
 
 WHOLE_PLAN = "Run this job after an unsliced plan job, in one workflow. That tells every slice about all nodes."
 
@@ -44,15 +45,15 @@ def gpu_nodes(cluster: Cluster | None) -> set[str]:
     return {name for name, node in cluster["nodes"].items() if features.shows_gpu(node)} if cluster else set()
 
 
-def unseen_nodes(cluster: Cluster, nodes: list[NodePlan], intent: OperatorPlan) -> list[Finding]:
+def unseen_nodes(cluster: Cluster, nodes: list[NodePlan], desired: GpuRelease) -> list[Finding]:
     """The operator's driver and toolkit go to every GPU node that is not opted out, and only a plan knows which to."""
-    known = {node.name for node in nodes + intent.bystanders if node.driver["source"]}
-    candidates = {node.name for node in intent.bystanders} | {node["name"] for node in features.may_have_gpu(cluster)}
+    known = {node.name for node in nodes + desired.bystanders if node.driver["source"]}
+    candidates = {node.name for node in desired.bystanders} | {node["name"] for node in features.may_have_gpu(cluster)}
     installed: Mapping[str, Any] = cluster["policy"] or {}
     switched = [
         f"{part}.enabled"
         for part in DEPLOY_LABELS
-        if bool(lookup(intent.computed_values, f"{part}.enabled")) != bool(installed.get(part))
+        if bool(lookup(desired.computed_values, f"{part}.enabled")) != bool(installed.get(part))
     ]
     if not switched or not (unseen := sorted(candidates - known)):
         return []
@@ -64,7 +65,7 @@ def unseen_nodes(cluster: Cluster, nodes: list[NodePlan], intent: OperatorPlan) 
 
 
 def platform_steps(
-    plan: dict[str, Any], cluster: Cluster, nodes: list[NodePlan], others: list[str], limit: int
+    plan: Document, cluster: Cluster, nodes: list[NodePlan], others: list[str], limit: int
 ) -> list[Finding]:
     """The steps that Leases do not keep apart. `others` are the Nodes that another slice may have."""
     found = []
@@ -87,12 +88,13 @@ def reworded(warnings: list[Finding]) -> list[Finding]:
     return [replace(found, fix=fix) if found.code == "unmanaged_nodes" else found for found in warnings]
 
 
-def claim(plan: dict[str, Any], cluster: Cluster, workflow: str | None) -> dict[str, Any]:
+def claim(plan: Document, cluster: Cluster, workflow: str | None) -> cluster_claim.Claim:
     """What the Lease around the cluster's step is taken with. All runs that name one `workflow` must agree."""
-    wish = substance.digest([plan["component"], plan["cluster"]["chart_version"], plan["values"]])
+    further = [[found["component"], found["chart_version"], found["values"]] for found in plan["releases"]]
+    wish = digest([plan["component"], plan["cluster"] and plan["cluster"]["chart_version"], plan["values"], *further])
     return {"wish": wish, "workflow": workflow, "seen": (cluster.get("last_step") or {}).get("turn")}
 
 
-def contested(wanted: dict[str, Any], cluster: Cluster) -> list[Finding]:
+def contested(wanted: cluster_claim.Claim, cluster: Cluster) -> list[Finding]:
     problem = cluster_claim.objection(cluster.get("last_step") or {}, wanted)
     return [Finding(problem.code, problem.message, problem.fix)] if problem else []

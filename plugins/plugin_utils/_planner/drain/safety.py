@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._kube.nodes import controller_place, machine, progress
-from ..._model.facts import Cluster, NodeFacts
+from ..._model.facts import Cluster, ClusterNode, NodeFacts
 from ..._model.findings import Finding
 from ..._model.node_plan import NodePlan
 
@@ -16,20 +16,24 @@ ON_CONTROLLER = Finding(
 )
 
 
-def identity_blockers(node: NodePlan, cluster: Cluster | None, takes_turn: bool) -> list[Finding]:
-    found = cluster["nodes"].get(node.node or "") if cluster else None
+def live_node(node: NodePlan, cluster: Cluster | None) -> ClusterNode | None:
+    return cluster["nodes"].get(node.node or "") if cluster else None
+
+
+def identity_blockers(node: NodePlan, cluster: Cluster | None, has_maintenance: bool) -> list[Finding]:
+    found = live_node(node, cluster)
     if not cluster or not found or not node.machine or machine.is_proven(node.machine, found):
         return []
     problem = machine.mismatch(node.host, node.machine, found, cluster["nodes"].values())
-    # A run may have been cut off at its reboot. That Node is out of service already, and its turn waits for the proof.
-    if not problem and takes_turn and progress.ANNOTATION not in found["annotations"]:
+    # A run may have been cut off at its reboot. That Node is out of service already, so the proof can wait.
+    if not problem and has_maintenance and progress.ANNOTATION not in found["annotations"]:
         problem = machine.unproven(node.host, found["name"])
     return [Finding(problem.code, problem.message, problem.fix)] if problem else []
 
 
 def _ends_all_pods(node: NodePlan) -> bool:
     return node.disruption == "reboot" or any(
-        node.work.get(part, {}).get("ends_pods") for part in ("runtime", "remove")
+        node.work[part].actions.get("ends_pods") for part in ("runtime", "remove") if part in node.work
     )
 
 

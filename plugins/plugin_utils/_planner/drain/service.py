@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import cast
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.api.errors import ClusterError
 from ....module_utils._kube.maintenance import eviction, leases
-from ....module_utils._kube.nodes import controller_place, machine, operands, progress, projection, tenants
+from ....module_utils._kube.nodes import controller_place, drain_rules, machine, operands, progress, projection
+from ....module_utils._shared.steps import routine, step
 from ..._model.facts import Cluster, ClusterNode
 from ..._model.findings import Finding, Verdict, some
 from ..._model.node_marks import is_unfinished
 from ..._model.node_plan import NodePlan
 from ..._model.work import Work
+from ..._platforms import features
 from . import safety
 
+CORDON = routine("cordon", "cordon the node until it is verified")
+KEEP_CORDON = routine("keep_cordon", "keep the cordon that someone else set")
+EVICTIONS = {
+    "all": step("evict_all", "evict all pods but those of DaemonSets (with GPUs now: {pods})"),
+    "gpu": step("evict_gpu_pods", "evict the pods that use GPUs (now: {pods})"),
+}
 OPT_INS = {"drain_bare_pod": "delete_bare_pods", "drain_emptydir": "delete_emptydir_data"}
 
 
 def plan(node: NodePlan, disruption: str, ends_all_pods: bool, cluster: Cluster | None) -> Work:
-    """The actions are the order for _node_service. A host that is in no cluster gets an empty one."""
-    found = cluster["nodes"].get(node.node or "") if cluster else None
+    """The actions are its Order. A host that is in no cluster gets an empty one."""
+    found = safety.live_node(node, cluster)
     if not cluster or not found or not node.drain:
         return Work()
     evicts_all = disruption == "reboot" or (ends_all_pods and disruption != "none")
@@ -27,10 +36,10 @@ def plan(node: NodePlan, disruption: str, ends_all_pods: bool, cluster: Cluster 
     drains = harms_pods and node.drain["enabled"]
     work = Work()
     record = _note_earlier_run(work, found)
-    rules: tenants.Rules = {
+    rules: drain_rules.Rules = {
         "evict": ("all" if evicts_all else "gpu") if drains else "none",
         "wait_for": node.drain["wait_for"],
-        "waived": [code for code, setting in OPT_INS.items() if node.drain[setting]],
+        "waived": [code for code, setting in OPT_INS.items() if dict(node.drain)[setting]],
         "is_lenient": record.is_first if record else node.found_driver is None and not found["allocatable"],
     }
     work.actions = {
@@ -38,6 +47,7 @@ def plan(node: NodePlan, disruption: str, ends_all_pods: bool, cluster: Cluster 
         "node": found["name"],
         "must_be_idle": harms_pods and not drains,
         "pause": drains,
+        "keep": [],
         "operands": found["operands"],
         "is_operators": node.driver["source"] == "operator",
         "machine": node.machine,
@@ -69,47 +79,54 @@ def _note_earlier_run(work: Work, node: ClusterNode) -> progress.Progress | None
         return None
     change = f" ({record.target})" if record.target else ""
     if node["turn"] == leases.AT_WORK:
-        work.add(f"wait for the run that has the node{change}, or take over if it was killed")
+        wording = "wait for the run that has the node{change}, or take over if it was killed"
+        work.do(routine("await_other_run", wording).noting(change=change))
     else:
-        work.add(f"finish the change that an earlier run began{change}")
+        work.do(routine("finish_change", "finish the change that an earlier run began{change}").noting(change=change))
     if record.phase == "held":
         message = f"An earlier run left the node cordoned, as it could not be repaired. {record.reason}".strip()
         work.warnings.append(Finding("node_held", message, "This run gives it back only if it passes verification."))
     return record
 
 
-def _plan_drain(work: Work, node: ClusterNode, rules: tenants.Rules) -> None:
-    jobs = [pod["name"] for pod in node["tenants"] if tenants.is_awaited(pod, rules)]
-    going = [pod for pod in node["tenants"] if tenants.must_go(pod, rules) and pod["name"] not in jobs]
+def _plan_drain(work: Work, node: ClusterNode, rules: drain_rules.Rules) -> None:
+    jobs = [pod["name"] for pod in node["notable_pods"] if drain_rules.is_awaited(pod, rules)]
+    going = [pod for pod in node["notable_pods"] if drain_rules.must_go(pod, rules) and pod["name"] not in jobs]
     is_theirs = node["is_cordoned"] and not node["is_cordon_ours"]
-    work.add("keep the cordon that someone else set" if is_theirs else "cordon the node until it is verified")
+    work.do(KEEP_CORDON if is_theirs else CORDON)
     if rules["wait_for"]:
-        work.add(f"wait for pods with {rules['wait_for']} to finish (now: {some(jobs) or 'none'})")
+        wording = "wait for pods with {selector} to finish (now: {pods})"
+        work.do(step("await_jobs", wording, selector=rules["wait_for"]).noting(pods=some(jobs) or "none"))
     with_gpus = some([pod["name"] for pod in going if pod["uses_gpu"]]) or "none"
-    if rules["evict"] == "all":
-        work.add(f"evict all pods but those of DaemonSets (with GPUs now: {with_gpus})")
-    else:
-        work.add(f"evict the pods that use GPUs (now: {with_gpus})")
+    work.do(EVICTIONS[rules["evict"]].noting(pods=with_gpus))
     if any(operands.to_pause(node["labels"], stage) for stage in operands.STAGES):
-        work.add("pause NVIDIA's pods on the node")
+        work.do(routine("pause_operands", "pause NVIDIA's pods on the node"))
 
-    needed = [pod for pod in going if not tenants.may_stay(pod, rules)]
-    work.blockers += [Finding(*found) for found in tenants.obstacles(needed, rules)]
-    for code, message, fix in tenants.obstacles([pod for pod in going if pod not in needed], rules):
+    needed = [pod for pod in going if not drain_rules.may_stay(pod, rules)]
+    work.blockers += [Finding(*found) for found in drain_rules.obstacles(needed, rules)]
+    for code, message, fix in drain_rules.obstacles([pod for pod in going if pod not in needed], rules):
         staying = "They use no GPU and this is a first installation, so they stay through the change."
         work.warnings.append(Finding(code, f"{message} {staying}", fix))
-    if waiting := [tenants.with_budgets(pod) for pod in needed if pod["must_wait"]]:
+    if waiting := [drain_rules.with_budgets(pod) for pod in needed if pod["must_wait"]]:
         message = f"A disruption budget cannot spare these pods just now: {some(waiting)}."
         fix = "The drain waits up to gpu_drain_timeout. See why the budget's other pods are not Ready."
         work.warnings.append(Finding("drain_budget_waits", message, fix))
-    if held := [tenants.with_finalizers(pod) for pod in going if pod.get("finalizers")]:
+    if held := [drain_rules.with_finalizers(pod) for pod in going if pod.get("finalizers")]:
         message = f"These pods are being deleted already, and a finalizer holds them: {some(held)}."
         fix = f"The drain waits up to gpu_drain_timeout. {eviction.FINALIZER_FIX}"
         work.warnings.append(Finding("drain_finalizer", message, fix))
-    if fixed := [pod["name"] for pod in node["tenants"] if pod["is_fixed"] and pod["uses_gpu"]]:
+    if fixed := [pod["name"] for pod in node["notable_pods"] if pod["is_fixed"] and pod["uses_gpu"]]:
         message = f"These DaemonSet or static pods use GPUs, and no drain moves them: {some(fixed)}."
         fix = f"Stop them, or label the node {operands.DEPLOY}client=true and put that in the DaemonSet's nodeSelector."
         work.warnings.append(Finding("drain_daemonset", message, fix))
+
+
+def gpu_nodes(nodes: list[NodePlan], cluster: Cluster | None) -> list[str]:
+    """The Nodes that count against gpu_max_unavailable."""
+    if not cluster:
+        return []
+    shown = (name for name, found in cluster["nodes"].items() if features.shows_gpu(found))
+    return sorted({*shown, *(node.node for node in nodes if node.node)})
 
 
 def room(limit: int, cluster: Cluster | None, fleet: list[str], changing: list[str]) -> tuple[int, Verdict]:
@@ -117,7 +134,7 @@ def room(limit: int, cluster: Cluster | None, fleet: list[str], changing: list[s
     if not cluster or not changing:
         return limit, Verdict()
     known = cluster["nodes"]
-    out = projection.out_of_service(cast(dict[str, dict[str, Any]], known), fleet)
+    out = projection.out_of_service(cast(dict[str, Object], known), fleet)
     lasting = {name: why for name, why in out.items() if not _comes_back(known[name], name in changing)}
     waiting = [name for name in changing if name not in out]
     left = limit - len(lasting)

@@ -1,4 +1,4 @@
-"""Talos upgrades take their turns and their drains like any other reboot."""
+"""Talos upgrades get their slots and their drains like any other reboot."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from . import service
 
 
 def plan(nodes: list[NodePlan], cluster: Cluster) -> list[str]:
-    """Gives _talos_apply an order for each node that needs one, and returns those Nodes' names."""
+    """Adds an order to the work of each node that needs one, and returns those Nodes' names."""
     changing = []
     for node in nodes:
         talos, found = node.work["talos"], cluster["nodes"].get(node.node or "")
-        if not found or "talosctl" not in talos or (node.disruption == "none" and not is_unfinished(found)):
+        if not found or "talosctl" not in talos.actions or (node.disruption == "none" and not is_unfinished(found)):
             continue
         # These two are for gpu_talos on its own, which does not drain.
         node.warnings = [warning for warning in node.warnings if warning.code != "talos_not_drained"]
@@ -22,8 +22,8 @@ def plan(nodes: list[NodePlan], cluster: Cluster) -> list[str]:
             node.warnings = [warning for warning in node.warnings if warning.code != "talos_cordoned"]
         work = service.plan(node, node.disruption, False, cluster)
         node.blockers, node.warnings = node.blockers + work.blockers, node.warnings + work.warnings
-        node.steps = work.steps + node.steps
-        talos |= {"steps": work.steps + talos["steps"], "order": work.actions}
-        talos["is_unfinished"] = is_unfinished(found)
+        node.add_steps(work.steps, first=True)
+        talos.steps = work.steps + talos.steps
+        talos.actions |= {"order": work.actions, "is_unfinished": is_unfinished(found)}
         changing.append(found["name"])
     return changing

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....module_utils._registry import mirrors
+from ..._model.document import Document
 from ..._model.findings import Finding
 from ..._model.lock_file import Chart, Image, Installer, Lock
 from ..._model.node_plan import NodePlan
@@ -13,7 +14,7 @@ from ..._settings.settings import Settings
 
 
 def needs(
-    plan: dict[str, Any], nodes: list[NodePlan], release: dict[str, str] | None, settings: Settings, with_packages: bool
+    plan: Document, nodes: list[NodePlan], release: dict[str, str] | None, settings: Settings, with_packages: bool
 ) -> dict[str, Any]:
     """What a plan takes from outside. `release` is None where no chart is installed."""
     sources = {part["source"] for node in nodes if not node.platform for part in (node.driver, node.toolkit)}
@@ -22,7 +23,7 @@ def needs(
         "images": plan["images"],
         "installers": [image["built_for"] for node in nodes for image in node.images if "built_for" in image],
         "release": release,
-        "version": plan["cluster"]["chart_version"] if release else None,
+        "version": plan["cluster"]["chart_version"] if plan["cluster"] and release else None,
         "by_olm": bool(plan["cluster"] and not release),
         "has_packages": installs and with_packages and not settings.plan_nodes_file,
     }

@@ -5,21 +5,21 @@ from __future__ import annotations
 import copy
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ....module_utils._node import paths
-from ....module_utils._node.packages.manager import pairs
+from ....module_utils._node.packages.manager import Request, pairs
 from ..._host.driver import plan as driver
 from ..._host.packages import findings as package_findings
 from ..._host.packages import held_set as packages
 from ..._host.packages.desired import DesiredPackages
 from ..._host.toolkit import plan as toolkit
-from ..._model import findings, package_index, records
+from ..._model import package_index, records
 from ..._model.facts import NodeFacts
 from ..._model.findings import Blocked, Finding, Verdict, some
 from ..._model.node_plan import NodePlan
 from ..._model.package_facts import Answer
 from ..._model.package_index import LockedSet
+from ..._model.results import Result
 from ..._model.work import Work
 from ..._platforms import kernel_headers, linux
 from ..._settings.settings import Settings
@@ -35,7 +35,7 @@ class Survey(Verdict):
     system: str = ""
     manager: str = ""
     # For _package_export, by component.
-    parts: dict[str, Any] = field(default_factory=dict)
+    parts: dict[str, Request] = field(default_factory=dict)
     # The components that someone else has installed. A twin may have them too, so they stop no export.
     preinstalled: list[str] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)
@@ -45,12 +45,7 @@ class Survey(Verdict):
     descriptions: dict[str, str] = field(default_factory=dict)
     has_leftovers: bool = False
 
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Survey:
-        typed: dict[str, Any] = {kind: findings.from_data(data[kind]) for kind in ("blockers", "warnings")}
-        return cls(**data | typed)
-
-    def requests(self) -> dict[str, Any]:
+    def requests(self) -> dict[str, Request]:
         """Those whose repositories answered."""
         return {one["component"]: self.parts[one["component"]]["bare"] for one in self.sets}
 
@@ -126,7 +121,7 @@ def ask(plan: NodePlan, facts: NodeFacts, settings: Settings) -> Survey:
             "bare": bare,
             "actual": actual or None,
             "spare": [kernel_headers.exact(facts, kernel) for kernel in with_headers],
-            # The way back, for a twin that has not kept their files.
+            # For a rollback on a twin that has not kept their files.
             "former": list(map("=".join, here.items())) if component == "driver" else [],
         }
     return survey
@@ -137,12 +132,12 @@ def _other_manager(survey: Survey, manager: str) -> Finding:
     return Finding("packages_not_exported", message, NOT_EXPORTED, [survey.host])
 
 
-def problem(request: dict[str, Any], answer: Answer) -> Finding:
+def problem(request: Request, answer: Answer) -> Finding:
     desired = DesiredPackages(**{name: request[name] for name in DesiredPackages.__dataclass_fields__})
     return package_findings.problem(desired, request["manager"], answer)
 
 
-def record(survey: Survey, result: dict[str, Any]) -> None:
+def record(survey: Survey, result: Result) -> None:
     """The host's answers."""
     survey.descriptions, survey.has_leftovers = result["descriptions"], result["has_leftovers"]
     for component, answer in result["answers"].items():

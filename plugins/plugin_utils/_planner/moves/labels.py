@@ -1,16 +1,15 @@
-"""A moving node's deploy labels change in its own turn, and never in the cluster's stage."""
+"""A moving node's deploy labels change in its own maintenance, and never in the cluster's stage."""
 
 from __future__ import annotations
 
 from ..._components import move_record
-from ..._components.intent import OperatorPlan
+from ..._components.release_spec import ReleaseSpec, labelling
 from ..._model.facts import Cluster
-from ..._model.findings import some
 from ..._model.node_marks import DEPLOY_LABELS, is_opted_out
 from ..._model.node_plan import NodePlan
 
 
-def hold_back(intent: OperatorPlan, cluster: Cluster, in_run: list[NodePlan]) -> None:
+def hold_back(desired: ReleaseSpec, cluster: Cluster, in_run: list[NodePlan]) -> None:
     """Called after the images have been predicted, for which the labels must be those at the end of the run."""
     held = {name: [*DEPLOY_LABELS] for name, node in cluster["nodes"].items() if move_record.is_moving(node)}
     waiting = {}
@@ -18,23 +17,23 @@ def hold_back(intent: OperatorPlan, cluster: Cluster, in_run: list[NodePlan]) ->
         if node.moves_to("host"):
             held[node.name] = [*DEPLOY_LABELS]
         elif (move := node.moves_to("operator")) and node.name not in held:
-            held[node.name] = waiting[node.name] = move["parts"]
+            held[node.name] = waiting[node.name] = move.parts
     if not held:
         return
     for name, parts in held.items():
-        intent.opt_outs.pop(name, None)
-        labels = intent.labels.setdefault(f"nodes/{name}", {})
+        desired.opt_outs.pop(name, None)
+        labels = desired.labels.setdefault(f"nodes/{name}", {})
         for part in parts:
             labels.pop(DEPLOY_LABELS[part], None)
             if name in waiting and not is_opted_out(cluster["nodes"][name], part):
                 labels[DEPLOY_LABELS[part]] = "false"
-    intent.labels = {target: labels for target, labels in intent.labels.items() if labels}
-    _reword(intent)
+    desired.labels = {target: labels for target, labels in desired.labels.items() if labels}
+    _sum_up_again(desired)
 
 
-def _reword(intent: OperatorPlan) -> None:
+def _sum_up_again(desired: ReleaseSpec) -> None:
     for label in DEPLOY_LABELS.values():
-        intent.steps = [step for step in intent.steps if not step.startswith(f"set {label}=")]
+        desired.steps = [it for it in desired.steps if (it.kind, it.parameters.get("label")) != ("set_label", label)]
         for value in ("false", "true"):
-            names = [target.split("/")[1] for target, labels in intent.labels.items() if labels.get(label) == value]
-            intent.steps += [f"set {label}={value} on {some(names)}"] if names else []
+            names = [target.split("/")[1] for target, labels in desired.labels.items() if labels.get(label) == value]
+            desired.steps += [labelling(label, value, names)] if names else []

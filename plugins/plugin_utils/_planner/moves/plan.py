@@ -1,7 +1,7 @@
 """Move a node between the operator's driver and the host's, when gpu_driver_source names the other owner.
 
-The plan is made for the host as it will be once the old owner has left. In the node's turn it is made again, for the
-host as it then is. Each direction is the other's way back.
+The plan is made for the host as it will be once the old owner has left. During the node's maintenance it is made
+again, for the host as it then is. A failed move is undone by the reverse move.
 """
 
 from __future__ import annotations
@@ -9,11 +9,12 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ....module_utils._node import paths
+from ....module_utils._shared.steps import Step, step
 from ..._components import move_record
 from ..._components.move_record import Move
+from ..._host import reboot
 from ..._host.driver import ownership
 from ..._host.runtime import kinds as runtime_kinds
 from ..._host.runtime import plan as runtime
@@ -23,10 +24,11 @@ from ..._model.chart_values import lookup
 from ..._model.facts import Cluster, ClusterNode, NodeFacts
 from ..._model.findings import Blocked, Finding
 from ..._model.node_marks import DEPLOY_LABELS, is_opted_out, is_unfinished
-from ..._model.node_plan import HOST_PARTS, NodePlan
+from ..._model.node_plan import HOST_PARTS, NodePlan, OwnerChange
 from ..._model.removal_facts import HostState
 from ..._model.work import Work
 from ..._settings.settings import Settings
+from ..._settings.values import Values
 from ..remove import host as removal
 
 TOOLKIT_DROP_IN = "/99-nvidia.toml"
@@ -56,7 +58,7 @@ class Host:
 
 
 def plan(host: Host, may_move: bool) -> NodePlan:
-    """`may_move` says that the run changes whole hosts by turns, and is no rollback."""
+    """`may_move` says that the run changes whole hosts in a roll-out, and is no rollback."""
     begun = move_record.read(host.node)
     move = _asked(host, begun) if may_move and host.facts["kernel"]["can_load_modules"] else None
     if not move:
@@ -76,9 +78,8 @@ def plan(host: Host, may_move: bool) -> NodePlan:
     result.found_driver = module["version"] if module else None
     result.reason = f"gpu_driver_source is {move.to}, so the node moves to the {move.to}'s driver"
     if not host.settings.allow_reboot:
-        message = f"A reboot is needed, because the node moves to the {move.to}'s driver."
         result.blockers = [found for found in result.blockers if found.code != "reboot_needed"]
-        result.blockers.append(Finding("reboot_needed", message, "Set gpu_allow_reboot=true."))
+        result.blockers.append(reboot.refusal(f"the node moves to the {move.to}'s driver"))
     return result
 
 
@@ -98,10 +99,10 @@ def _asked(host: Host, begun: Move | None) -> Move | None:
     if not record:
         return None
     has_toolkit = toolkit.source(facts, host.settings, "host", host.node) == "operator"
-    return Move(asked, ["driver"] if has_toolkit else move_record.BOTH, move_record.way_back(facts, record))
+    return Move(asked, ["driver"] if has_toolkit else move_record.BOTH, move_record.host_has(facts, record))
 
 
-def _left_open(way_back: dict[str, Any], asked: Settings) -> dict[str, Any]:
+def _left_open(earlier: Values, asked: Settings) -> Values:
     """A host that turns back may have lost its driver already. It gets the one that it had, unless told otherwise."""
     is_open = {
         "gpu_driver_version": not (asked.driver_version or asked.driver_branch),
@@ -109,18 +110,21 @@ def _left_open(way_back: dict[str, Any], asked: Settings) -> dict[str, Any]:
         "gpu_driver_package_source": asked.driver_package_source == "auto",
         "gpu_toolkit_version": not asked.toolkit_version,
     }
-    return {name: value for name, value in way_back.items() if is_open.get(name)}
+    return {name: value for name, value in earlier.items() if is_open.get(name)}
 
 
-def _hook(move: Move, steps: list[str]) -> dict[str, Any]:
-    labels = [DEPLOY_LABELS[part] for part in move.parts]
-    return {"kind": f"to_{move.to}", "steps": steps, "disruption": "reboot", "labels": labels, "record": move.as_data()}
+def _change(move: Move, steps: list[Step]) -> OwnerChange:
+    return OwnerChange(move.to, move.parts, move.text(), steps)
+
+
+def _reboot(owner: str) -> Step:
+    return step("reboot_out_of", "reboot, so that no module of the {owner}'s remains", owner=owner).causing("reboot")
 
 
 def _to_host(host: Host, move: Move) -> NodePlan:
     result = host.plan_for(move.host_settings(host.settings), _without_operator(host.facts, move), move)
-    steps = ["opt out of the operator's driver and toolkit, and wait for their pods to go"]
-    result.early = _hook(move, [*steps, "reboot, so that no module of the operator's remains"])
+    opt_out = step("opt_out", "opt out of the operator's driver and toolkit, and wait for their pods to go")
+    result.move = _change(move, [opt_out, _reboot("operator")])
     return result
 
 
@@ -153,13 +157,13 @@ def _to_operator(host: Host, move: Move, is_begun: bool) -> NodePlan:
     result.blockers += leaving.blockers
     result.warnings += leaving.warnings
     if not is_begun and not result.blockers:
-        _judge_way_back(result, host, move)
-    opt_in = f"opt in to the operator's {' and '.join(move.parts)}"
-    result.late = _hook(move, [*leaving.steps, *afterwards, opt_in])
+        _judge_reverse(result, host, move)
+    opt_in = step("opt_in", "opt in to the operator's {parts}", parts=" and ".join(move.parts))
+    result.move = _change(move, [*leaving.steps, *afterwards, opt_in])
     return result
 
 
-def _judge_way_back(result: NodePlan, host: Host, move: Move) -> None:
+def _judge_reverse(result: NodePlan, host: Host, move: Move) -> None:
     """Removal takes the driver's dependencies too, so going back is a first install, from the repositories."""
     trial = host.plan_for(move.host_settings(host.settings), _without_records(host.facts), move)
     is_required = host.settings.driver_require_way_back
@@ -176,21 +180,21 @@ def _removal(host: Host) -> Work:
     except Blocked as error:
         return Work(blockers=error.findings)
     if records.read(host.facts, "driver") and "driver" not in work.actions["gone"]:
-        stays = next(found for found in work.warnings if found.message.startswith("The driver"))
-        message = f"The operator's driver cannot run beside the host's. {stays.message}"
-        return Work(blockers=[Finding("driver_conflict", message, f"{stays.fix} Or set gpu_driver_source=auto.")])
+        why, fix = work.actions["staying"]["driver"]
+        message = f"The operator's driver cannot run beside the host's. {why}"
+        return Work(blockers=[Finding("driver_conflict", message, f"{fix} Or set gpu_driver_source=auto.")])
     # Before the records, which are what tells the next run that something is left.
     work.actions["records"] = [paths.STORE, paths.PROGRESS, *work.actions["records"]]
     if not work.actions.get("reboot"):
-        work.add("reboot, so that no module of the host's remains", reboot=True)
+        work.do(_reboot("host"), reboot=True)
     return work
 
 
 def plan_stage(host: Host, move: Move, stage: str) -> NodePlan:
-    """In the node's turn, while it is opted out. `stage` is "removal", or the owner that now takes the node."""
+    """While the node is drained and opted out. `stage` is "removal", or the owner that now takes the node."""
     if stage == "removal":
         result = NodePlan(host.node["name"])
-        result.include("removal", lambda: _removal(host))
+        result.include("remove", _removal(host))
         return result
     if stage == "operator":
         return host.plan_for(replace(host.settings, driver_source="operator"), host.facts, move)

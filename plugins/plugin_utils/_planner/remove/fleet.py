@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import cast
 
 from ....module_utils._kube.gpu_stack.device_plugin import NODE_LABEL
+from ....module_utils._kube.maintenance.node_service import Order
 from ....module_utils._kube.nodes import node_labels
+from ....module_utils._shared.steps import step
 from ..._model.facts import Cluster, ClusterNode
 from ..._model.findings import Finding, Verdict, some
 from ..._model.node_marks import is_unfinished
 from ..._model.node_plan import NodePlan
 from ..._model.removal_facts import Teardown
-from ..._model.work import DISRUPTIONS
+from ..._model.work import Work
 from ..._platforms import features
 from ..drain import safety, service
 
@@ -40,10 +42,20 @@ UNCONFIRMED = Finding(
 )
 
 
+NOT_READY = Finding("node_not_ready", "The Node is not Ready.", "Repair it, or leave it out with --limit.")
+LEAVE = step("leave_release", "take the node out of the release, and wait for its operands to end").causing("drain")
+
+
+@dataclass
+class Departure:
+    order: Order | None = None
+    leaves_release: bool = False
+
+
 @dataclass
 class Removal(Verdict):
-    # For each host that has steps, in their order: `order` for _node_service, and whether it `leaves` the release.
-    turns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # For each host that has steps, in their order.
+    departures: dict[str, Departure] = field(default_factory=dict)
     room: int = 1
     # The Nodes that count against gpu_max_unavailable.
     fleet: list[str] = field(default_factory=list)
@@ -52,22 +64,19 @@ class Removal(Verdict):
 
 def plan(nodes: list[NodePlan], cluster: Cluster | None, found: Teardown | None, is_whole: bool, limit: int) -> Removal:
     """Adds the cluster's steps and findings to the nodes. `is_whole` says that all of gpu_nodes is in the run."""
-    result = Removal(room=limit)
+    result = Removal(fleet=service.gpu_nodes(nodes, cluster))
     is_ours = bool(found and "ours" in found["releases"].values())
     # Those that were cut off hold a slot, so they go first.
     for node in sorted(nodes, key=lambda node: not _is_unfinished(node, cluster)):
         node.warnings += [BY_HAND[node.platform]] if node.platform else []
-        turn = _turn(node, cluster, is_ours) if cluster and node.node else {"order": None, "leaves": False}
-        node.blockers += safety.identity_blockers(node, cluster, bool(turn["order"]))
+        departure = _departure(node, cluster, is_ours) if cluster and node.node else Departure()
+        node.blockers += safety.identity_blockers(node, cluster, bool(departure.order))
         if node.steps:
-            result.turns[node.host] = turn
-    if cluster:
-        shown = (name for name, other in cluster["nodes"].items() if features.shows_gpu(other))
-        result.fleet = sorted({*shown, *(node.node for node in nodes if node.node)})
-        if changing := [node.node for node in nodes if node.node and result.turns.get(node.host, {}).get("order")]:
-            room, verdict = service.room(limit, cluster, result.fleet, changing)
-            result.room = max(room, 1)
-            result.add(verdict)
+            result.departures[node.host] = departure
+    changing = [departure.order["node"] for departure in result.departures.values() if departure.order]
+    room, verdict = service.room(limit, cluster, result.fleet, changing)
+    result.room = max(room, 1)
+    result.add(verdict)
     if cluster and found:
         _plan_release(result, nodes, cluster, found, is_whole)
     return result
@@ -81,7 +90,7 @@ def _is_out(node: ClusterNode) -> bool:
     return node["labels"].get(node_labels.OPERANDS) == "false" or node_labels.REMOVED in node["labels"]
 
 
-def _turn(node: NodePlan, cluster: Cluster, is_ours: bool) -> dict[str, Any]:
+def _departure(node: NodePlan, cluster: Cluster, is_ours: bool) -> Departure:
     found, is_unfinished = cluster["nodes"][node.name], _is_unfinished(node, cluster)
     if node_labels.REMOVED in found["labels"]:
         # A run may have been cut off while the operands were ending.
@@ -91,22 +100,20 @@ def _turn(node: NodePlan, cluster: Cluster, is_ours: bool) -> dict[str, Any]:
     # Someone else's release loses a node only if the node loses what the operands run on.
     leaves = (is_served or NODE_LABEL in found["labels"]) and (is_ours or node.disruption != "none")
     if leaves:
-        node.steps = ["take the node out of the release, and wait for its operands to end", *node.steps]
-        node.disruption = max(node.disruption, "drain", key=DISRUPTIONS.index)
+        node.add_steps([LEAVE], first=True)
     if node.disruption == "none" and not is_unfinished:
-        return {"order": None, "leaves": False}
+        return Departure()
     if not found["ready"] and not is_unfinished:
-        node.blockers.append(
-            Finding("node_not_ready", "The Node is not Ready.", "Repair it, or leave it out with --limit.")
-        )
-    work = service.plan(node, node.disruption, bool(node.work.get("remove", {}).get("ends_all_pods")), cluster)
-    node.steps = [*work.steps, *node.steps]
+        node.blockers.append(NOT_READY)
+    ends_all_pods = bool(node.work.get("remove", Work()).actions.get("ends_all_pods"))
+    work = service.plan(node, node.disruption, ends_all_pods, cluster)
+    node.add_steps(work.steps, first=True)
     # After an upgrade such a pod gets its GPU back. Here it would lose it for good, without an eviction.
     fixed = [finding for finding in work.warnings if finding.code == "drain_daemonset"]
     node.blockers += work.blockers + [replace(finding, fix="Stop them first.") for finding in fixed]
     node.warnings += [finding for finding in work.warnings if finding not in fixed]
     # What the drain pauses, it puts back afterwards.
-    return {"order": work.actions | {"keep": [NODE_LABEL]}, "leaves": leaves}
+    return Departure(cast(Order, work.actions | {"keep": [NODE_LABEL]}), leaves)
 
 
 def _plan_release(result: Removal, nodes: list[NodePlan], cluster: Cluster, found: Teardown, is_whole: bool) -> None:

@@ -8,7 +8,8 @@ from collections.abc import Collection
 from ....module_utils._node import paths
 from ....module_utils._node.packages import repository_files
 from ....module_utils._node.runtime import devices
-from ..._host import preconditions
+from ....module_utils._shared.steps import step, worst
+from ..._host import preconditions, reboot
 from ..._host.driver import ownership
 from ..._host.runtime import remove as runtime
 from ..._model import records
@@ -16,7 +17,7 @@ from ..._model.facts import NodeFacts
 from ..._model.findings import Blocked, Finding, some
 from ..._model.records import Record
 from ..._model.removal_facts import HostState
-from ..._model.work import DISRUPTIONS, Work
+from ..._model.work import Work
 from ..._settings.settings import Settings
 
 PARTS = ("runtime", "toolkit", "driver")
@@ -56,25 +57,23 @@ def plan(
     # A driver that was handed back has no record any more, and still needs these files.
     if "driver" in going or ("driver" in parts and not ownership.is_on_disk(facts, owned.get("driver"))):
         _plan_modprobe(work, facts, state, keeps_nouveau_out)
-    if refresh := work.actions.get("refresh"):
-        work.add(refresh["step"])
+    if refresh := work.actions.pop("refresh_step", None):
+        work.do(refresh)
 
     forgotten = [part for part in parts if fates.get(part) != "stays"]
     work.actions["records"] = [path for path in map(paths.RECORD.format, forgotten) if facts["files"][path] is not None]
     if set(parts) == set(PARTS) and not keeps_nouveau_out and facts["files"].get(paths.GPUS) is not None:
         work.actions["records"].append(paths.GPUS)
     if state["has_state"] and len(forgotten) == len(PARTS) and not keeps_nouveau_out:
-        work.add(f"delete {paths.STATE_DIR}, with the records and stored packages")
+        work.do(step("delete_state", "delete {path}, with the records and stored packages", path=paths.STATE_DIR))
         work.actions["records"].append(paths.STATE_DIR)
     elif work.actions["records"]:
-        work.add(f"delete {', '.join(work.actions['records'])}")
+        work.do(runtime.deleting(work.actions["records"]))
     _plan_reboot(work, facts, state, settings, "driver" in going)
     # GPU pods need the handler as much as the driver.
     if going or work.actions["runtime"]:
-        work.disruption = max(work.disruption, "drain", key=DISRUPTIONS.index)
-    verdict = preconditions.of_removal(facts, work.actions)
-    work.blockers += verdict.blockers
-    work.warnings += verdict.warnings
+        work.disruption = worst(work.disruption, "drain")
+    work.add(preconditions.of_removal(facts, work.actions))
     work.actions["gone"] = going
     work.actions["has_operators_driver"] = facts["driver"]["from_operator"]
     work.actions["ends_all_pods"] = work.disruption == "reboot" or bool(work.actions.get("ends_pods"))
@@ -86,11 +85,11 @@ def _fate(work: Work, part: str, record: Record, state: HostState) -> str:
     earlier = [f"{name} {version}" for name, version in (record.found or {}).items() if CORE[part].search(name)]
     if earlier:
         message = f"The {part} {record.version} stays, no longer held, as it replaced an earlier one: {some(earlier)}."
-        work.warnings.append(Finding("left_behind", message, "Go back to that one, or remove it, yourself."))
+        _keep(work, part, Finding("left_behind", message, "Go back to that one, or remove it, yourself."))
         return "handed back"
     if needed := [name for name in state["ours"] if CORE[part].search(name) and name not in state["removable"]]:
         message = f"The {part} stays, as a package that someone else installed needs {some(needed)}."
-        work.warnings.append(Finding("left_behind", message, "Remove that package, and run again."))
+        _keep(work, part, Finding("left_behind", message, "Remove that package, and run again."))
         return "stays"
     if record.found is None:
         message = (
@@ -101,13 +100,19 @@ def _fate(work: Work, part: str, record: Record, state: HostState) -> str:
     return "goes"
 
 
+def _keep(work: Work, part: str, why: Finding) -> None:
+    work.warnings.append(why)
+    work.actions.setdefault("staying", {})[part] = [why.message, why.fix]
+
+
 def _plan_devices(work: Work, facts: NodeFacts, state: HostState, going: list[str]) -> None:
     found = facts["devices"]
     if found["enabled"] or any(found["files"].values()):
-        work.add("delete the unit that renews the CDI spec and the /dev/char links", put_back_specs=True)
+        wording = "delete the unit that renews the CDI spec and the /dev/char links"
+        work.do(step("delete_devices_unit", wording), put_back_specs=True)
         work.actions["files"] += [devices.UNIT_LINK, devices.UNIT, devices.SCRIPT]
     if going and found["spec"] and found["has_spec"]:
-        work.add(f"delete {found['spec']}")
+        work.do(runtime.deleting([found["spec"]]))
         work.actions["files"].append(found["spec"])
     if "toolkit" in going:
         work.actions["files"] += state["generated"]
@@ -121,7 +126,8 @@ def _is_loaded(facts: NodeFacts) -> bool:
 def _plan_stop(work: Work, facts: NodeFacts, state: HostState, settings: Settings) -> None:
     unload = _is_loaded(facts) and not state["gpu_users"]
     stop = {"systemd": facts["systemd"], "unload": unload, "may_reboot": settings.allow_reboot}
-    work.add("stop the driver's services" + (" and unload it" if unload else ""), stop_driver=stop)
+    unloading = step("unload_driver", "stop the driver's services and unload it")
+    work.do(unloading if unload else step("stop_driver", "stop the driver's services"), stop_driver=stop)
 
 
 def _plan_packages(
@@ -136,7 +142,8 @@ def _plan_packages(
         leaving = {name for name in leaving if not TOOLKITS.search(name)}
     if names := sorted(leaving.intersection(state["removable"])):
         what = " and ".join(f"{part} {owned[part].version}" for part, fate in fates.items() if fate == "goes")
-        work.add(f"remove {what} ({len(names)} packages): {some(names, 8)}", packages=names)
+        wording = "remove {sets} ({count} packages): {names:8}"
+        work.do(step("remove_sets", wording, sets=what, count=len(names), names=names), packages=names)
     if needed := sorted(leaving.intersection(state["ours"]) - set(names)):
         message = f"These packages came with ours, and stay because something else now needs them: {some(needed)}."
         work.warnings.append(Finding("left_behind", message, ""))
@@ -150,11 +157,11 @@ def _plan_packages(
             message = f"These were installed before, and stay at the {part}'s version. They were: {some(moved)}."
             work.warnings.append(Finding("left_behind", message, "Install those versions again, if you need them."))
     if released := sorted(set(work.actions["unhold"]) - set(names)):
-        work.add(f"release the holds on {some(released)}")
+        work.do(step("release_holds", "release the holds on {names:6}", names=released))
     for part in CORE if manager in repository_files.TEMPLATES else ():
         files = [path for path in repository_files.files_of(manager, part) if facts["packages"]["files"].get(path)]
         if files and fates.get(part) != "stays":
-            work.add(f"remove the {part}'s repository and key")
+            work.do(step("remove_repository", "remove the {component}'s repository and key", component=part))
             work.actions["files"] += reversed(files)
             work.actions.setdefault("rpm_keys", []).extend(state["rpm_keys"].get(part, []))
 
@@ -163,11 +170,11 @@ def _plan_modprobe(work: Work, facts: NodeFacts, state: HostState, keeps_nouveau
     ours = [paths.MODULES_AT_BOOT, paths.MODULE_OPTIONS, paths.OPTIONS_PENDING, paths.PERSISTENCE_DROP_IN]
     ours += [] if keeps_nouveau_out else NOUVEAU_FILES
     if files := [path for path in ours if facts["files"][path] is not None]:
-        work.add(f"delete {', '.join(files)}")
+        work.do(runtime.deleting(files))
         work.actions["files"] += files
     is_stale = state["initramfs_pending"] or set(files) & set(IN_INITRAMFS)
     if is_stale and facts["driver"]["initramfs_command"]:
-        work.add("rebuild the initramfs", initramfs=facts["driver"]["initramfs_command"])
+        work.do(step("rebuild_initramfs", "rebuild the initramfs"), initramfs=facts["driver"]["initramfs_command"])
 
 
 def _plan_reboot(work: Work, facts: NodeFacts, state: HostState, settings: Settings, driver_goes: bool) -> None:
@@ -180,9 +187,4 @@ def _plan_reboot(work: Work, facts: NodeFacts, state: HostState, settings: Setti
         cause = f"these programs hold the driver: {some(state['gpu_users'])}"
     else:
         return
-    work.add(f"reboot, because {cause}", reboot=True)
-    work.disruption = "reboot"
-    if not settings.allow_reboot:
-        work.blockers.append(
-            Finding("reboot_needed", f"A reboot is needed, because {cause}.", "Set gpu_allow_reboot=true.")
-        )
+    reboot.plan(work, settings, cause)

@@ -3,90 +3,79 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from ..._model.findings import Finding, merged, some
+from ..._model.findings import Finding, as_data, merged, some
 from ..._model.node_plan import NodePlan
-from ..reports.plan import table, wrap
+from ..lifecycle import Outcome, State
+from ..reports.plan import bullets, finding_lines, paragraphs, table, wrap
+from .fleet import Removal
 
 COLUMNS = ("NODES", "BEFORE", "AFTER", "LEFT TO DO")
+FAILURES = {
+    State.UNTOUCHED: "stopped",
+    State.FAILED: "partly removed",
+    State.HELD: "cordoned",
+    State.LOST: "cordoned",
+    State.STOPPED: "out of service",
+}
 
 
 def _findings(kind: str, found: Iterable[Finding]) -> list[list[str]]:
-    return [
-        [
-            f"{kind} {finding.code}" + (f" on {some(finding.nodes)}" if finding.nodes else ""),
-            *wrap(finding.message),
-            *wrap(finding.fix and f"Fix: {finding.fix}"),
-        ]
-        for finding in merged(found)
-    ]
-
-
-def _text(sections: list[list[str]]) -> str:
-    return "\n" + "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+    return [finding_lines(kind, finding) for finding in as_data(merged(found))]
 
 
 def render(nodes: list[NodePlan], cluster_steps: list[str], warnings: list[Finding], blockers: list[Finding]) -> str:
     groups: dict[tuple[str, ...], list[str]] = {}
     for node in nodes:
         if node.steps or not node.blockers:
-            groups.setdefault((node.disruption, *node.steps), []).append(node.name)
+            groups.setdefault((node.disruption, *node.texts), []).append(node.name)
     sections = [
-        [f"{some(names)} (disruption: {disruption})", *(f"  - {step}" for step in steps)]
+        [f"{some(names)} (disruption: {disruption})", *bullets(steps)]
         if steps
         else [f"{some(names)}: nothing to remove"]
         for (disruption, *steps), names in groups.items()
     ]
     if cluster_steps:
-        sections.append(["The cluster, when no node needs it any more", *(f"  - {step}" for step in cluster_steps)])
-    return _text(sections + _findings("WARNING", warnings) + _findings("BLOCKER", blockers))
+        sections.append(["The cluster, when no node needs it any more", *bullets(cluster_steps)])
+    return paragraphs(sections + _findings("WARNING", warnings) + _findings("BLOCKER", blockers))
 
 
 def _has(driver: str | None, toolkit: str | None) -> str:
     return ", ".join(f"{name} {found}" for name, found in (("driver", driver), ("toolkit", toolkit)) if found) or "-"
 
 
-def _row(node: NodePlan, outcome: dict[str, str] | None, is_check: bool, leaves: bool) -> tuple[str, ...]:
-    before = _has(node.found_driver, node.toolkit["version"])
-    if node.steps and (is_check or not outcome):
+def _row(node: NodePlan, removal: Removal, outcome: Outcome | None, is_check: bool) -> tuple[str, str, str]:
+    driver, toolkit, departure = node.found_driver, node.toolkit["version"], removal.departures.get(node.host)
+    before = _has(driver, toolkit)
+    if departure and (is_check or not outcome):
         return before, "unchanged", "run without --check" if is_check else "run again"
-    if outcome and outcome["state"] != "removed":
-        return before, outcome["state"], "correct the failure below, and run again"
-    work = node.work.get("remove", {})
+    if outcome and outcome.state != State.DONE.value:
+        return before, FAILURES[State(outcome.state)], "correct the failure below, and run again"
+    work = node.work["remove"].actions if "remove" in node.work else {}
     # The operator's driver pod unloads its module when it ends.
-    gone = [*work.get("gone", []), *(["driver"] if leaves and work.get("has_operators_driver") else [])]
-    after = _has(
-        None if "driver" in gone else node.found_driver, None if "toolkit" in gone else node.toolkit["version"]
-    )
-    return before, after, "see below" if any(found.code == "left_behind" for found in node.warnings) else "nothing"
+    is_unloaded = departure and departure.leaves_release and work.get("has_operators_driver")
+    gone = work.get("gone", [])
+    after = _has(None if is_unloaded or "driver" in gone else driver, None if "toolkit" in gone else toolkit)
+    has_leftovers = any(found.code == "left_behind" and node.name in found.nodes for found in removal.warnings)
+    return before, after, "see below" if has_leftovers else "nothing"
 
 
 def summary(
     nodes: list[NodePlan],
-    outcomes: dict[str, dict[str, str]],
+    removal: Removal,
+    outcomes: dict[str, Outcome],
     cluster: str,
-    warnings: list[Finding],
     is_check: bool,
     unreachable: Sequence[str] = (),
-    leaving: Sequence[str] = (),
 ) -> str:
-    """`outcomes` has the `state` and the `reason` of each host whose turn has come. `leaving` leave the release."""
+    """`outcomes` has each host whose maintenance has begun, and `cluster` says what became of the release."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for node in nodes:
-        groups.setdefault(_row(node, outcomes.get(node.host), is_check, node.host in leaving), []).append(node.name)
+        groups.setdefault(_row(node, removal, outcomes.get(node.host), is_check), []).append(node.name)
     rows = [(some(names, 3), *cells) for cells, names in groups.items()]
     rows += [(some(list(unreachable), 3), "unknown", "unreachable", "run again when it is back")] if unreachable else []
-    failures = [[f"FAILED on {host}", *wrap(found["reason"])] for host, found in outcomes.items() if found["reason"]]
-    left = [finding for finding in warnings if finding.code in ("left_behind", "release_stays")]
-    return _text([table(COLUMNS, rows), *([wrap(cluster)] if cluster else []), *_findings("LEFT", left), *failures])
-
-
-def cluster_outcome(steps: list[str], result: dict[str, Any], is_check: bool) -> str:
-    if not steps:
-        return ""
-    if result.get("failed"):
-        return f"The cluster's removal failed: {result.get('msg')}"
-    if is_check or "teardown" not in result:
-        return "The release and the cluster's objects are still there."
-    return f"Done in the cluster: {'; '.join(result['teardown']['steps'])}."
+    failures = [[f"FAILED on {host}", *wrap(found.reason)] for host, found in outcomes.items() if found.reason]
+    left = [finding for finding in removal.warnings if finding.code in ("left_behind", "release_stays")]
+    return paragraphs(
+        [table(COLUMNS, rows), *([wrap(cluster)] if cluster else []), *_findings("LEFT", left), *failures]
+    )

@@ -4,59 +4,61 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-from ..._components.intent import DEVICE_PLUGIN, OPERATOR
+from ..._components.release_spec import DEVICE_PLUGIN, OPERATOR
 from ..._model import hardware
-from ..._model.findings import some
-from .. import access
+from ..._model.chart_values import ChartValues
+from ..._model.document import Batch, ClusterEntry, Connection, Document, NodeEntry
+from ..._model.facts import PlannedImage
+from ..._model.findings import FindingData, some
 
 WIDTH = 110
 COMPONENTS = {OPERATOR: "GPU Operator", DEVICE_PLUGIN: "standalone device plugin"}
 COLUMNS = ("NODES", "SYSTEM", "GPUS", "DRIVER", "TOOLKIT", "DISRUPTION", "STEPS")
 
 
-def render(plan: dict[str, Any], has_default_runtime: bool = False) -> str:
+def render(plan: Document, has_default_runtime: bool = False) -> str:
     """`has_default_runtime` says that gpu_runtime_default is set for every host of the run."""
     groups: dict[tuple[tuple[str, ...], str, tuple[str, ...]], list[str]] = {}
     for node in plan["nodes"]:
         if node["system"] or node["reason"]:
             groups.setdefault((_cells(node), node["reason"], tuple(node["steps"])), []).append(node["name"])
-    sections = (
-        [table(COLUMNS, [(some(names, 3), *cells) for (cells, _reason, _steps), names in groups.items()])]
-        if groups
-        else []
-    )
+    rows = [(some(names, 3), *cells) for (cells, _reason, _steps), names in groups.items()]
+    sections = [table(COLUMNS, rows)] if rows else []
     for (cells, reason, steps), names in groups.items():
         if reason:
-            sections.append(
-                [
-                    f"{some(names)}: the driver's source is {cells[2].split()[0].strip('-') or 'unknown'} ({reason})",
-                    *_bullets(steps),
-                ]
-            )
+            source = cells[2].split()[0].strip("-") or "unknown"
+            sections.append([f"{some(names)}: the driver's source is {source} ({reason})", *bullets(steps)])
     if plan["connection"]:
-        sections.append(access.lines(plan["connection"]))
+        sections.append(_connection(plan["connection"]))
     if len(plan["batches"]) > 1:
         sections.append(_batches(plan["batches"]))
     if plan["okd"] and plan["okd"]["steps"]:
-        sections.append(["OS images and mirrors", *_bullets(plan["okd"]["steps"])])
+        sections.append(["OS images and mirrors", *bullets(plan["okd"]["steps"])])
     if plan["cluster"]:
         sections.append(_cluster(plan["cluster"], plan["component"], plan["values"], has_default_runtime))
+    for found in plan["releases"]:
+        title = f"{found['component']} {found['chart_version'] or ''} as {found['release']}"
+        sections.append([title, *bullets(found["steps"]), *_values(found["values"])])
     if plan["images"]:
         sections.append(_images(plan["images"]))
-    sections += [_finding(kind.upper(), finding) for kind in ("warning", "blocker") for finding in plan[f"{kind}s"]]
-    if plan.get("fingerprint"):
+    sections += [finding_lines("WARNING", finding) for finding in plan["warnings"]]
+    sections += [finding_lines("BLOCKER", finding) for finding in plan["blockers"]]
+    if plan["fingerprint"]:
         sections.append([f"Fingerprint {plan['fingerprint']}"])
+    return paragraphs(sections)
+
+
+def blockers(found: list[FindingData]) -> str:
+    return paragraphs(finding_lines("BLOCKER", finding) for finding in found)
+
+
+def paragraphs(sections: Iterable[list[str]]) -> str:
     return "\n" + "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
 
-def blockers(found: list[dict[str, Any]]) -> str:
-    return "\n" + "\n\n".join("\n".join(_finding("BLOCKER", finding)) for finding in found) + "\n"
-
-
-def _cells(node: dict[str, Any]) -> tuple[str, ...]:
+def _cells(node: NodeEntry) -> tuple[str, ...]:
     driver, toolkit = node["driver"], node["toolkit"]
     gpus = ", ".join(
         f"{count} x {hardware.generation(gpu).name} ({gpu})" for gpu, count in Counter(node["gpus"]).items()
@@ -77,7 +79,12 @@ def table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (columns, *rows)]
 
 
-def _batches(batches: list[dict[str, Any]]) -> list[str]:
+def _connection(found: Connection) -> list[str]:
+    first = f"Using {found['server']} as {found['identity'] or 'an identity that the server does not name'}"
+    return [first] if found["verified"] else [first, "  The server's certificate is not verified."]
+
+
+def _batches(batches: list[Batch]) -> list[str]:
     steps = [some(batch["hosts"]) + (" (canary)" if batch["canary"] else "") for batch in batches]
     return [
         "Order",
@@ -85,11 +92,11 @@ def _batches(batches: list[dict[str, Any]]) -> list[str]:
     ]
 
 
-def _bullets(steps: tuple[str, ...] | list[str]) -> list[str]:
+def bullets(steps: Sequence[str]) -> list[str]:
     return [f"  - {step}" for step in steps] or ["  nothing to do"]
 
 
-def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _flatten(values: ChartValues, prefix: str = "") -> Iterator[str]:
     for key, value in values.items():
         if isinstance(value, dict) and value:
             yield from _flatten(value, f"{prefix}{key}.")
@@ -101,15 +108,11 @@ def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def wrap(text: str) -> list[str]:
-    options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-    return [
-        wrapped
-        for line in text.splitlines()
-        for wrapped in textwrap.wrap(line, WIDTH, initial_indent="  ", subsequent_indent="    ", **options)
-    ]
+    wrapper = textwrap.TextWrapper(WIDTH, "  ", "    ", break_long_words=False, break_on_hyphens=False)
+    return [wrapped for line in text.splitlines() for wrapped in wrapper.wrap(line)]
 
 
-def _values(values: dict[str, Any]) -> list[str]:
+def _values(values: ChartValues) -> list[str]:
     """A mirror or a login sets the same key in every component, which would bury the rest."""
     words = list(_flatten(values))
     for key in ("repository", "imagePullSecrets"):
@@ -119,11 +122,11 @@ def _values(values: dict[str, Any]) -> list[str]:
     return wrap(f"Values: {' '.join(words)}")
 
 
-def _cluster(cluster: dict[str, Any], component: str, values: dict[str, Any], has_default_runtime: bool) -> list[str]:
+def _cluster(cluster: ClusterEntry, component: str, values: ChartValues, has_default_runtime: bool) -> list[str]:
     where = f"Cluster {cluster['server']}" if cluster["server"] else f"Saved Nodes in {cluster['nodes_file']}"
     version = cluster["version"] or "Kubernetes of unknown version"
     lines = [f"{where} ({version}): {COMPONENTS[component]} {cluster['chart_version'] or ''}".rstrip()]
-    lines += _bullets(cluster["steps"]) + _values(values)
+    lines += bullets(cluster["steps"]) + _values(values)
     if cluster["runtime_class"]:
         otherwise = ", or gpu_runtime_default=true" if component == OPERATOR else ""
         if otherwise and has_default_runtime:
@@ -134,12 +137,12 @@ def _cluster(cluster: dict[str, Any], component: str, values: dict[str, Any], ha
     return lines
 
 
-def _images(images: list[dict[str, Any]]) -> list[str]:
+def _images(images: list[PlannedImage]) -> list[str]:
     width = max(len(image["status"]) for image in images)
     return ["Images", *(f"  {image['status']:{width}}  {image['ref']}" for image in images)]
 
 
-def _finding(kind: str, finding: dict[str, Any]) -> list[str]:
+def finding_lines(kind: str, finding: FindingData) -> list[str]:
     where = f" on {some(finding['nodes'])}" if finding["nodes"] else ""
     return [
         f"{kind} {finding['code']}{where}",

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from ..._model.document import Document
+from ..._model.findings import FindingData
 from ..approval.slices import Job
 
 
-def publish(job: Job, name: str, result: dict[str, Any], **variables: Any) -> dict[str, Any]:
+def publish(job: Job, name: str, result: object, **variables: object) -> dict[str, object]:
     """Part of an action's result. Ansible drops it if the action fails."""
     data = {f"gpufleet_{name}": result, **variables}
     # A workflow merges its jobs' artifacts by their top keys, so under the plain name the last slice wins.
@@ -17,37 +19,37 @@ def publish(job: Job, name: str, result: dict[str, Any], **variables: Any) -> di
     return {"ansible_stats": {"data": data, "per_host": False, "aggregate": False}}
 
 
-def _codes(findings: list[dict[str, Any]]) -> list[str]:
+def _codes(findings: list[FindingData]) -> list[str]:
     return list(dict.fromkeys(finding["code"] for finding in findings))
 
 
-def of_plan(plan: dict[str, Any]) -> dict[str, Any]:
+def of_plan(plan: Document) -> dict[str, object]:
     changing = [node for node in plan["nodes"] if node["steps"]]
     return {
         "fingerprint": plan["fingerprint"],
         "blocked": bool(plan["blockers"]),
         "blockers": _codes(plan["blockers"]),
         "warnings": _codes(plan["warnings"]),
-        "server": (plan["cluster"] or {}).get("server"),
+        "server": plan["cluster"] and plan["cluster"]["server"],
         "nodes": len(plan["nodes"]),
         "nodes_with_steps": len(changing),
         "disruption": dict(Counter(node["disruption"] for node in changing)),
-        "cluster_steps": sum(len(part["steps"]) for part in (plan["cluster"], plan["okd"]) if part),
+        "cluster_steps": sum(len(part["steps"]) for part in (plan["cluster"], plan["okd"], *plan["releases"]) if part),
     }
 
 
-def of_summary(states: dict[str, str]) -> dict[str, Any]:
+def of_summary(states: dict[str, str]) -> dict[str, object]:
     nodes: dict[str, list[str]] = {}
     for host, state in states.items():
         nodes.setdefault(state, []).append(host)
     return {"ok": nodes.keys() <= {"changed", "unchanged"}, "nodes": nodes}
 
 
-def of_verify(hosts: list[str], passed: set[str]) -> dict[str, Any]:
+def of_verify(hosts: list[str], passed: set[str]) -> dict[str, object]:
     failed = [host for host in hosts if host not in passed]
     return {"ok": not failed, "verified": [host for host in hosts if host in passed], "failed": failed}
 
 
-def of_doctor(report: dict[str, Any]) -> dict[str, Any]:
+def of_doctor(report: dict[str, Any]) -> dict[str, object]:
     causes = [{key: found[key] for key in ("code", "severity", "nodes")} for found in report["findings"]]
     return {"ok": not (causes or report["blockers"]), "causes": causes, "blockers": _codes(report["blockers"])}

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
-from typing import Any
+from typing import TypedDict
+
+from ..._images.cluster import grouped
 
 
 class Layer(IntEnum):
@@ -67,6 +69,12 @@ EXPLAINS: dict[Layer, frozenset[Layer]] = {
 }
 
 
+class Image(TypedDict):
+    ref: str
+    tag_parts: list[dict[str, str]]
+    labels_of: str | None
+
+
 @dataclass
 class Cause:
     code: str
@@ -85,7 +93,7 @@ class Cause:
     needs_cause: bool = False
     # Causes with one code and one subject are one finding. By default, those with one message.
     subject: str = ""
-    images: list[dict[str, Any]] = field(default_factory=list)
+    images: list[Image] = field(default_factory=list)
     effects: list[str] = field(default_factory=list)
 
     @property
@@ -135,9 +143,7 @@ def fold(candidates: list[Cause]) -> list[Cause]:
 
 
 def _merged(roots: list[Cause]) -> list[Cause]:
-    groups: dict[tuple[str, str], list[Cause]] = defaultdict(list)
-    for root in roots:
-        groups[root.code, root.subject or root.message + root.fix].append(root)
+    groups = grouped(roots, lambda root: (root.code, root.subject or root.message + root.fix))
     merged = [
         replace(
             group[0],

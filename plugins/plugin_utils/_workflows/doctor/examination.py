@@ -1,26 +1,75 @@
-"""Read the cluster, join it with the hosts, show the root causes and write doctor.json."""
+"""Read the hosts and the cluster, show the root causes and write doctor.json."""
 
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict
 
 from ..._model import findings
-from ..._model.findings import Blocked, Finding
+from ..._model.findings import Blocked, Finding, FindingData
+from ..._model.results import HostLost, Result
 from ..._planner.approval.slices import Job
 from ..._planner.reports import stats
+from ..._platforms import immutable
 from ..._platforms.node_lookup import find_node
 from ..._settings.settings import Settings
-from .. import report_files
+from .. import report_files, state
+from ..plan.host import names, read_facts
 from ..runner import Runner
 from . import report, source
-from .hosts import Host
+from .hosts import Host, digest
 from .snapshot import Snapshot
 
+WITHOUT_IT = "Its drivers, kernels, fabric and CDI specs were not checked."
+UNREACHABLE = Finding("host_unreachable", f"Cannot log in. {WITHOUT_IT}", "-v shows why.")
 
-def run(runner: Runner, seen: list[dict[str, Any]]) -> dict[str, Any]:
-    """`seen` is what was read of each host."""
+
+class Seen(TypedDict):
+    host: str
+    # Its name and its address.
+    names: list[str]
+    node_name: str | None
+    in_cluster: bool
+    read: Host | None
+    notes: list[FindingData]
+
+
+def closed_nodes(runner: Runner) -> Result:
+    """The Nodes that nobody logs in to: those of Talos and OKD."""
+    # The report meets the same obstacle, and says so.
+    with suppress(Blocked):
+        settings = runner.settings()[0]
+        if settings.doctor.file or settings.cluster_enabled:
+            snapshot = source.read(runner, settings, nodes_only=True)[0]
+            closed = (node for name, node in snapshot.nodes.items() if snapshot.platform(name))
+            return {"nodes": {node["name"]: {"name": node["name"], "addresses": node["addresses"]} for node in closed}}
+    return {"nodes": {}}
+
+
+def read_host(runner: Runner) -> Result:
+    """One that cannot be read is noted, and stays in the play."""
+    seen = Seen(host=runner.host, names=[runner.host], node_name=None, in_cluster=True, read=None, notes=[])
+    notes, closed = list[Finding](), state.registered(runner, "__gpu_doctor_nodes")
+    try:
+        settings = runner.settings()[0]
+        seen |= {"names": list(names(runner)), "node_name": settings.node_name, "in_cluster": settings.cluster_enabled}
+        if not find_node(closed, settings, seen["names"]) and settings.driver_source not in immutable.PLATFORMS:
+            seen["read"] = digest(read_facts(runner), settings)
+    except HostLost as error:
+        # The reason names the host, and would make one note for each.
+        return {"seen": seen | {"notes": findings.as_data([UNREACHABLE.on(runner.host)])}, "msg": str(error)}
+    except Blocked as error:
+        notes = [
+            replace(it, fix=f"{WITHOUT_IT} {it.fix}") if it.code == "host_unreadable" else it for it in error.findings
+        ]
+    return {"seen": seen | {"notes": findings.as_data(note.on(runner.host) for note in notes)}}
+
+
+def run(runner: Runner) -> Result:
+    results = (state.registered(runner, "__gpu_doctor_host", host) for host in state.hosts(runner))
+    seen: list[Seen] = [result["seen"] for result in results if result and "seen" in result]
     snapshot, settings, server, blockers = Snapshot([]), None, None, []
     notes = [note for host in seen for note in findings.from_data(host["notes"])]
     try:
@@ -52,14 +101,12 @@ def run(runner: Runner, seen: list[dict[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _by_node(
-    seen: list[dict[str, Any]], snapshot: Snapshot, settings: Settings, notes: list[Finding]
-) -> dict[str, Host]:
+def _by_node(seen: list[Seen], snapshot: Snapshot, settings: Settings, notes: list[Finding]) -> dict[str, Host]:
     hosts = {}
-    for host in (host for host in seen if host["read"]):
-        names = [host["read"]["facts"]["hostname"], *host["names"]]
-        found = find_node(snapshot.cluster, replace(settings, node_name=host["node_name"]), names)
-        hosts[found["name"] if found else host["host"]] = host["read"]
+    for host, read in ((host, host["read"]) for host in seen if host["read"]):
+        known_as = [read["facts"]["hostname"], *host["names"]]
+        found = find_node(snapshot.cluster, replace(settings, node_name=host["node_name"]), known_as)
+        hosts[found["name"] if found else host["host"]] = read
         if snapshot.nodes and host["in_cluster"] and not found:
             fix = "If it has joined, give its Node's name in gpu_node_name."
             notes.append(Finding("not_in_cluster", "No Node has this host's name or address.", fix, [host["host"]]))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ....module_utils._kube.examination import POLICY_CRD
+from ....module_utils._kube.api.client import Object
+from ....module_utils._kube.examination import POLICY_CRD, POLICY_GAP
 from ....module_utils._kube.nodes import stack_pods
 from ..._components.gpu_operator import chart_review
 from ..._images import labels, releases
@@ -14,7 +15,7 @@ from ..._platforms import features
 from .causes import Cause, Certainty, Layer
 from .pods import LAYERS
 from .reading import last_lines, recognise
-from .snapshot import Event, Object, Snapshot
+from .snapshot import Event, Snapshot
 
 # A field of the ClusterPolicy's spec that each release added, from deployments/gpu-operator/crds at each tag.
 # It serves only where Helm's record, which has the release's own CRDs, cannot be read.
@@ -82,7 +83,7 @@ def _presence(snapshot: Snapshot) -> Iterator[Cause]:
         fix = "See whether the Deployment gpu-operator was scaled down or deleted, or install the operator again."
         evidence = [f"ClusterPolicy {snapshot.policies[0]['metadata']['name']} has no operator"]
         yield Cause("operator_missing", message, fix, Layer.OPERATOR, [], evidence, Certainty.WAITING, is_global=True)
-    knows_policies = snapshot.is_live and "the ClusterPolicy" not in snapshot.gaps
+    knows_policies = snapshot.is_live and POLICY_GAP not in snapshot.gaps
     if knows_policies and not snapshot.policies and snapshot.of("operator") and not snapshot.of(*OPERANDS):
         message = "The operator is installed, but there is no ClusterPolicy, so it deploys nothing."
         fix = "Create one. OLM does not, and site.yml does."
@@ -134,9 +135,8 @@ def _os_labels(snapshot: Snapshot) -> Iterator[Cause]:
 def _conditions(snapshot: Snapshot) -> Iterator[Cause]:
     for resource in snapshot.by_kind["ClusterPolicy"] + snapshot.by_kind["NVIDIADriver"]:
         name, status = f"{resource['kind']} {resource['metadata']['name']}", resource["status"]
-        error: Object = next(
-            (one for one in status["conditions"] if (one["type"], one["status"]) == ("Error", "True")), {}
-        )
+        errors = (one for one in status["conditions"] if (one["type"], one["status"]) == ("Error", "True"))
+        error: Object = next(errors, {})
         if status.get("state") == "ignored":
             message, fix = f"{name} is ignored, as the operator obeys only one.", "Move its settings, and delete it."
             yield Cause("policy_ignored", message, fix, Layer.LATENT, evidence=[f"{name} has the state ignored"])
@@ -193,8 +193,5 @@ def _has_passed(snapshot: Snapshot, component: str, event: Event) -> bool:
     if any(metadata.get("creationTimestamp", "~") >= event.time[:19] for metadata in own):
         return True
     # A file does not show whether the workload still exists.
-    return (
-        not snapshot.is_live
-        and bool(snapshot.gpu_nodes)
-        and all(node["allocatable"] for node in snapshot.gpu_nodes.values())
-    )
+    nodes = snapshot.gpu_nodes.values()
+    return not snapshot.is_live and bool(nodes) and all(node["allocatable"] for node in nodes)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.nodes import stack_pods
 from ..._images import labels
 from . import pulls
 from .causes import Cause, Certainty, Layer
 from .reading import last_lines, recognise
-from .snapshot import Object, Pod, Snapshot
+from .snapshot import Pod, Snapshot
 
 LAYERS = {
     "operator": Layer.OPERATOR,
@@ -77,20 +78,14 @@ def _of_part(snapshot: Snapshot, pod: Pod) -> Iterator[Cause]:
     if refusal := _unschedulable(pod):
         message = f"No node takes the pods of {pod.owner or pod.name}."
         fix = "Make room for them, or give them the toleration or the selector that the scheduler's message asks for."
-        yield Cause("pod_unschedulable", message, fix, layer, _nodes(pod), [f"{pod} is not scheduled: {refusal}"])
+        yield Cause("pod_unschedulable", message, fix, layer, pod.nodes, [f"{pod} is not scheduled: {refusal}"])
         return
     stuck = stack_pods.stuck_containers(pod.data)
     if unpulled := [status for status in stuck if status["state"]["waiting"].get("reason") in pulls.REASONS]:
         yield from (pulls.explain(snapshot, pod, status, layer) for status in unpulled)
         return
-    found = [_of_container(snapshot, pod, status, layer) for status in stuck] or [
-        _of_container(snapshot, pod, None, layer)
-    ]
-    yield min(found, key=lambda cause: cause.certainty)
-
-
-def _nodes(pod: Pod) -> list[str]:
-    return [pod.node] if pod.node else []
+    found = [_of_container(snapshot, pod, status, layer) for status in stuck]
+    yield min(found, key=lambda cause: cause.certainty) if found else _of_container(snapshot, pod, None, layer)
 
 
 def _unschedulable(pod: Pod) -> str | None:
@@ -127,12 +122,10 @@ def _what_it_says(snapshot: Snapshot, pod: Pod, status: Object | None) -> tuple[
     said = [ended.get("message", ""), "" if reason == "CrashLoopBackOff" else state["waiting"].get("message", "")]
     if not any(said) and (reason or ended):
         own = (event for event in pod.events if f"{{{name}}}" in event.subject.get("fieldPath", f"{{{name}}}"))
-        said = [event.message for event in own if event.reason == "Failed" and "image" not in event.message.lower()][
-            -1:
-        ]
+        failures = [event.message for event in own if event.reason == "Failed" and "image" not in event.message.lower()]
+        said = failures[-1:]
     said += ["OOMKilled"] * (ended.get("reason") == "OOMKilled")
-    kind = "init container" if pod.is_init(name) else "container"
-    return f"{pod}: {kind} {name} {condition}", "\n".join([snapshot.log(pod, name), *said])
+    return f"{pod.about(name)} {condition}", "\n".join([snapshot.log(pod, name), *said])
 
 
 def _probe(pod: Pod, container: str) -> str:
@@ -156,20 +149,21 @@ def _of_container(snapshot: Snapshot, pod: Pod, status: Object | None, layer: La
     if known and known.code == "runtime_handler_missing":
         layer, waits = min(layer, Layer.TOOLKIT), True
     certainty = Certainty.RECOGNISED if known and known.is_cause else Certainty.UNRECOGNISED
+    certainty = Certainty.WAITING if waits else certainty
     evidence = [headline, *([known.line] if known else last_lines(text))]
-    found = Cause("", "", "", layer, _nodes(pod), evidence, Certainty.WAITING if waits else certainty)
+    subject = ""
     finds_no_driver = name == "driver-validation" and (known.code in NO_DRIVER if known else is_running)
     if finds_no_driver and snapshot.sees_stack and not snapshot.on(pod.node, "driver"):
-        found.code, found.message, found.fix = "driver_missing", *_no_driver(snapshot, pod.node)
+        code, message, fix = "driver_missing", *_no_driver(snapshot, pod.node)
     elif known:
-        found.code, found.message, found.fix = known.code, known.cause, known.fix
+        code, message, fix = known.code, known.cause, known.fix
     else:
-        found.code, found.message, found.fix = _unrecognised(pod, name, is_running)
-        found.subject = f"{pod.component} {name}"
+        code, message, fix = _unrecognised(pod, name, is_running)
+        subject = f"{pod.component} {name}"
         if pod.component == "device-plugin" and pod.node in snapshot.nodes and pod.node not in snapshot.gpu_nodes:
-            found.subject += " without a GPU"
-            found.fix = f"These nodes show no GPU. If they have none, give the plugin a nodeSelector. {found.fix}"
-    return found
+            subject += " without a GPU"
+            fix = f"These nodes show no GPU. If they have none, give the plugin a nodeSelector. {fix}"
+    return Cause(code, message, fix, layer, pod.nodes, evidence, certainty, subject=subject)
 
 
 def _unrecognised(pod: Pod, container: str, is_running: bool) -> tuple[str, str, str]:
@@ -201,12 +195,12 @@ def _of_workload(snapshot: Snapshot, pod: Pod) -> Iterator[Cause]:
     """Only what its GPUs are to blame for."""
     if refusal := _unschedulable(pod):
         wanted = sorted(stack_pods.gpu_resources(pod.data))
-        absent = [name for name in wanted if name not in snapshot.offered] if snapshot.nodes else []
+        absent = [name for name in wanted if name not in snapshot.allocatable_resources] if snapshot.nodes else []
         if absent or "nvidia.com/" in refusal:
-            offered = f"The nodes offer {', '.join(sorted(snapshot.offered)) or 'no GPUs'}."
+            available = f"The nodes offer {', '.join(sorted(snapshot.allocatable_resources)) or 'no GPUs'}."
             yield Cause(
                 "resource_not_offered",
-                f"Pods ask for {', '.join(absent)}, which no node offers. {offered}",
+                f"Pods ask for {', '.join(absent)}, which no node offers. {available}",
                 "Ask for a resource that is offered, or set the MIG profile or the sharing that provides this one.",
                 Layer.SUMMARY,
                 evidence=[f"{pod} waits for {', '.join(wanted)}", refusal],
@@ -219,4 +213,4 @@ def _of_workload(snapshot: Snapshot, pod: Pod) -> Iterator[Cause]:
             headline, text = _what_it_says(snapshot, pod, status)
             known = recognise("\n".join(filter(ABOUT_GPUS.search, text.splitlines())))
             if known and known.code not in OF_THE_PROGRAM and not known.is_guess:
-                yield Cause(known.code, known.cause, known.fix, Layer.WORKLOAD, _nodes(pod), [headline, known.line])
+                yield Cause(known.code, known.cause, known.fix, Layer.WORKLOAD, pod.nodes, [headline, known.line])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.nodes.pod_trouble import IMAGE_IS_ABSENT
 from ....module_utils._registry import mirrors
 from ..._images import driver_toolkit
@@ -11,7 +12,7 @@ from ..._platforms import features, immutable
 from . import tags
 from .causes import Cause, Certainty, Layer
 from .reading import recognise
-from .snapshot import Object, Pod, Snapshot
+from .snapshot import Pod, Snapshot
 
 REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RegistryUnavailable")
 # The section of the chart's values that names a container's image, by the container's name and then by its pod's part.
@@ -40,11 +41,10 @@ def explain(snapshot: Snapshot, pod: Pod, status: Object, layer: Layer) -> Cause
     error = _error(pod, container, image, waiting.get("message", "")) or snapshot.pull_errors.get(image, "")
     setting = tags.TAGGED.get(container) or _setting(pod, container)
     origin = tags.origin(snapshot, image, pod.node, setting) if container in tags.TAGGED else None
-    kind = "init container" if pod.is_init(container) else "container"
-    evidence = [f"{pod}: {kind} {container} cannot pull {image} ({waiting['reason']})", *filter(None, [error])]
+    evidence = [f"{pod.about(container)} cannot pull {image} ({waiting['reason']})", *filter(None, [error])]
     evidence += [event.message for event in pod.events if event.reason == "FailedToRetrieveImagePullSecret"][-1:]
     parts = [{"text": text, "from": source} for text, source in origin.parts] if origin else []
-    found = Cause("", "", "", layer, [pod.node] if pod.node else [], evidence, Certainty.INDEPENDENT, subject=image)
+    found = Cause("", "", "", layer, pod.nodes, evidence, Certainty.INDEPENDENT, subject=image)
     found.images = [{"ref": image, "tag_parts": parts, "labels_of": origin.node if origin else None}]
     known = recognise(error)
     found.code = known.code if known else "image_missing" if IMAGE_IS_ABSENT.search(error) else "image_pull_failed"

@@ -61,7 +61,7 @@ def assemble(
         line = " ".join(redact(text, snapshot.secrets).split())
         return line if len(line) <= longest else f"{line[: longest // 2]} ... {line[-longest // 2 :]}"
 
-    def listed(found: list[Finding]) -> list[dict[str, Any]]:
+    def listed(found: list[Finding]) -> list[findings.FindingData]:
         return [note | {"message": clean(note["message"])} for note in findings.as_data(findings.merged(found))]
 
     return {

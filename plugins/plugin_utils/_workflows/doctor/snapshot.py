@@ -6,16 +6,15 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.nodes import stack_pods
 from ....module_utils._shared import secrets
 from ..._images import releases
+from ..._images.cluster import grouped
 from ..._model.facts import ClusterNode
 from ..._platforms import features, immutable
 from ..._saved import cluster as saved
-
-Object = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,10 @@ class Pod:
         fields = (found for term in required["nodeSelectorTerms"] for found in term["matchFields"])
         return str(self.data["spec"].get("nodeName") or next((name for one in fields for name in one["values"]), ""))
 
+    @property
+    def nodes(self) -> list[str]:
+        return [self.node] if self.node else []
+
     @cached_property
     def is_well(self) -> bool:
         return stack_pods.is_well(self.data)
@@ -71,6 +74,9 @@ class Pod:
 
     def is_init(self, container: str) -> bool:
         return any(found["name"] == container for found in self.data["spec"]["initContainers"])
+
+    def about(self, container: str) -> str:
+        return f"{self}: {'init container' if self.is_init(container) else 'container'} {container}"
 
     def __str__(self) -> str:
         return f"pod {self.name}{f' on {self.node}' if self.node else ''}"
@@ -84,10 +90,11 @@ class Snapshot:
         for found in objects:
             self.by_kind[found["kind"]].append(found)
         self.is_live = live is not None
-        self.logs: dict[str, str] = live["logs"] if live else {}
-        self.crds: list[Object] = live["crds"] if live else []
-        self.gaps: dict[str, str] = live["gaps"] if live else {}
-        self.denied: list[str] = live["denied"] if live else []
+        live = live or {}
+        self.logs: dict[str, str] = live.get("logs", {})
+        self.crds: list[Object] = live.get("crds", [])
+        self.gaps: dict[str, str] = live.get("gaps", {})
+        self.denied: list[str] = live.get("denied", [])
         self.node_objects = {found["metadata"]["name"]: found for found in self.by_kind["Node"]}
         for found in self.node_objects.values():
             found["spec"]["unschedulable"] = found["spec"].get("unschedulable") in ("true", True)
@@ -96,16 +103,13 @@ class Snapshot:
         warnings = (Event.of(found) for found in self.by_kind["Event"] if found.get("type", "Warning") == "Warning")
         self.events = sorted(warnings, key=lambda event: event.time)
         self.pods = self._pods()
-        self._on_node: dict[str, list[Pod]] = defaultdict(list)
-        self._of_component: dict[str | None, list[Pod]] = defaultdict(list)
-        for pod in self.pods:
-            self._on_node[pod.node].append(pod)
-            self._of_component[pod.component].append(pod)
+        self._on_node = grouped(self.pods, lambda pod: pod.node)
+        self._of_component = grouped(self.pods, lambda pod: pod.component)
         self.policies = [found for found in self.by_kind["ClusterPolicy"] if found["status"].get("state") != "ignored"]
         self.namespaces = {found["metadata"].get("namespace", "default") for found in self.by_kind["Pod"]}
         # Only then does the lack of a pod mean anything. A file that was saved without -A has one namespace.
         has_the_stack = bool(self.of("operator", "driver", "toolkit", "validator", "device-plugin"))
-        self.sees_pods = "pods" not in self.gaps if live else len(self.namespaces) > 1 or has_the_stack
+        self.sees_pods = "pods" not in self.gaps if self.is_live else len(self.namespaces) > 1 or has_the_stack
         self.sees_stack = self.sees_pods or bool(self.of("operator", "device-plugin", "validator"))
 
     def _pods(self) -> list[Pod]:
@@ -124,10 +128,10 @@ class Snapshot:
         return pods
 
     def on(self, node: str, *components: str) -> list[Pod]:
-        return [pod for pod in self._on_node[node] if pod.component in components]
+        return [pod for pod in self._on_node.get(node, []) if pod.component in components]
 
     def of(self, *components: str | None) -> list[Pod]:
-        return [pod for component in components for pod in self._of_component[component]]
+        return [pod for component in components for pod in self._of_component.get(component, [])]
 
     def log(self, pod: Pod, container: str) -> str:
         return self.logs.get(f"{pod.name}/{container}", "")
@@ -164,7 +168,7 @@ class Snapshot:
         return list(by_system.values())
 
     @cached_property
-    def offered(self) -> set[str]:
+    def allocatable_resources(self) -> set[str]:
         return {resource for node in self.nodes.values() for resource in node["resources"]}
 
     def system(self, name: str) -> features.Labels:

@@ -39,9 +39,8 @@ def causes(snapshot: Snapshot, on_bus: dict[str, int]) -> Iterator[Cause]:
 
 def _no_gpu_node(snapshot: Snapshot) -> Cause:
     has_nfd = any(label.startswith(labels.NFD) for node in snapshot.nodes.values() for label in node["labels"])
-    evidence = [
-        f"None of the {len(snapshot.nodes)} Nodes has the label {labels.GPU_FOUND[0]}, or offers {projection.GPU}"
-    ]
+    signs = f"has the label {labels.GPU_FOUND[0]}, or offers {projection.GPU}"
+    evidence = [f"None of the {len(snapshot.nodes)} Nodes {signs}"]
     if (plugins := snapshot.of("device-plugin")) and not has_nfd:
         # Without NFD, only the plugin itself could show which nodes have a GPU.
         known = _plugins_error(snapshot, plugins)
@@ -90,6 +89,7 @@ def _unfinished(snapshot: Snapshot, node: ClusterNode) -> Iterator[Cause]:
     paused = sorted(label for label, value in found.items() if label.startswith(labels.DEPLOY) and "paused" in value)
     evidence = [f"{name} has {label}={found[label]}" for label in paused[:3]]
     upgrade, mig_state = found.get(projection.UPGRADE_STATE, ""), found.get(mig.STATE, "success")
+    state = ""
     if progress.ANNOTATION in node["annotations"]:
         code, message = "change_unfinished", "A change by this collection is under way, or was cut off."
         fix, sign = "If no run is at work, run the same playbook again.", f"the annotation {progress.ANNOTATION}"
@@ -99,34 +99,34 @@ def _unfinished(snapshot: Snapshot, node: ClusterNode) -> Iterator[Cause]:
             "Read the log of nvidia-mig-manager, and stop what holds the GPUs. It tries again only when the label "
             f"{mig.PROFILE} changes or its pod restarts. To switch MIG on can need a reboot."
         )
-        sign = f"{mig.STATE}={mig_state}"
+        sign, state = f"{mig.STATE}={mig_state}", mig_state
     elif upgrade not in projection.AT_REST:
         code, message = "driver_upgrade_unfinished", f"The operator's driver upgrade is in the state {upgrade}."
         fix = (
             "If it stays there, read the log of the driver pod's k8s-driver-manager, and end the pods that hold the "
             f"GPUs. To try again, set the label {projection.UPGRADE_STATE} to upgrade-required."
         )
-        sign = f"{projection.UPGRADE_STATE}={upgrade}"
+        sign, state = f"{projection.UPGRADE_STATE}={upgrade}", upgrade
     elif paused:
         code, message = "operands_paused", "A MIG change or a driver upgrade paused the operator's pods, and has ended."
         fix, sign = "If neither is at work, set those labels back to true.", f"{len(paused)} paused labels"
     else:
         return
-    is_harmful = paused or not node["allocatable"] or "failed" in sign
+    is_harmful = paused or not node["allocatable"] or "failed" in state
     layer = Layer.VALIDATION if is_harmful else Layer.LATENT
     yield Cause(code, message, fix, layer, [name], [f"{name} has {sign}", *evidence], Certainty.UNRECOGNISED)
 
 
 def _is_set_apart(snapshot: Snapshot, node: ClusterNode) -> bool:
     """Whether its GPUs are meant for virtual machines, for DRA, for another vendor's plugin, or for nothing."""
-    found, offered = node["labels"], snapshot.node_objects[node["name"]]["status"]["allocatable"]
+    found, counts = node["labels"], snapshot.node_objects[node["name"]]["status"]["allocatable"]
     has_sandboxes = snapshot.policy_says("sandboxWorkloads", "enabled") == "true"
     usual = snapshot.policy_says("sandboxWorkloads", "defaultWorkload") if has_sandboxes else None
-    others = (name for name, count in offered.items() if count != "0" and not projection.GPU_RESOURCE.fullmatch(name))
-    is_offered_otherwise = any(re.match(r"nvidia\.com/(?!.*(sriov|rdma|hostdev))|.*gpu", name) for name in others)
+    others = (name for name, count in counts.items() if count != "0" and not projection.GPU_RESOURCE.fullmatch(name))
+    has_other_resource = any(re.match(r"nvidia\.com/(?!.*(sriov|rdma|hostdev))|.*gpu", name) for name in others)
     is_off = "false" in (found.get(labels.OPERANDS), found.get(PLUGIN), snapshot.policy_says("devicePlugin", "enabled"))
     is_for_guests = (found.get(labels.WORKLOAD) or usual or "").startswith("vm-")
-    if is_offered_otherwise and not node["allocatable"]:
+    if has_other_resource and not node["allocatable"]:
         return True
     has_dra = bool(snapshot.on(node["name"], "dra-driver"))
     return not snapshot.on(node["name"], "device-plugin") and (is_off or is_for_guests or has_dra)
@@ -137,36 +137,34 @@ def _number(text: str | None) -> int:
 
 
 def _shortage(snapshot: Snapshot, node: ClusterNode, on_bus: int | None) -> Iterator[Cause]:
-    name, found, offered = node["name"], node["labels"], node["allocatable"]
+    name, found, allocatable = node["name"], node["labels"], node["allocatable"]
     plugins = snapshot.on(name, "device-plugin")
     if len(owners := sorted({f"{pod.name.partition('/')[0]}/{pod.owner}" for pod in plugins if pod.is_well})) > 1:
         message = "Two device plugins run on the same nodes, and take the kubelet's socket from each other."
         evidence = [f"{name} runs {' and '.join(owners)}"]
         yield Cause("device_plugin_duplicate", message, "Uninstall one of them.", Layer.LATENT, [name], evidence)
-    if not offered and not plugins and snapshot.sees_stack:
+    if not allocatable and not plugins and snapshot.sees_stack:
         yield _no_plugin(snapshot, node)
         return
-    capacity = snapshot.node_objects[name]["status"]["capacity"]
-    registered = projection.project_node({"metadata": {"name": name}, "status": {"allocatable": capacity}})[
-        "allocatable"
-    ]
-    is_partitioned = found.get(mig.PROFILE, mig.DISABLED) != mig.DISABLED or "MIG" in found.get(
-        "nvidia.com/gpu.product", ""
+    capacity = {"allocatable": snapshot.node_objects[name]["status"]["capacity"]}
+    registered = projection.project_node({"metadata": {"name": name}, "status": capacity})["allocatable"]
+    is_partitioned = (
+        found.get(mig.PROFILE, mig.DISABLED) != mig.DISABLED
+        or "MIG" in found.get("nvidia.com/gpu.product", "")
+        or any("/mig-" in resource for resource in node["resources"])
     )
-    is_partitioned = is_partitioned or any("/mig-" in resource for resource in node["resources"])
     replicas = 1 if is_partitioned else _number(found.get(REPLICAS)) or 1
     witnesses = {
         "the PCI bus shows": on_bus or 0,
         f"the label {COUNT} says": 0 if is_partitioned else _number(found.get(COUNT)),
     }
-    expected = {witness: count * replicas for witness, count in witnesses.items()} | {"its capacity is": registered}
-    if offered and offered >= max(expected.values()):
+    if allocatable and allocatable >= max(registered, replicas * max(witnesses.values())):
         return
     said = [f"{witness} {count}" for witness, count in (witnesses | {"its capacity is": registered}).items() if count]
     said += [f"each is shared {replicas} times"] * (replicas > 1)
-    evidence = [", but ".join([f"{name} has {offered} GPUs allocatable", *filter(None, [", and ".join(said)])])]
+    evidence = [", but ".join([f"{name} has {allocatable} GPUs allocatable", *filter(None, [", and ".join(said)])])]
     known = _plugins_error(snapshot, plugins)
-    if offered < registered:
+    if allocatable < registered:
         why = "The device plugin has marked the others unhealthy, as it does after an Xid error, or has stopped."
         fix = "See the Xid lines in dmesg. Then restart the plugin's pod, which never takes a GPU back by itself."
         if is_partitioned or replicas > 1:
@@ -184,33 +182,27 @@ def _shortage(snapshot: Snapshot, node: ClusterNode, on_bus: int | None) -> Iter
 
 def _no_plugin(snapshot: Snapshot, node: ClusterNode) -> Cause:
     name = node["name"]
-    found = Cause("", "", "", Layer.NO_PLUGIN, [name], [f"{name} has a GPU, no device plugin, and none allocatable"])
     blocking = [
         f"{taint['key']}:{taint['effect']}"
         for taint in node["taints"]
         if taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith((*taints.PASSING, projection.GPU))
     ]
     is_installed = snapshot.has_operator or snapshot.of("device-plugin")
-    if (
-        is_installed
-        and blocking
-        and not snapshot.on(name, *(part for part in stack_pods.NAMES if part != "nfd-worker"))
-    ):
-        found.code, found.message = "node_tainted", f"The taint {', '.join(blocking)} keeps the GPU stack's pods away."
-        found.fix = "Tolerate it in daemonsets.tolerations and node-feature-discovery.worker.tolerations."
-        found.fix = found.fix if snapshot.has_operator else "Tolerate it in the device plugin's tolerations."
+    runs_a_part = snapshot.on(name, *(part for part in stack_pods.NAMES if part != "nfd-worker"))
+    if is_installed and blocking and not runs_a_part:
+        code, message = "node_tainted", f"The taint {', '.join(blocking)} keeps the GPU stack's pods away."
+        fix = "Tolerate it in daemonsets.tolerations and node-feature-discovery.worker.tolerations."
+        fix = fix if snapshot.has_operator else "Tolerate it in the device plugin's tolerations."
     elif snapshot.has_operator and not features.has_pci_label(node):
-        found.code = "nfd_missing"
-        found.message = f"The operator ignores these nodes, as NFD has not given them {labels.GPU_FOUND[0]}."
-        found.fix = "Run NFD's worker there, with the PCI classes 02 and 03, and vendor in its deviceLabelFields."
+        code = "nfd_missing"
+        message = f"The operator ignores these nodes, as NFD has not given them {labels.GPU_FOUND[0]}."
+        fix = "Run NFD's worker there, with the PCI classes 02 and 03, and vendor in its deviceLabelFields."
     elif is_installed:
-        found.code, found.message = "device_plugin_missing", "No device plugin runs on these nodes."
-        found.fix = "See whether its DaemonSet exists and selects them."
-        found.fix += " If there is none, read the operator's log." * snapshot.has_operator
+        code, message = "device_plugin_missing", "No device plugin runs on these nodes."
+        fix = "See whether its DaemonSet exists and selects them."
+        fix += " If there is none, read the operator's log." * snapshot.has_operator
     else:
-        found.code, found.message = (
-            "device_plugin_missing",
-            "Neither the GPU Operator nor a device plugin is installed.",
-        )
-        found.fix = "Run site.yml."
-    return found
+        code, message = "device_plugin_missing", "Neither the GPU Operator nor a device plugin is installed."
+        fix = "Run site.yml."
+    evidence = [f"{name} has a GPU, no device plugin, and none allocatable"]
+    return Cause(code, message, fix, Layer.NO_PLUGIN, [name], evidence)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ....module_utils._kube.examination import TOOLKIT_GAP
 from ....module_utils._kube.nodes import pod_trouble
 from ..._images import cluster as image_cluster
 from ..._images import driver_toolkit, labels, releases
@@ -21,15 +22,10 @@ STATE_LABELS = (labels.KERNEL, labels.OSTREE_VERSION)
 def causes(snapshot: Snapshot) -> Iterator[Cause]:
     streams = image_cluster.Cluster(snapshot.by_kind["ImageStream"], snapshot.release or releases.NEWEST)
     for name, node in snapshot.gpu_nodes.items():
-        platform, drivers = (
-            snapshot.platform(name),
-            [pod for pod in snapshot.on(name, "driver") if DRIVER in pod.images],
-        )
-        if (
-            platform == "talos"
-            and snapshot.has_operator
-            and (drivers or immutable.is_before_operator(snapshot.system(name)))
-        ):
+        platform = snapshot.platform(name)
+        drivers = [pod for pod in snapshot.on(name, "driver") if DRIVER in pod.images]
+        is_operator_on_talos = platform == "talos" and snapshot.has_operator
+        if is_operator_on_talos and (drivers or immutable.is_before_operator(snapshot.system(name))):
             part = "driver" if drivers else "validator"
             message = f"The operator's {part} cannot work on {node['os_image'] or 'Talos'}."
             evidence = [f"{name} runs {features.system(snapshot.system(name))}"]
@@ -50,9 +46,7 @@ def _driver_toolkit(snapshot: Snapshot, pod: Pod, streams: image_cluster.Cluster
     build, is_marked = node.labels.get(labels.OSTREE_VERSION), pod.labels.get(NO_TOOLKIT_IMAGE) == "true"
     if not is_marked and pod.images.get(SIDECAR, pod.images[DRIVER]) != pod.images[DRIVER]:
         return
-    knows_stream = streams.all("ImageStream") or (
-        snapshot.is_live and not any("Toolkit" in gap for gap in snapshot.gaps)
-    )
+    knows_stream = streams.all("ImageStream") or (snapshot.is_live and TOOLKIT_GAP not in snapshot.gaps)
     if knows_stream or not build:
         problems = [(found.message, found.fix) for found in driver_toolkit.predict(streams, [node], [node]).problems]
     else:
@@ -81,8 +75,10 @@ def _other_system(snapshot: Snapshot, pod: Pod, origin: tags.Origin) -> Cause:
 
 def _stale_labels(snapshot: Snapshot, pod: Pod) -> Iterator[Cause]:
     """A system's name is often overridden on purpose, to borrow another's image. Its kernel and build are not."""
-    found = features.expect(snapshot.cluster, snapshot.nodes[pod.node], {})[1]
-    is_stale = found and any(label.removeprefix(labels.NFD) in found.message for label in STATE_LABELS)
+    node = snapshot.nodes[pod.node]
+    state = {label: value for label, value in node["labels"].items() if label in STATE_LABELS}
+    found = features.expect(snapshot.cluster, node, {})[1]
+    is_stale = found and features.expect(snapshot.cluster, node | {"labels": state}, {})[1]
     if found and (is_stale or not pod.is_well):
         fix = "The operator chooses the driver by that label. See whether NFD is stuck, or a rule overrides it."
         layer = Layer.PLATFORM if is_stale and not pod.is_well else Layer.LATENT

@@ -7,8 +7,9 @@ text that cannot be a template leaves this file.
 from __future__ import annotations
 
 import re
-from typing import Any, TypedDict, cast
+from typing import TypedDict, cast
 
+from ....module_utils._kube.api.client import Object
 from ....module_utils._kube.nodes.projection import project_node
 from ..._model.facts import Cluster, ClusterNode
 from ..._platforms import features, immutable, nfd
@@ -41,7 +42,7 @@ class Listing(TypedDict):
     unseen: list[str]
 
 
-def listing(objects: list[dict[str, Any]], is_selected: bool) -> Listing:
+def listing(objects: list[Object], is_selected: bool) -> Listing:
     """If a selector has chosen the `objects`, they count as GPU nodes whatever they show."""
     nodes = {found["metadata"]["name"]: cast(ClusterNode, project_node(found)) for found in objects}
     hosts = [
@@ -62,7 +63,7 @@ def _is_usable(node: ClusterNode) -> bool:
     return bool(NAME_OR_IP.fullmatch(node["name"])) and node["labels"].get("kubernetes.io/os") != "windows"
 
 
-def _host(node: ClusterNode, whole: dict[str, Any]) -> Host:
+def _host(node: ClusterNode, whole: Object) -> Host:
     labels = {name: value for name, value in node["labels"].items() if HARMLESS.fullmatch(name + value)}
     return Host(
         name=node["name"],

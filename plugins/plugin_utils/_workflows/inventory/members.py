@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from ..._model.findings import Blocked, Finding, some
 from . import addresses
 from .hosts import Host, Listing
-
-if TYPE_CHECKING:
-    from netaddr import IPNetwork
 
 
 @dataclass
@@ -19,7 +15,7 @@ class Members:
     warnings: list[str] = field(default_factory=list)
 
 
-def choose(listing: Listing, networks: list[IPNetwork], selector: str, is_strict: bool) -> Members:
+def choose(listing: Listing, networks: list[addresses.Network], selector: str, is_strict: bool) -> Members:
     members, outside = Members(), []
     for host in listing["hosts"]:
         address = addresses.choose(host["addresses"], networks)

@@ -5,21 +5,20 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
-from typing import Protocol
 
 from ....module_utils._node.packages.web import Site, WebError
 from ..._model.findings import Blocked, Finding
 from ..._model.package_index import File
+from . import store
 from .package_store import PackageStore, files_of, holds
 
-
-class Destination(Protocol):
-    def has(self, file: File, is_index: bool) -> bool: ...
-
-    def put(self, file: File, source: Path) -> None: ...
+CHECK_SERVER = (
+    "The server must take PUT, with its host's username, password and ca_file in gpu_registries. "
+    "Or name the folder that it serves in gpu_mirror_repository_dir."
+)
 
 
 class Folder:
@@ -36,10 +35,9 @@ class Folder:
         for folder in (folder for folder in reversed(target.parents) if not folder.exists()):
             folder.mkdir(exist_ok=True)
             folder.chmod(folder.stat().st_mode | 0o755)
-        partial = target.with_name(f".{target.name}.partial")
-        shutil.copyfile(source, partial)
-        partial.chmod(0o644)
-        partial.replace(target)
+        with store.replacing(target) as partial:
+            shutil.copyfile(source, partial)
+            partial.chmod(0o644)
 
 
 class Server:
@@ -73,20 +71,8 @@ class Server:
             pass
 
 
-@contextlib.contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except WebError as error:
-        fix = (
-            "The server must take PUT, with its host's username, password and ca_file in gpu_registries. "
-            "Or name the folder that it serves in gpu_mirror_repository_dir."
-        )
-        raise Blocked(Finding("copy_failed", f"Cannot publish the packages: {error}.", fix)) from None
-
-
 def publish(
-    package_store: PackageStore, destination: Destination, workers: int, is_trial: bool, say: Callable[[str], None]
+    package_store: PackageStore, destination: Folder | Server, workers: int, is_trial: bool, say: Callable[[str], None]
 ) -> int:
     """Returns how many files were lacking. Raises Blocked."""
 
@@ -104,7 +90,10 @@ def publish(
             File(path=f"{system}/{it['path']}", size=it["size"], sha256=it["sha256"]) for it in files_of(repository)
         ]
         packages = len(repository["packages"])
-        with _explained(), ThreadPoolExecutor(workers) as pool:
-            count += sum(pool.map(deliver, files[:packages]))
+        try:
+            with ThreadPoolExecutor(workers) as pool:
+                count += sum(pool.map(deliver, files[:packages]))
             count += sum(deliver(file, is_index=True) for file in files[packages:])
+        except WebError as error:
+            raise Blocked(Finding("copy_failed", f"Cannot publish the packages: {error}.", CHECK_SERVER)) from None
     return count

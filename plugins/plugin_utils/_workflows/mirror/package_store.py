@@ -69,17 +69,11 @@ class PackageStore:
         return sorted(self._earlier().keys() - wanted.keys()) if wanted else []
 
     def take(self, system: str, name: str, sha256: str, copy_to: Callable[[Path], object]) -> None:
-        target = self.folder / system / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{name}.partial")
-        try:
+        with store.replacing(self.folder / system / name) as partial:
             copy_to(partial)
             if not holds(partial, sha256):
                 message = f"{name} was altered on its way from the host."
                 raise Blocked(Finding("copy_failed", message, "Run again, which goes on from here."))
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
 
     def finish(self, wanted: dict[str, Contents], is_trial: bool) -> bool:
         """Indexes the packages, and deletes all else. Returns whether that changes anything."""

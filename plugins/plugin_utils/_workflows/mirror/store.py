@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,14 +21,24 @@ def digest_of_file(path: Path, algorithm: str = "sha256") -> str:
     return f"{algorithm}:{checksum_of(str(path), algorithm)}"
 
 
-def write(path: Path, content: bytes) -> bool:
-    """Whole or not at all. Returns whether the file changed."""
-    if has_content(path, content):
-        return False
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, so that the file is there whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes) -> bool:
+    """Returns whether the file changed."""
+    if has_content(path, content):
+        return False
+    with replacing(path) as partial:
+        partial.write_bytes(content)
     return True
 
 

@@ -14,8 +14,9 @@ from ....module_utils._registry.errors import BadOption
 from ..._model import lock_file
 from ..._model.findings import Blocked, Finding
 from ..._model.lock_file import Lock
+from ..._model.results import Result
 from ..._planner.mirror import export
-from ..._settings import mirror_places
+from ..._settings.mirror_places import of_chart, of_image
 from ..._settings.settings import Settings
 from . import charts, jobs, skopeo, store
 from .bundle import Bundle
@@ -50,7 +51,7 @@ class Transfer:
             self.named_lock or (self.bundle.lock_file if self.fills_bundle else reports / "lock.json")
         )
 
-    def check(self) -> dict[str, Any]:
+    def check(self) -> Result:
         """What can be refused before any host is read."""
         mirror = self.mirror
         if not mirror.action:
@@ -66,7 +67,7 @@ class Transfer:
         self._require_replaceable_lock()
         return {"action": mirror.action, "folder": str(self.bundle.folder)}
 
-    def prepare(self, planned: dict[str, Any]) -> dict[str, Any]:
+    def prepare(self, planned: dict[str, Any]) -> Result:
         """Refuses what it can before the packages are fetched."""
         locked, items = self._locked(planned)
         if not self.fills_bundle:
@@ -84,7 +85,7 @@ class Transfer:
             self.bundle.unseal()
         return {"changed": is_new}
 
-    def export(self, planned: dict[str, Any]) -> dict[str, Any]:
+    def export(self, planned: dict[str, Any]) -> Result:
         publishes = planned["has_packages"] and not self.fills_bundle
         with contextlib.nullcontext() if self.is_dry else self.bundle.alone():
             locked, items = self._locked(planned)
@@ -98,7 +99,7 @@ class Transfer:
             changed = self._fill(locked, items) if self.fills_bundle else self._push(items)
         return {"changed": changed, "lock": asdict(locked), "publishes": publishes and bool(locked.packages)}
 
-    def load(self, with_packages: bool) -> dict[str, Any]:
+    def load(self, with_packages: bool) -> Result:
         self.say(f"Verifying {self.bundle.folder}")
         locked = self.bundle.verify(self.mirror.checksum)
         self.say(f"The bundle is whole. Its checksum is {store.digest_of_file(self.bundle.contents)}")
@@ -107,7 +108,7 @@ class Transfer:
         changed = self._push(self._items(locked, lambda _ref: self.bundle.store, self.bundle.store))
         return {"changed": changed, "lock": asdict(locked), "publishes": publishes}
 
-    def finish(self, locked: dict[str, Any]) -> dict[str, Any]:
+    def finish(self, locked: dict[str, Any]) -> Result:
         """Last, so that site.yml never runs from a lock file whose mirror is not complete."""
         text = lock_file.parse(locked).text()
         changed = not store.has_content(self.lock_file, text.encode())
@@ -122,9 +123,8 @@ class Transfer:
         try:
             lock_file.read(self.lock_file)
         except Blocked as error:
-            first = error.findings[0]
             fix = "This run would replace it. Delete it, or name another gpu_mirror_lock_file."
-            raise Blocked(Finding(first.code, first.message, fix)) from None
+            raise Blocked(replace(error.findings[0], fix=fix)) from None
 
     def _require_repository(self, has_packages: bool) -> None:
         if has_packages and not (self.mirror.repository_dir or self.mirror.repository):
@@ -175,13 +175,8 @@ class Transfer:
 
     def _items(self, locked: Lock, source_of: Callable[[str], str | Store], chart_store: Store) -> list[Item]:
         registry = self.mirror.registry or ""
-        return [
-            *(
-                Item(it.ref, it.digest, source_of(it.ref), mirror_places.of_image(it.ref, registry))
-                for it in locked.images
-            ),
-            *(Item(it.title, it.digest, chart_store, mirror_places.of_chart(it, registry)) for it in locked.charts),
-        ]
+        items = [Item(it.ref, it.digest, source_of(it.ref), of_image(it.ref, registry)) for it in locked.images]
+        return items + [Item(it.title, it.digest, chart_store, of_chart(it, registry)) for it in locked.charts]
 
     def _announce(self, shipment: Shipment, target: object) -> None:
         count = len(shipment.jobs)

@@ -1,1 +1,1 @@
-"""Make a plan: settings.py and host.py for each host, then fleet.py once."""
+"""Make a plan: settings.py, survey.py, host.py for each host, then fleet.py."""

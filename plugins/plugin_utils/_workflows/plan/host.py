@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import cast
 
 from ..._components import unread
 from ..._components.move_record import Move
 from ..._components.sharing import host as sharing
 from ..._host import verify
-from ..._host.packages import access, locked
-from ..._model import lock_file
+from ..._host.concern import Host
+from ..._host.concerns import CONCERNS
+from ..._host.packages import locked
 from ..._model.facts import Cluster, NodeFacts
 from ..._model.findings import Blocked, Finding
-from ..._model.node_plan import HOST_PARTS, NodePlan
-from ..._planner import node
+from ..._model.node_plan import HOST_PARTS, Drain, GoingBack, NodePlan, Sharing
+from ..._model.results import HostLost, Result
+from ..._planner import extensions, node
 from ..._planner.approval import comparison
+from ..._planner.approval.scope import NodeGroup
 from ..._planner.mirror import package_export
 from ..._planner.moves import plan as moves
 from ..._platforms import immutable
 from ..._platforms.node_lookup import find_node
 from ..._settings.settings import Settings
+from .. import package_access, state
 from ..runner import Runner
 from . import okd, talos
 
@@ -30,12 +33,30 @@ from . import okd, talos
 class Request:
     scope: list[str]
     cluster: Cluster | None
-    # "rollback", or "retreat" after a failure.
-    going_back: str | None = None
+    going_back: GoingBack | None = None
     # A move that is under way, and its stage.
     move: tuple[Move, str] | None = None
-    # What a host that is planned again, in its turn, is held to.
-    approved_nodes: list[dict[str, Any]] = field(default_factory=list)
+    # What a host that is planned again, during its maintenance, is held to.
+    approved_nodes: list[NodeGroup] = field(default_factory=list)
+
+
+def run(runner: Runner, parts: str, is_rollback: bool) -> Result:
+    own = state.registered(runner, "__gpu_plan_settings")["gpu"]
+    if not own or own["gpu_plan_nodes_file"]:
+        return {"skipped": True}
+    survey, is_verified = state.survey(runner), False
+    try:
+        found, is_verified = plan(
+            runner, Request(extensions.scope_of(parts), survey.cluster, "asked" if is_rollback else None)
+        )
+    except HostLost as error:
+        # A play that has lost all its hosts would end before it says why.
+        if not (blocked := _without_ssh(runner, survey, str(error.__cause__))):
+            raise
+        found = blocked
+    for work in found.work.values():
+        work.package_request = None
+    return {**state.pack(found), "is_verified": is_verified}
 
 
 def plan(runner: Runner, request: Request) -> tuple[NodePlan, bool]:
@@ -44,22 +65,27 @@ def plan(runner: Runner, request: Request) -> tuple[NodePlan, bool]:
         settings, _warnings = runner.settings()
         planning = _Planning(runner, request, settings, request.cluster if settings.cluster_enabled else None)
         found = planning.plan()
-        found.drain, found.sharing = asdict(settings.drain), asdict(settings.sharing)
-        found.allow_reboot = settings.allow_reboot
+        note_settings(found, settings)
         sharing.plan(found, settings, request.cluster, request.scope)
         found.blockers += comparison.of_replan(request.approved_nodes, found)
         if planning.facts and {"cluster", "verify"} & set(request.scope):
-            return found, verify.is_verified(planning.facts, found, settings)
+            return found, verify.is_verified(Host(settings, planning.facts, found))
     except Blocked as error:
-        found = NodePlan(str(runner.variables["inventory_hostname"]), blockers=error.findings)
+        found = NodePlan(runner.host, blockers=error.findings)
     return found, False
 
 
-def without_ssh(runner: Runner, cluster: Cluster | None, is_unread: bool, error: str) -> NodePlan | None:
-    """The plan of a host that took no login, if it may be one that has no SSH. `is_unread` is said of the cluster."""
-    settings, _warnings = runner.settings()
+def note_settings(plan: NodePlan, settings: Settings) -> None:
+    """Those of the host's own that the fleet's plan goes by."""
+    plan.drain, plan.sharing = cast(Drain, asdict(settings.drain)), cast(Sharing, asdict(settings.sharing))
+    plan.allow_reboot = settings.allow_reboot
+
+
+def _without_ssh(runner: Runner, survey: state.Survey, error: str) -> NodePlan | None:
+    """The plan of a host that took no login, if it may be one that has no SSH."""
+    settings, cluster = runner.settings()[0], survey.cluster
     found = find_node(cluster, settings, names(runner)) if cluster and settings.cluster_enabled else None
-    if not (doubt := immutable.may_lack_ssh(is_unread, cluster, found)):
+    if not (doubt := immutable.may_lack_ssh(bool(survey.problems and not cluster), cluster, found)):
         return None
     message = f"Cannot log in: {' '.join(error.split())[-200:]} {doubt[0]}"
     return NodePlan(names(runner)[0], blockers=[Finding("host_unreadable", message, doubt[1])])
@@ -67,12 +93,12 @@ def without_ssh(runner: Runner, cluster: Cluster | None, is_unread: bool, error:
 
 def names(runner: Runner) -> tuple[str, str]:
     """The host's name in the inventory, and its address."""
-    host = str(runner.variables["inventory_hostname"])
-    return host, str(runner.variable("ansible_host")) if "ansible_host" in runner.variables else host
+    return runner.host, str(runner.variable("ansible_host")) if "ansible_host" in runner.variables else runner.host
 
 
 def read_facts(runner: Runner) -> NodeFacts:
-    facts: NodeFacts = runner.read_host("node_facts")["ansible_facts"]["gpufleet"]
+    files = [path for concern in CONCERNS for path in concern.files]
+    facts: NodeFacts = runner.read_host("node_facts", files=files)["ansible_facts"]["gpufleet"]
     return facts
 
 
@@ -94,7 +120,8 @@ class _Planning:
             message = "rollback covers only drivers that this collection installed from packages."
             raise Blocked(Finding("no_previous_driver", message, f"Leave it out with --limit; see docs/{platform}.md."))
         if platform == "talos":
-            return talos.plan_host(host, address, settings, found, scope)
+            with self.runner.on_controller():
+                return talos.plan_host(host, address, settings, found, scope)
         if platform == "okd" and found and cluster:
             return okd.plan_host(host, settings, found, cluster)
         if platform or scope in (["talos"], ["okd"]):
@@ -106,9 +133,8 @@ class _Planning:
         facts = self.facts = read_facts(self.runner)
         if settings.mirror.action == "export":
             facts = package_export.as_twin(facts, settings)
-        elif settings.mirror.lock_file:
-            section = lock_file.read(Path(settings.mirror.lock_file)).packages
-            facts["packages"]["locked"] = locked.for_host(section, host, facts, settings)
+        elif settings.mirror.lock:
+            facts["packages"]["locked"] = locked.for_host(settings.mirror.lock.packages, host, facts, settings)
         found = find_node(cluster, settings, [facts["hostname"], host, address]) if cluster else None
         if not (cluster and found):
             return self._with_packages(settings, facts, cluster)
@@ -130,6 +156,6 @@ class _Planning:
         first = node.plan_host(*given, {}, self.request.going_back)
         if not (requests := first.package_requests):
             return first
-        logins = access.arguments(self.settings, self.cluster, any("mirror" in it for it in requests.values()))
+        logins = package_access.arguments(self.settings, self.cluster, any("mirror" in it for it in requests.values()))
         answers = self.runner.read_host("_package_resolve", requests=requests, **logins)["answers"]
         return node.plan_host(*given, answers, self.request.going_back)

@@ -2,84 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
-
+from ....module_utils._kube.api.client import Object
+from ....module_utils._shared.steps import step
 from ..._components.images import driver_toolkit
 from ..._components.images import findings as image_findings
 from ..._components.images import pulls as images
-from ..._components.images.lock_review import Review
-from ..._components.intent import OperatorPlan
+from ..._components.images.lock_review import LockReview
 from ..._components.mirror_sets import plan as mirror_sets
 from ..._components.mirror_sets import pulls as mirror_pulls
 from ..._components.mirror_sets import routes as mirror_routes
 from ..._components.mirror_sets.pulls import Answer
-from ..._components.outcome import Outcome
+from ..._components.release_spec import ReleaseSpec
+from ..._components.review import Review
 from ..._host.okd import obstacles
 from ..._images.uses import Use
-from ..._model.facts import Cluster
+from ..._model.facts import Cluster, PlannedImage
 from ..._model.findings import Blocked, Verdict
 from ..._model.node_plan import NodePlan
-from ..._model.work import DISRUPTIONS, Ask, PlatformWork
+from ..._model.work import PlatformWork
 from ..._settings.settings import Settings
+from ..lookups import Lookups
 
-Request = dict[str, Any]
+Request = Object
+REBOOTED = step("mco_reboot", "the Machine Config Operator reboots it, for the mirror rules").causing("reboot")
+DRAINED = step("mco_drain", "the Machine Config Operator drains it, for the mirror rules").causing("drain")
 
 
-def check(ask: Ask, settings: Settings, cluster: Cluster, requests: list[Request]) -> list[Answer]:
+def check(lookups: Lookups, cluster: Cluster, requests: list[Request]) -> list[Answer]:
     """Each request has a `ref` and its `architectures`, and gets one answer under that `ref`."""
     if not mirror_routes.is_openshift(cluster):
-        return _look_up(ask, settings, requests)
+        return _look_up(lookups, requests)
     scopes = mirror_routes.table(mirror_routes.objects_of(cluster))
     refs = [request["ref"] for request in requests]
     if not all(map(mirror_pulls.is_well_formed, refs)):
         # The module says what is wrong with it.
-        return _look_up(ask, settings, requests)
-    pulls = [mirror_pulls.of(ref, scopes, settings.registry_mirrors) for ref in refs]
+        return _look_up(lookups, requests)
+    pulls = [mirror_pulls.of(ref, scopes, lookups.settings.registry_mirrors) for ref in refs]
     answers: list[list[Answer]] = [[] for _pull in pulls]
-    for turn in range(2):
+    for attempt in range(2):
         asked = [
             (index, requests[index] | {"ref": place})
             for index, pull in enumerate(pulls)
             if not mirror_pulls.is_found(answers[index])
-            for place in pull.rounds[turn]
+            for place in pull.rounds[attempt]
         ]
-        replies = _look_up(ask, settings, [request for _index, request in asked])
+        replies = _look_up(lookups, [request for _index, request in asked])
         for (index, _request), reply in zip(asked, replies, strict=True):
             answers[index].append(reply)
     return list(map(mirror_pulls.settle, pulls, answers))
 
 
-def _look_up(ask: Ask, settings: Settings, requests: list[Request]) -> list[Answer]:
-    if not requests:
-        return []
-    # Nodes do not have the controller's Docker logins.
-    return list(ask("image_info", images=requests, registries=settings.registries, use_docker_config=False)["images"])
+def _look_up(lookups: Lookups, requests: list[Request]) -> list[Answer]:
+    return lookups.images(requests) if requests else []
 
 
-def review(ask: Ask, settings: Settings, cluster: Cluster, intent: OperatorPlan, outcome: Outcome) -> None:
-    """Adds the answers, and what follows from them, to the outcome."""
+def check_release(lookups: Lookups, cluster: Cluster, desired: ReleaseSpec, review: Review) -> None:
+    """Adds the answers, and what follows from them, to the review."""
+    settings = lookups.settings
     try:
-        outcome.record([*check(ask, settings, cluster, outcome.requests(settings, cluster))], settings, cluster, intent)
+        review.record([*check(lookups, cluster, review.requests(settings, cluster))], settings, cluster, desired)
     except Blocked as error:
-        outcome.blockers += error.findings
-    outcome.add(image_findings.judge_routes(outcome.pulls, settings, cluster))
-    toolkits = [image for image in outcome.pulls if image.is_toolkit]
-    uses = (use for image in outcome.pulls for use in image.uses)
+        review.blockers += error.findings
+    review.add(image_findings.judge_routes(review.pulls, settings, cluster))
+    toolkits = [image for image in review.pulls if image.is_toolkit]
+    uses = (use for image in review.pulls for use in image.uses)
     own = driver_toolkit.own_builders(uses, settings, cluster) if toolkits else set()
     for image in toolkits:
         nodes = [cluster["nodes"][name] for name in image.nodes]
-        outcome.add(driver_toolkit.judge_kernels(image.ref, image.answer, nodes, own))
+        review.add(driver_toolkit.judge_kernels(image.ref, image.answer, nodes, own))
 
 
-def vet(ask: Ask, settings: Settings, cluster: Cluster, uses: list[Use]) -> PlatformWork:
+def vet(lookups: Lookups, cluster: Cluster, uses: list[Use]) -> PlatformWork:
     """Images from outside the chart, with their findings and their entries for plan.json. A setting is a variable."""
+    settings = lookups.settings
     pulls, verdict = images.collect(uses, settings, cluster)
     wanted = [image for image in pulls if settings.image_check != "skip" and not image.is_malformed]
-    answers = check(ask, settings, cluster, [image.request(cluster) for image in wanted])
+    answers = check(lookups, cluster, [image.request(cluster) for image in wanted])
     for image, answer in zip(wanted, answers, strict=True):
         image.answer = answer
-        verdict.blockers += Review(settings).moved(image.ref, answer["digest"])
+        verdict.blockers += LockReview(settings).moved(image.ref, answer["digest"])
     found = list(image_findings.judge(pulls, settings, cluster, {}))
     verdict.add(Verdict(blockers=found) if settings.image_check == "strict" else Verdict(warnings=found))
     verdict.add(image_findings.judge_routes(pulls, settings, cluster))
@@ -90,14 +91,12 @@ def plan_mirrors(
     settings: Settings,
     cluster: Cluster,
     nodes: list[NodePlan],
-    outcome: Outcome | None,
-    others: Iterable[dict[str, Any]] = (),
+    entries: list[PlannedImage],
     will_apply: bool = True,
 ) -> PlatformWork:
-    """The mirror sets that gpu_okd applies, for the outcome's images and for `others`, which are as in plan.json."""
+    """The mirror sets that gpu_okd applies, for the images that the nodes pull."""
     if not mirror_routes.is_openshift(cluster):
         return PlatformWork()
-    entries = [*others, *(image.entry() for image in (outcome.pulls if outcome else ()))]
     found_at = {each["ref"]: each.get("pulled_from") for each in entries if mirror_pulls.is_well_formed(each["ref"])}
     work = mirror_sets.plan(settings, cluster, found_at, will_apply)
     if not work.actions:
@@ -107,9 +106,7 @@ def plan_mirrors(
     # For a host that is logged in to, steps and disruption decide how the host roles run.
     for node in (node for node in nodes if node.platform):
         if node.node in work.actions["mirror_rebooted_nodes"]:
-            node.steps = [*node.steps, "the Machine Config Operator reboots it, for the mirror rules"]
-            node.disruption = "reboot"
+            node.add_steps([REBOOTED])
         elif work.actions["mirror_sets_drain"]:
-            node.steps = [*node.steps, "the Machine Config Operator drains it, for the mirror rules"]
-            node.disruption = max(node.disruption, "drain", key=DISRUPTIONS.index)
+            node.add_steps([DRAINED])
     return work

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ....module_utils._shared import reference
+from ....module_utils._shared.steps import step
 from ..._host import gpu_count
 from ..._host.okd import containerfile, layers, obstacles, owner, placement, pools, recipe, rollout
 from ..._host.okd.layers import Layer
@@ -14,12 +15,15 @@ from ..._images.uses import Use
 from ..._model.facts import Cluster, ClusterNode
 from ..._model.findings import Blocked, Finding
 from ..._model.node_plan import NodePlan
-from ..._model.work import Ask, PlatformWork
+from ..._model.work import PlatformWork, Work
 from ..._platforms import coreos, features
 from ..._settings.settings import Settings
+from ..lookups import Lookups
 from . import images
 
-GETS_LAYER = "boot an OS image with the driver, the toolkit and the nvidia handler"
+GETS_LAYER = step("boot_layer", "boot an OS image with the driver, the toolkit and the nvidia handler").causing(
+    "reboot"
+)
 UNKNOWN_GPUS = Finding(
     "gpu_unknown",
     "The API does not show which GPUs these nodes have, so the layer gets the open module of the default branch.",
@@ -49,12 +53,13 @@ def plan_host(host: str, settings: Settings, node: ClusterNode, cluster: Cluster
         )
     if settings.mirror.action != "export":
         plan.gpu_count = gpu_count.plan_by_labels(settings.verify_count, node)
-    plan.work["okd"] = {"steps": [], "desired": recipe.desired_by(settings)}
+    plan.work["okd"] = Work(actions={"desired": recipe.desired_by(settings)})
     return plan
 
 
-def plan_layer(ask: Ask, settings: Settings, cluster: Cluster, nodes: list[NodePlan]) -> PlatformWork:
+def plan_layer(lookups: Lookups, cluster: Cluster, nodes: list[NodePlan]) -> PlatformWork:
     """`nodes` are this run's, of any platform, live or saved. It adds each one's steps and disruption to them."""
+    settings = lookups.settings
     by_pool: dict[str, list[NodePlan]] = {}
     for plan in nodes:
         if plan.driver["source"] == "okd" and plan.node and not plan.blockers:
@@ -64,7 +69,7 @@ def plan_layer(ask: Ask, settings: Settings, cluster: Cluster, nodes: list[NodeP
     sources = {plan.name: plan.driver["source"] or "" for plan in nodes}
     # The control plane comes last, when the layer has worked elsewhere.
     for name in sorted(by_pool, key=lambda name: name == pools.MASTER):
-        planning = _PoolPlanning(ask, settings, cluster, name, by_pool[name])
+        planning = _PoolPlanning(lookups, settings, cluster, name, by_pool[name])
         try:
             planning.from_saved() if cluster["is_saved"] else planning.live(sources)
         except Blocked as error:
@@ -77,7 +82,7 @@ def plan_layer(ask: Ask, settings: Settings, cluster: Cluster, nodes: list[NodeP
 
 @dataclass
 class _PoolPlanning:
-    ask: Ask
+    lookups: Lookups
     settings: Settings
     cluster: Cluster
     name: str
@@ -97,8 +102,8 @@ class _PoolPlanning:
         raise Blocked(Finding("unsupported_system", message, "Leave it at auto.", [node["name"]]))
 
     def _recipe(self, record: Record | None) -> Recipe:
-        common = {"desired": recipe.desired_by(self.settings)}
-        by_node = {plan.name: plan.work.get("okd", common)["desired"] for plan in self.plans}
+        common = Work(actions={"desired": recipe.desired_by(self.settings)})
+        by_node = {plan.name: plan.work.get("okd", common).actions["desired"] for plan in self.plans}
         gpus = {
             gpu
             for plan, node in zip(self.plans, self.nodes, strict=True)
@@ -116,7 +121,7 @@ class _PoolPlanning:
 
     def _vet(self, image: str, nodes: list[ClusterNode]) -> None:
         use = Use(image, "OS layer", "gpu_okd_image", tuple(names(nodes)))
-        self.work.include(images.vet(self.ask, self.settings, self.cluster, [use]))
+        self.work.include(images.vet(self.lookups, self.cluster, [use]))
 
     def from_saved(self) -> None:
         """Nodes show no pools, so this is the outline, and the Containerfile."""
@@ -124,7 +129,7 @@ class _PoolPlanning:
         if not self.plans:
             return
         for plan in self.plans:
-            plan.steps, plan.disruption = [GETS_LAYER], "reboot"
+            plan.add_steps([GETS_LAYER])
         message = f"Saved Nodes do not show whether the cluster can build pool {self.name}'s image, or roll it out."
         fix = f"Plan against the cluster. Before 4.19, {layers.own_build(self.name)}."
         self.work.warnings.append(Finding("layer_unchecked", message, fix, names(self.nodes)))
@@ -168,9 +173,7 @@ class _PoolPlanning:
         layer = layers.built(place, self.settings, chosen, self.system)
         if layer.image_changes:
             queries = layers.package_queries(chosen, self.system, layers.machine_of(place))
-            chosen, warnings = layers.with_versions(
-                chosen, queries, self.ask("_okd_packages", queries=queries)["answers"]
-            )
+            chosen, warnings = layers.with_versions(chosen, queries, self.lookups.package_versions(queries))
             self.work.warnings += warnings
             layer = layers.built(place, self.settings, chosen, self.system)
         self.work.files.clear()
@@ -193,7 +196,7 @@ class _PoolPlanning:
         """Or why there is none."""
         if (digest := reference.parse(given).digest) or self.settings.image_check == "skip":
             return digest, "gpu_image_check is skip."
-        (answer,) = images.check(self.ask, self.settings, self.cluster, [{"ref": given, "architectures": []}])
+        (answer,) = images.check(self.lookups, self.cluster, [{"ref": given, "architectures": []}])
         nearest = f" The nearest tags are {', '.join(answer['nearest_tags'])}." if answer["nearest_tags"] else ""
         return answer["digest"], answer["message"] + nearest
 
@@ -215,14 +218,15 @@ class _PoolPlanning:
         if not layer.pinned and not pools.our_layer(place.openshift, place.pool):
             self.work.warnings.append(UNSIGNED.on(*names(self.nodes)))
         self.work.include(rollout.plan(place, layer, self.settings))
-        steps = dict.fromkeys(names(place.behind), f"finish the update that pool {self.name} has begun")
+        finish = step("finish_pool_update", "finish the update that pool {pool} has begun", pool=self.name)
+        steps = dict.fromkeys(names(place.behind), finish.causing("reboot"))
         steps |= dict.fromkeys(names(disturbed), GETS_LAYER)
         record = layer.record
         for plan in self.plans:
             plan.driver.update(branch=record.branch, version=record.driver_version, kernel_module=record.kernel_module)
             plan.toolkit["version"] = record.toolkit_version
             if plan.name in steps:
-                plan.steps, plan.disruption = [steps[plan.name]], "reboot"
+                plan.add_steps([steps[plan.name]])
 
 
 def _can_stand_for(pinned: str, given: str) -> bool:

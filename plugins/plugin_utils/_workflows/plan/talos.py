@@ -43,11 +43,11 @@ def plan_host(host: str, address: str, settings: Settings, node: ClusterNode | N
         is_ours = plan.driver["source"] == "talos"
         reboots = is_ours and bool(choice.gap(facts, choice.Asked.by(settings)))
         if is_ours:
-            plan.include("talos", lambda: _plan_work(plan, settings, talosctl, facts, reboots))
+            plan.include("talos", Work.of(lambda: _plan_work(plan, settings, talosctl, facts, reboots)))
         else:
-            plan.include("talos", lambda: talos_plan.leave_alone(facts, is_ours))
+            plan.include("talos", talos_plan.leave_alone(facts, is_ours))
         talos_plan.finish(plan, settings, node, reboots)
-    plan.work["talos"] |= talos_plan.expectations(settings, facts) | {"talosctl": asdict(talosctl)}
+    plan.work["talos"].actions |= talos_plan.expectations(settings, facts) | {"talosctl": asdict(talosctl)}
     return plan
 
 
@@ -90,7 +90,7 @@ def _plan_work(plan: NodePlan, settings: Settings, talosctl: Talosctl, facts: Ta
 
 
 def problems(plan: NodePlan, settings: Settings) -> list[str]:
-    work = plan.work["talos"]
+    work = plan.work["talos"].actions
     if "talosctl" not in work:
         return gpu_count.problems(plan)
     try:

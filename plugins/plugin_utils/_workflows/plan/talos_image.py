@@ -1,4 +1,4 @@
-"""Find and check the installer for a Talos node, taking turns between the planner and the Image Factory."""
+"""Find and check the installer for a Talos node, alternating between the planner and the Image Factory."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any
 from ....module_utils._registry import mirrors
 from ....module_utils._talos.discovery import TalosFacts
 from ....module_utils._talos.factory import Factory, FactoryError
-from ..._components.images.lock_review import Review
+from ..._components.images.lock_review import LockReview
 from ..._host.talos import choice, installer
 from ..._host.talos.installer import Target
-from ..._model.facts import Cluster
+from ..._model.facts import Cluster, PlannedImage
 from ..._model.findings import Blocked, Finding, Verdict
 from ..._model.node_plan import NodePlan
 from ..._planner.mirror import talos as locked_talos
@@ -20,11 +20,11 @@ from ..._settings.settings import Settings
 from ..._settings.talos import is_id
 
 
-def find(settings: Settings, facts: TalosFacts) -> tuple[Target, dict[str, Any]]:
+def find(settings: Settings, facts: TalosFacts) -> tuple[Target, PlannedImage]:
     """With its entry for plan.json. Raises Blocked."""
     try:
         factory = Factory(settings.talos.factory, settings.registries)
-        locked = Review(settings)
+        locked = LockReview(settings)
         if settings.talos.installer:
             target = installer.ready_made(settings.talos.installer, facts)
         elif locked.lock:
@@ -32,7 +32,7 @@ def find(settings: Settings, facts: TalosFacts) -> tuple[Target, dict[str, Any]]
         else:
             target = _from_factory(factory, settings, facts)
         original, target.ref = target.ref, mirrors.rewrite(target.ref, settings.registry_mirrors)
-        entry: dict[str, Any] = {
+        entry: PlannedImage = {
             "ref": target.ref,
             "status": "unchecked",
             "digest": None,
@@ -59,7 +59,7 @@ def find(settings: Settings, facts: TalosFacts) -> tuple[Target, dict[str, Any]]
 
 def add_to_saved(plans: list[NodePlan], cluster: Cluster, settings: Settings) -> None:
     """For an export, which cannot reach the site's nodes. Nodes that look alike ask the factory once."""
-    found: dict[str, tuple[Target, dict[str, Any]]] = {}
+    found: dict[str, tuple[Target, PlannedImage]] = {}
     for plan in plans:
         try:
             facts = locked_talos.facts_of_saved(cluster["nodes"][plan.name], settings)

@@ -1,1 +1,1 @@
-"""Plan a removal: host.py for each host, then fleet.py once."""
+"""Plan a removal, with host.py for each host and then fleet.py, and carry it out."""

@@ -2,85 +2,69 @@
 
 from __future__ import annotations
 
-import time
-import uuid
-from typing import Any
+from dataclasses import dataclass
+from typing import cast
 
 from ....module_utils._kube.nodes import gpu_record
 from ..._host import kernel_change
 from ..._model import findings
-from ..._model.facts import Cluster
-from ..._model.findings import Blocked, Finding, Verdict
-from ..._model.node_plan import NodePlan
-from ..._model.removal_facts import Teardown
+from ..._model.findings import Blocked, Finding
+from ..._model.results import Failed, Result
 from ..._planner.remove import fleet, report
-from ..._settings.settings import Settings
+from .. import state
+from ..lookups import Lookups
 from ..plan import settings as checked
-from ..plan.settings import Checked
+from ..run_plan import Run
 from ..runner import Runner
 
 FROM_FILE = Finding("bad_setting", "gpu_plan_nodes_file is set, and nothing can be removed from a file.", "Unset it.")
 
 
-def run(
-    runner: Runner, hosts: list[Checked], nodes: list[NodePlan], cluster: Cluster | None, problems: list[Finding]
-) -> dict[str, Any]:
-    verdict = checked.verdict(runner, hosts)
-    verdict.blockers += problems
-    group = runner.variables["groups"].get("gpu_nodes") or []
-    is_whole = set(group) <= {node.host for node in nodes}
-    removal, limit, releases = fleet.Removal(), 1, []
+@dataclass
+class RemovalPlan:
+    run: Run
+    # With all the warnings.
+    removal: fleet.Removal
+    # The Nodes that have a record of their GPUs.
+    recorded: list[str]
+    deletes_leases: bool
+
+
+def run(runner: Runner) -> Result:
+    hosts, survey, nodes = state.all_settings(runner), state.survey(runner), state.first_plans(runner)
+    verdict, cluster, group = (
+        checked.verdict(runner, hosts),
+        survey.cluster,
+        runner.variables["groups"].get("gpu_nodes") or [],
+    )
+    verdict.blockers += survey.problems
+    is_whole, removal, limit, found = set(group) <= {node.host for node in nodes}, fleet.Removal(), 1, None
     if all(host["gpu"] for host in hosts):
         settings, _warnings = runner.settings()
         verdict.blockers += [FROM_FILE] if settings.plan_nodes_file else []
         limit = settings.batch_size(len(group) or len(nodes))
-        releases = [
-            [settings.operator_release, settings.operator_namespace],
-            [settings.device_plugin_release, settings.device_plugin_namespace],
-        ]
-        found = _teardown(runner, settings, releases, verdict) if cluster else None
+        try:
+            found = Lookups(runner, settings).teardown() if cluster else None
+        except Blocked as error:
+            verdict.blockers += error.findings
         removal = fleet.plan(nodes, cluster, found, is_whole, limit)
         verdict.add(removal)
-        asked = {
-            host: gpu for host, gpu in checked.by_host(hosts).items() if removal.cluster_steps or host in removal.turns
-        }
-        unconfirmed = [host for host, gpu in asked.items() if not gpu["remove"]["confirm"]]
+        asked = (it for it in checked.by_host(hosts).items() if removal.cluster_steps or it[0] in removal.departures)
+        unconfirmed = [host for host, gpu in asked if not gpu["gpu_remove_confirm"]]
         verdict.blockers += [fleet.UNCONFIRMED.on(*unconfirmed)] if unconfirmed and not runner.is_check else []
     verdict.warnings += kernel_change.warnings(nodes)
-    warnings = verdict.warnings + [found.on(node.name) for node in nodes for found in node.warnings]
-    blockers = [found.on(node.name) for node in nodes for found in node.blockers] + verdict.blockers
-    runner.show(report.render(nodes, removal.cluster_steps, warnings, blockers))
+    removal.warnings = findings.merged(verdict.warnings + [it.on(node.name) for node in nodes for it in node.warnings])
+    blockers = [it.on(node.name) for node in nodes for it in node.blockers] + verdict.blockers
+    runner.show(report.render(nodes, removal.cluster_steps, removal.warnings, blockers))
     if blockers:
-        codes = ", ".join(dict.fromkeys(blocker.code for blocker in blockers))
-        return {"failed": True, "msg": f"Blocked by {codes}; see above. Nothing was changed."}
-    return {
-        **{key: getattr(removal, key) for key in ("turns", "room", "fleet", "cluster_steps")},
-        "hosts": list(removal.turns),
-        "forgets_runs": bool(cluster and is_whole),
-        "gpu_records": {
-            node.node: None
-            for node in nodes
-            if cluster and node.node and gpu_record.ANNOTATION in cluster["nodes"][node.node]["annotations"]
-        },
-        "limit": limit,
-        "releases": releases,
-        "run": {"id": uuid.uuid4().hex, "started": time.time()},
-        "cautions": findings.as_data(findings.merged(warnings)),
-    }
+        raise Failed(
+            f"Blocked by {', '.join(dict.fromkeys(it.code for it in blockers))}; see above. Nothing was changed."
+        )
+    names = [node.node for node in nodes if node.node]
+    recorded = [name for name in names if cluster and gpu_record.ANNOTATION in cluster["nodes"][name]["annotations"]]
+    plan = RemovalPlan(Run(limit, removal.fleet), removal, recorded, bool(cluster and is_whole))
+    return {**state.pack(plan), "run": plan.run.id, "hosts": {"remove": list(removal.departures)}, "room": removal.room}
 
 
-def _teardown(runner: Runner, settings: Settings, releases: list[list[str]], verdict: Verdict) -> Teardown | None:
-    try:
-        found: Teardown = runner.look_up(
-            "_cluster_remove",
-            kubeconfig=settings.kubeconfig,
-            context=settings.kube_context,
-            releases=releases,
-            only_plan=True,
-            binary_path=settings.helm_binary,
-            timeout=settings.verify_timeout,
-        )["teardown"]
-    except Blocked as error:
-        verdict.blockers += error.findings
-        return None
-    return found
+def planned(runner: Runner) -> RemovalPlan:
+    return cast(RemovalPlan, state.unpack(state.registered(runner, "__gpu_plan_fleet"), RemovalPlan))

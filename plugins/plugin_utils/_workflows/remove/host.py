@@ -2,28 +2,41 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from functools import partial
 
 from ..._host import kernel_change
+from ..._host.concern import Host
+from ..._host.concerns import CONCERNS
 from ..._host.driver import ownership
 from ..._host.toolkit import plan as toolkit
 from ..._model.facts import Cluster
 from ..._model.findings import Blocked
 from ..._model.node_plan import NodePlan
+from ..._model.results import Result
+from ..._model.work import Work
 from ..._planner.drain import safety
 from ..._planner.remove import host
 from ..._platforms import immutable
 from ..._platforms.node_lookup import find_node, not_in_cluster
 from ..._settings.settings import Settings
-from ..plan.host import names, read_facts
+from .. import state
+from ..plan.host import names, note_settings, read_facts
 from ..runner import Runner
 
 
+def run(runner: Runner) -> Result:
+    survey, own = state.survey(runner), state.registered(runner, "__gpu_plan_settings")["gpu"]
+    # Without the cluster's word, Talos and OKD nodes cannot be told from the others.
+    if not own or own["gpu_plan_nodes_file"] or survey.problems or survey.has_bad_settings:
+        return {"skipped": True}
+    return state.pack(plan(runner, survey.cluster))
+
+
 def plan(runner: Runner, cluster: Cluster | None) -> NodePlan:
-    found = NodePlan(str(runner.variables["inventory_hostname"]))
+    found = NodePlan(runner.host)
     try:
         settings, _warnings = runner.settings()
-        found.drain, found.allow_reboot = asdict(settings.drain), settings.allow_reboot
+        note_settings(found, settings)
         _fill(found, runner, settings, cluster if settings.cluster_enabled else None)
     except Blocked as error:
         found.blockers += error.findings
@@ -34,13 +47,15 @@ def _fill(plan: NodePlan, runner: Runner, settings: Settings, cluster: Cluster |
     found = find_node(cluster, settings, names(runner)) if cluster else None
     plan.platform = immutable.platform_of_host(settings, [], cluster, found)
     if not plan.platform:
-        facts, state = read_facts(runner), runner.read_host("_removal_facts")["state"]
+        facts, added = read_facts(runner), runner.read_host("_removal_facts")["state"]
         found = find_node(cluster, settings, [facts["hostname"], *names(runner)]) if cluster else None
         plan.kernels = kernel_change.kernels(facts)
         module = ownership.module_on_host(facts)
         plan.found_driver = module["version"] if module else None
         plan.toolkit["version"] = toolkit.installed_version(facts)
-        plan.include("remove", lambda: host.plan(facts, state, settings))
+        for concern in reversed(CONCERNS):
+            plan.include(concern.name, Work.of(partial(concern.remove, Host(settings, facts, plan))))
+        plan.include("remove", Work.of(lambda: host.plan(facts, added, settings)))
         plan.machine = facts["ids"]
         if not cluster:
             plan.warnings += safety.undrained_warnings(plan, facts)

@@ -1,0 +1,84 @@
+"""Prove that nodes offer their GPUs and can run CUDA. It deletes the pods that it creates."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+from ..api.client import Api
+from ..helm import history
+from ..nodes.operands import POLICIES
+from ..nodes.projection import GPU, project_node
+from ..olm import catalog
+from . import cuda_sample, device_plugin, live_images, readiness
+
+STABLE_SECONDS = 8
+REACT_SECONDS = 20
+
+
+@dataclass
+class Verification:
+    release: str
+    watched: readiness.Watched
+    nodes: dict[str, readiness.Expected]
+    sample_image: str
+    # For the operator to get ready, and again for the sample.
+    timeout: int
+    # The operator may not yet have reacted to a change.
+    after_change: bool = False
+    # For each planned image, the Nodes that may run it; None for any. Without them, images are not compared.
+    planned_images: dict[str, list[str] | None] | None = None
+    # An image that was not planned is a failure, and not only a line.
+    strict_images: bool = False
+
+    def run(self, api: Api, is_check: bool) -> list[str]:
+        """Returns lines for people."""
+        allocatable, about_images = self._wait(api)
+        samples = dict.fromkeys(allocatable, "not run in check mode") if is_check else self._sample(api, allocatable)
+        return [
+            *(f"{node}: {_amount(has)} allocatable; CUDA sample {samples[node]}" for node, has in allocatable.items()),
+            *about_images,
+        ]
+
+    def _sample(self, api: Api, allocatable: dict[str, dict[str, int]]) -> dict[str, str]:
+        class_name, pull_secrets = self.what_pods_need(api)
+        pods = {
+            node: cuda_sample.pod_for(node, self.sample_image, class_name, pull_secrets, cuda_sample.resource_for(has))
+            for node, has in allocatable.items()
+        }
+        return cuda_sample.run(api, self.watched.namespace, pods, allocatable, self.timeout)
+
+    def _wait(self, api: Api) -> tuple[dict[str, dict[str, int]], list[str]]:
+        """Each node's allocatable GPUs, and what there is to say about the live images."""
+        deadline, stable, patience = time.monotonic() + self.timeout, STABLE_SECONDS * self.after_change, None
+        while True:
+            allocatable = readiness.wait(api, self.watched, self.nodes, deadline, stable)
+            if self.planned_images is None:
+                return allocatable, []
+            found = live_images.compare(
+                *live_images.read(api, self.watched.namespace), self.release, self.planned_images
+            )
+            if not (found.mismatches and self.strict_images):
+                return allocatable, found.lines()
+            # The operator may not yet have seen the new values. Once it has, its new pods must get ready too.
+            patience = patience or min(deadline, time.monotonic() + REACT_SECONDS)
+            if time.monotonic() > patience:
+                raise found.failure()
+            stable = 0
+            time.sleep(readiness.POLL_SECONDS)
+
+    def what_pods_need(self, api: Api) -> tuple[str | None, list[str]]:
+        """A RuntimeClass, and pull secrets."""
+        installed = history.latest(api, self.release, self.watched.namespace)
+        if self.watched.plugin:
+            secrets = (installed.values.get("imagePullSecrets") if installed else None) or []
+            return device_plugin.HANDLER, [secret["name"] for secret in secrets]
+        policy = api.items(POLICIES)[0]
+        version = installed.chart_version if installed else catalog.installed_version(api, self.watched.namespace)
+        gpu_nodes = api.items("/api/v1/nodes", labelSelector="nvidia.com/gpu.present=true")
+        class_name = cuda_sample.runtime_class(policy, version, [project_node(node)["runtime"] for node in gpu_nodes])
+        return class_name, policy["spec"].get("validator", {}).get("imagePullSecrets") or []
+
+
+def _amount(allocatable: dict[str, int]) -> str:
+    return str(allocatable[GPU]) if allocatable.keys() == {GPU} else readiness.in_words(allocatable)

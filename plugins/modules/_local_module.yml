@@ -1,9 +1,0 @@
----
-# Copyright: the gpufleet.nvidia maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-DOCUMENTATION:
-  module: _local_module
-  short_description: Private. Run a module on the controller without packing it
-  description: An action that runs on the controller. It may change in any release.
-  author: The gpufleet.nvidia maintainers (@gpufleet)
-EXAMPLES: "# None: only this collection's roles call it."

@@ -1,9 +1,0 @@
----
-# Copyright: the gpufleet.nvidia maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-DOCUMENTATION:
-  module: _removal_fleet
-  short_description: Private. Plan the cluster's part of a removal, show the whole plan, and fail if anything blocks it
-  description: An action that runs on the controller. It may change in any release.
-  author: The gpufleet.nvidia maintainers (@gpufleet)
-EXAMPLES: "# None: only this collection's roles call it."

@@ -1,9 +1,0 @@
----
-# Copyright: the gpufleet.nvidia maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-DOCUMENTATION:
-  module: _settings
-  short_description: Private. Check a host's gpu_* variables, and return them typed and without secrets
-  description: An action that runs on the controller. It may change in any release.
-  author: The gpufleet.nvidia maintainers (@gpufleet)
-EXAMPLES: "# None: only this collection's roles call it."

@@ -1,0 +1,65 @@
+"""The extension point for what the collection keeps on a Linux host. CONTRIBUTING.md has an example."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from .._model.facts import Cluster, NodeFacts
+from .._model.node_plan import GoingBack, NodePlan
+from .._model.owner import Owner
+from .._model.package_facts import Answer
+from .._model.work import Call, Work
+from .._settings.settings import Settings
+
+
+@dataclass(frozen=True)
+class Host:
+    settings: Settings
+    facts: NodeFacts
+    # While the host is planned, this has the work of the concerns that come earlier.
+    plan: NodePlan
+
+
+@dataclass(frozen=True)
+class Planning(Host):
+    cluster: Cluster | None
+    # The names of the concerns and stages that the run covers.
+    scope: set[str]
+    # The package manager's answer to each concern's package_request. The first pass has none.
+    answers: dict[str, Answer]
+    going_back: GoingBack | None
+    # Of the driver.
+    owner: Owner
+
+
+class HostConcern(Protocol):
+    name: str
+    # A dataclass with defaults. Each field is the variable gpu_NAME_FIELD, and approval covers it.
+    settings: type | None = None
+    # Those whose text it needs in facts["files"].
+    files: tuple[str, ...] = ()
+    # Whether it is planned, with `going_back`, when the driver is rolled back.
+    has_rollback: bool = False
+
+    def plan(self, host: Planning) -> Work:
+        """Raises Blocked."""
+
+    def calls(self, work: Work, settings: Settings) -> Iterable[Call]:
+        """What carries out the work of `plan` or `remove`. It is asked only of work that has steps."""
+        return file_calls(work)
+
+    def verify(self, host: Host) -> Iterable[str]:
+        """What is wrong with a host that should be finished, each with its fix."""
+        return ()
+
+    def remove(self, host: Host) -> Work:
+        return Work()
+
+
+def file_calls(work: Work) -> list[Call]:
+    files, removed = work.actions.get("files", []), work.actions.get("remove", [])
+    folders = list(dict.fromkeys(file["path"].rpartition("/")[0] for file in files))
+    arguments = {"folders": folders, "files": files, "remove": removed}
+    return [Call("_node_files", "Put the files in place", arguments)] if files or removed else []

@@ -1,0 +1,99 @@
+"""The variables that share a prefix, such as gpu_drain_. The larger groups have files of their own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ...module_utils._shared import label_selectors, reference
+from .._model.findings import Blocked, Finding
+from .values import Values
+
+LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-.\w]{0,61}[A-Za-z0-9])?", re.ASCII)
+# The plugin lists every replica to the kubelet as a device, so a slip of the keyboard would flood it.
+MOST_REPLICAS = 1000
+# What is wrong, and the fix.
+Fault = tuple[str, str]
+
+
+class Group:
+    """Each field is the variable of that name with gpu_ and the group's name in front."""
+
+    @classmethod
+    def read(cls, values: Values) -> Group:
+        """The values have their spec's types. Raises Blocked."""
+        group = cls(**values)
+        if faults := [Finding("bad_setting", f"{problem}.", fix) for problem, fix in group.faults()]:
+            raise Blocked(*faults)
+        return group
+
+    def faults(self) -> Iterable[Fault]:
+        return ()
+
+
+def image_faults(name: str, value: str | None) -> Iterator[Fault]:
+    try:
+        if value:
+            reference.parse(value)
+    except reference.Malformed as error:
+        yield f"{name} is not an image reference, because {error}", "Correct it."
+
+
+@dataclass(frozen=True)
+class DoctorSettings(Group):
+    file: str | None
+
+
+@dataclass(frozen=True)
+class DrainSettings(Group):
+    delete_bare_pods: bool
+    delete_emptydir_data: bool
+    enabled: bool
+    timeout: int
+    wait_for: str | None
+    wait_timeout: int
+
+    def faults(self) -> Iterator[Fault]:
+        try:
+            if self.wait_for:
+                label_selectors.parse(self.wait_for)
+        except ValueError as error:
+            fix = "Write it as for `kubectl get pods -l`, such as app=train or team in (a,b)."
+            yield f"gpu_drain_wait_for has {str(error)!r}, which is not a term of a label selector", fix
+
+
+@dataclass(frozen=True)
+class OlmSettings(Group):
+    install: str
+    catalog: str | None = None
+    channel: str | None = None
+
+    @property
+    def is_asked_for(self) -> bool:
+        return self.install == "always" or bool(self.catalog or self.channel)
+
+    def faults(self) -> Iterator[Fault]:
+        if self.install == "never" and self.is_asked_for:
+            name = "catalog" if self.catalog else "channel"
+            yield f"gpu_olm_{name} is set, but gpu_olm_install is never", "Remove one of them."
+
+
+@dataclass(frozen=True)
+class RemoveSettings(Group):
+    confirm: bool
+
+
+@dataclass(frozen=True)
+class SharingSettings(Group):
+    """None leaves the node's label alone."""
+
+    mig_profile: str | None = None
+    replicas: int | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        if self.mig_profile and not LABEL_VALUE.fullmatch(self.mig_profile):
+            fix = "Name a MIG config, such as all-1g.10gb or all-disabled."
+            yield f"gpu_sharing_mig_profile is {self.mig_profile!r}, which cannot be a label's value", fix
+        elif (self.replicas or 1) > MOST_REPLICAS:
+            yield f"gpu_sharing_replicas is {self.replicas}", f"It must be from 1 to {MOST_REPLICAS}."

@@ -1,0 +1,115 @@
+"""A Node's side of its maintenance. For a host that is in no cluster, and in check mode, each call does nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ....module_utils._kube.api.errors import ClusterError
+from ....module_utils._kube.api.patient_api import PatientApi
+from ....module_utils._kube.maintenance import heartbeat, leases
+from ....module_utils._kube.maintenance.node_service import Claim, NodeService, Order
+from ..._settings.values import Values
+from ..kube import Kube
+from ..run_plan import Run
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    drain: int
+    jobs: int
+    # For another run that is at work, and for an outage of the API.
+    others: int
+    outage: int
+
+    @classmethod
+    def of(cls, gpu: Values) -> Timeouts:
+        drain, jobs, reboot = (gpu[f"gpu_{name}_timeout"] for name in ("drain", "drain_wait", "reboot"))
+        # A node's change, and its rollback.
+        others = 2 * (drain + reboot + gpu["gpu_verify_timeout"]) + (jobs if gpu["gpu_drain_wait_for"] else 0)
+        return cls(drain, jobs, others, reboot)
+
+
+@contextmanager
+def holding(kube: Kube, run: str, lease: str, outage: int) -> Iterator[tuple[PatientApi, Callable[[], None]]]:
+    """With the function that keeps the run's Leases alive, and raises once ansible-playbook has gone."""
+    pid = kube.runner.playbook_pid
+    with kube.session() as options:
+        api = PatientApi(options, outage, kube.say)
+
+        def keep_alive() -> None:
+            if not heartbeat.is_alive(pid):
+                leases.release(api, lease, run)
+                raise ClusterError("claim_lost", "ansible-playbook has ended.", "Run again.")
+            heartbeat.ensure(options, run, pid, str(kube.runner.scratch / f"gpufleet-heartbeat-{run}"))
+
+        yield api, keep_alive
+
+
+@dataclass
+class Service:
+    kube: Kube
+    run: Run
+    timeouts: Timeouts
+    order: Order | None
+    # The change, in words.
+    target: str
+    found: Claim = field(default_factory=lambda: Claim(is_stale=False, is_unfinished=False))
+
+    def _do(self, title: str | None, act: Callable[[NodeService], object], is_cordoned: bool | None = None) -> None:
+        runner = self.kube.runner
+        if not self.order or runner.is_check:
+            return
+        if title:
+            self.kube.say(title)
+        if is_cordoned:
+            runner.note_cordon(self.order["node"], True)
+        with holding(self.kube, self.run.id, leases.name_for(self.order["node"]), self.timeouts.outage) as (api, alive):
+            node = NodeService(api, self.order, self.run.id, alive)
+            act(node)
+        runner.report({"changed": node.changed})
+        if is_cordoned is False or self.found.is_unfinished:
+            runner.note_cordon(self.order["node"], is_cordoned is not False)
+
+    def claim(self) -> None:
+        def act(node: NodeService) -> None:
+            run, timeouts = self.run, self.timeouts
+            self.found = node.claim(run.limit, run.fleet, self.target, timeouts.drain, timeouts.others)
+
+        self._do("Claim a slot", act)
+
+    def drain(self) -> None:
+        evicts = bool(self.order and self.order["evict"] != "none")
+        # For a run that is killed outright, as AWX does to cancel it.
+        title = "Drain the node. If the run is interrupted, the node stays cordoned until the next one."
+        self._do(
+            title if evicts else None, lambda node: node.drain(self.timeouts.drain, self.timeouts.jobs), evicts or None
+        )
+
+    def confirm(self) -> None:
+        """Goes before whatever disturbs a host. During a build, its Node can be uncordoned or deleted."""
+        runner = self.kube.runner
+        if self.order and not runner.is_check:
+            self.kube.say("Confirm that the host is the drained Node")
+            host = {"name": runner.host, "boot_id": runner.boot_id()}
+            self._do(None, lambda node: node.confirm(host, self.timeouts.drain, self.timeouts.jobs))
+
+    def resume(self) -> None:
+        self._do("Resume NVIDIA's pods", NodeService.resume)
+
+    def begin_rollback(self, reason: str) -> None:
+        self._do(
+            "Stop the roll-out, as the change has failed", lambda node: node.begin_rollback(reason, self.timeouts.drain)
+        )
+
+    def hold(self, reason: str) -> None:
+        self._do("Keep the node cordoned", lambda node: node.hold(reason), is_cordoned=True)
+
+    def give_back(self, reason: str) -> None:
+        def act(node: NodeService) -> None:
+            if reason:
+                node.stop_rollout(reason)
+            node.give_back()
+
+        self._do("Return the node to service", act, is_cordoned=False)

@@ -1,0 +1,93 @@
+"""What the apply stages need of the fleet's plan."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from ...module_utils._kube.maintenance.cluster_claim import Claim
+from .._components import device_plugin
+from .._components.release_spec import Release, ReleaseSpec, gpu_chart
+from .._host import kernel_change
+from .._model.document import Document
+from .._model.work import Work
+from .._planner.approval.scope import NodeGroup
+from .._planner.fleet import FleetPlan, PlannedRelease
+from .._planner.reports import summary
+from .._planner.rollout import Rollout
+from .._settings.settings import Settings
+
+
+@dataclass
+class Run:
+    # How many nodes may be out of service at once, and the Nodes that count even if they show no GPU.
+    limit: int
+    fleet: list[str]
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass
+class ReleaseChange:
+    desired: ReleaseSpec
+    differs: bool
+    chart_version: str | None
+    chart_checksum: str | None
+    # What to subscribe to, where the operator does not come by Helm.
+    olm_target: Any
+
+    @classmethod
+    def of(cls, planned: PlannedRelease) -> ReleaseChange:
+        spec, review = {it.name: getattr(planned.desired, it.name) for it in fields(ReleaseSpec)}, planned.review
+        version, target = review.preview["version"] if review.preview else None, review.olm and review.olm["target"]
+        return cls(ReleaseSpec(**spec), bool(review.steps), version, review.chart_checksum, target)
+
+
+@dataclass
+class RunPlan:
+    run: Run
+    rollout: Rollout
+    # With the orders and drains that the hosts' own plans lack.
+    talos: dict[str, Work]
+    okd: Work
+    releases: list[ReleaseChange]
+    # The GPU release before the cluster's stage, and after it.
+    running_release: Release
+    release: Release
+    planned_images: dict[str, list[str] | None] | None
+    # The records of GPUs to write on Nodes before any change, and the Nodes to count again at the end.
+    gpu_records: dict[str, str]
+    recount: list[str]
+    # For the summary.
+    expected: dict[str, summary.Expectation]
+    cluster_steps: list[str]
+    kernels: dict[str, list[str]]
+    is_rollback: bool = False
+    # What a host that is planned again is held to.
+    approved_nodes: list[NodeGroup] = field(default_factory=list)
+    cluster_claim: Claim | None = None
+
+    @classmethod
+    def of(cls, plan: FleetPlan, document: Document, settings: Settings, limit: int) -> RunPlan:
+        nodes, gpu, running = plan.nodes, plan.gpu, gpu_chart(settings, device_plugin.running_component(plan.cluster))
+        return cls(
+            run=Run(limit, plan.rollout.fleet),
+            rollout=plan.rollout,
+            talos={node.host: node.work["talos"] for node in nodes if node.work["talos"].steps},
+            okd=Work(steps=plan.okd.steps, actions=plan.okd.actions),
+            releases=list(map(ReleaseChange.of, plan.releases)),
+            running_release=running,
+            release=gpu.desired.release if gpu else running,
+            planned_images=gpu.review.allowed_nodes if gpu else None,
+            gpu_records={node.name: node.gpu_count.node_record for node in nodes if node.gpu_count.node_record},
+            recount=[node.name for node in nodes if node.gpu_count.recount],
+            expected=summary.expectations(nodes, plan.rollout, _changed_by_cluster(plan)),
+            cluster_steps=[it for part in (document["cluster"], *document["releases"]) if part for it in part["steps"]],
+            kernels=kernel_change.rebooted(nodes),
+        )
+
+
+def _changed_by_cluster(plan: FleetPlan) -> set[str]:
+    is_for_all = any(found.desired.plugin_state or found.review.steps for found in plan.releases)
+    labelled = {target for found in plan.releases for target in (*found.desired.labels, *found.desired.labels_after)}
+    return {node.node for node in plan.nodes if node.node and (is_for_all or f"nodes/{node.node}" in labelled)}

@@ -1,0 +1,116 @@
+"""What the tasks of a run hand on to each other, in the variables that the roles register.
+
+A typed value travels as one JSON text, which Ansible neither walks nor templates.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from dataclasses import dataclass, field
+from typing import Any, TypedDict, TypeVar, cast
+
+from .._model.facts import Cluster
+from .._model.findings import Blocked, Finding, FindingData
+from .._model.node_plan import NodePlan
+from .._planner.lifecycle import Outcome
+from .._settings.values import Values
+from .run_plan import RunPlan
+from .runner import Runner
+
+try:
+    import msgspec
+except ImportError:
+    HAS_MSGSPEC = False
+else:
+    HAS_MSGSPEC = True
+
+Typed = TypeVar("Typed")
+
+
+class Checked(TypedDict):
+    host: str
+    # Without secrets. None if one is wrong.
+    gpu: Values | None
+    blockers: list[FindingData]
+    # Ansible takes the key "warnings" out of a result.
+    cautions: list[FindingData]
+
+
+@dataclass
+class Survey:
+    # Its shape is not checked again, as every host's task reads all of it.
+    seen: Any = None
+    problems: list[Finding] = field(default_factory=list)
+    # Of any host, so that the cluster was not asked.
+    has_bad_settings: bool = False
+
+    @property
+    def cluster(self) -> Cluster | None:
+        return cast("Cluster | None", self.seen)
+
+
+@dataclass
+class Record:
+    """Of a host's maintenance."""
+
+    run: str
+    # It may have been made again meanwhile.
+    plan: NodePlan
+    # By stage.
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+
+
+def pack(value: object) -> dict[str, str]:
+    return {"typed": json.dumps(value, default=vars)}
+
+
+def unpack(result: Any, kind: type[Typed]) -> Typed | None:
+    if not HAS_MSGSPEC:
+        message = f"The Python package msgspec is not installed for {sys.executable}."
+        raise Blocked(Finding("library_missing", message, "Install the collection's requirements.txt there with pip."))
+    return msgspec.convert(json.loads(result["typed"]), kind) if result and "typed" in result else None
+
+
+def registered(runner: Runner, name: str, host: str | None = None) -> Any:
+    """A host's result of an earlier task. None if it has none."""
+    if host in (None, runner.host):
+        return runner.variable(name) if name in runner.variables else None
+    return runner.host_variables(str(host), [name]).get(name)
+
+
+def hosts(runner: Runner, which: str = "ansible_play_batch") -> list[str]:
+    return [f"{host}" for host in runner.variables[which]]
+
+
+def all_settings(runner: Runner) -> list[Checked]:
+    return [registered(runner, "__gpu_plan_settings", host) for host in hosts(runner)]
+
+
+def survey(runner: Runner) -> Survey:
+    return unpack(registered(runner, "__gpu_plan_survey"), Survey) or Survey()
+
+
+def first_plans(runner: Runner) -> list[NodePlan]:
+    found = (unpack(registered(runner, "__gpu_plan_node", host), NodePlan) for host in hosts(runner))
+    return [plan for plan in found if plan]
+
+
+def run_plan(runner: Runner) -> RunPlan:
+    return cast(RunPlan, unpack(registered(runner, "__gpu_plan_fleet"), RunPlan))
+
+
+def record(runner: Runner, host: str | None = None) -> Record:
+    """A playbook may run our roles more than once, and an earlier run's record does not count."""
+    run = f"{runner.variables['__gpu_plan_fleet']['run']}"
+    if (found := unpack(registered(runner, "__gpu_maintenance", host), Record)) and found.run == run:
+        return found
+    return Record(run, cast(NodePlan, unpack(registered(runner, "__gpu_plan_node", host), NodePlan)))
+
+
+def unplanned(runner: Runner, planned: set[str]) -> tuple[list[str], list[str]]:
+    """The other hosts of gpu_nodes, which a summary must still name: those out of reach, and those outside --limit."""
+    others = [f"{host}" for host in runner.variables["groups"].get("gpu_nodes", []) if host not in planned]
+    # Every host of the run has its settings checked, which takes no connection.
+    in_run = {host for host in others if registered(runner, "__gpu_plan_settings", host)}
+    return [host for host in others if host in in_run], [host for host in others if host not in in_run]

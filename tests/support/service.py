@@ -1,0 +1,19 @@
+"""A Node's side of its maintenance, which only notes what it is asked."""
+
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.node_service import Claim
+
+
+class Service:
+    """The calls named in `failing` raise. In `seen`, "!" marks one that was given a failure's reason."""
+
+    def __init__(self, failing="", is_unfinished=False):
+        self.failing, self.seen, self.order = failing.split(), [], {"node": "a"}
+        self.found = Claim(is_stale=False, is_unfinished=is_unfinished)
+
+    def __getattr__(self, name):
+        def call(reason=""):
+            self.seen.append(name + "!" * bool(reason))
+            if name in self.failing:
+                raise RuntimeError(f"No {name}.")
+
+        return call
