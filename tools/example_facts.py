@@ -56,7 +56,7 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
             "built": {KERNEL: None},
             "build_log": None,
             "kernel_log": None,
-            "smi": {"path": None, "gpus": 0, "error": None},
+            "smi": {"path": None, "gpus": 0, "status": 0, "error": None},
             "from_operator": False,
             "from_runfile": False,
             "conflicting_modules": [],
@@ -74,7 +74,7 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
 
 def working_driver(version: str = DRIVER_VERSION, gpus: int = 1) -> dict[str, Any]:
     module = {"version": version, "kernel_module": "open"}
-    smi = {"path": "/usr/bin/nvidia-smi", "gpus": gpus, "error": None}
+    smi = {"path": "/usr/bin/nvidia-smi", "gpus": gpus, "status": 0, "error": None}
     return {"loaded": module, "has_uvm": True, "built": {KERNEL: module}, "smi": smi}
 
 

@@ -29,7 +29,7 @@ def fabric(*gpus, active=True, without_umad=()):
     ("changes", "code", "severity", "said"),
     [
         ({"driver": {"built": {KERNEL: NEWER}}}, "driver_mismatch", "warning", "but 595.91.07 (open) is installed"),
-        ({"driver": {"smi": {"gpus": 0, "error": MISMATCH}}}, "driver_mismatch", "error", MISMATCH),
+        ({"driver": {"smi": {"gpus": 0, "status": 18, "error": MISMATCH}}}, "driver_mismatch", "error", MISMATCH),
         ({"kernel": COMING, "driver": {"built": {NEXT: None}}}, "next_kernel_without_module", "warning", NEXT),
         ({"kernel": COMING, "driver": {"built": {NEXT: NEWER}}}, "driver_mismatch", "warning", NEXT),
         ({"fabric": fabric(UP, TRAINING)}, "fabric_incomplete", "error", "on 1 of 2 GPUs"),

@@ -97,7 +97,7 @@ def test_verification_requires_a_completed_fabric(state, status, is_well):
     gpus = fabric.states(report)
     assert gpus == [{"state": state, "status": status}] * 2
     facts = bare_host("a", driver=working_driver(), fabric=switches(manager=RUNNING, gpus=gpus))
-    assert len(list(verify.driver_problems(facts, plan_host(facts, read_settings())))) == (not is_well)
+    assert len(list(verify.driver_faults(facts, "preinstalled", 1))) == (not is_well)
 
 
 def test_module_options_need_a_reboot_until_it_has_happened():

@@ -260,7 +260,7 @@ def test_the_login_is_only_in_a_file_for_root(store):
     assert (file.read_text(), found["exposed"], found["untrusted"], found["pending"]) == (PROXY, [], [], "")
     assert found["files"] == {str(file): network.masked(PROXY, found["salt"])}
     assert "s3cret" not in json.dumps([found, network_change.diffs(change.change)])
-    change.settle()
+    change.commit()
     assert network.facts()["pending"] is None
 
 

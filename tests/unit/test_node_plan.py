@@ -10,7 +10,9 @@ from support.planning import without_a_drain
 from tools.example_facts import KERNEL, bare_host, cluster, cluster_node, plan_host, read_settings, working_driver
 
 RECORD = paths.RECORD.format("driver")
-MISMATCH = working_driver() | {"smi": {"path": "/usr/bin/nvidia-smi", "error": "Driver/library version mismatch"}}
+MISMATCH = working_driver() | {
+    "smi": {"path": "/usr/bin/nvidia-smi", "status": 18, "error": "Driver/library version mismatch"}
+}
 
 
 def codes(plan):
@@ -157,9 +159,8 @@ def test_finding_the_node(names, expected):
     ],
 )
 def test_verification_names_the_cause(driver, phrase):
-    plan = plan_host(bare_host("a"), read_settings())
-    (problem,) = verify.driver_problems(bare_host("a", driver=working_driver() | driver), plan)
-    assert phrase in problem
+    (fault,) = verify.driver_faults(bare_host("a", driver=working_driver() | driver), "host", 1)
+    assert phrase in str(fault)
 
 
 def test_python_versions():

@@ -62,13 +62,17 @@ class ReleaseSpec(Verdict):
     def admit_privileged_pods(self, labels: dict[str, str] | None) -> None:
         """`labels` are the namespace's, and None if it does not exist."""
         if not POD_SECURITY.items() <= (labels or {}).items():
-            namespace, self.creates_namespace = self.release.namespace, labels is None
-            self.labels[f"namespaces/{namespace}"] = {**POD_SECURITY}
-            wording, verb = (
-                "{verb} the namespace {name}, to allow privileged pods",
-                "create" if labels is None else "label",
-            )
-            self.steps.append(routine("prepare_namespace", wording, name=namespace, verb=verb))
+            self._prepare_namespace("{verb} the namespace {name}, to allow privileged pods", labels, POD_SECURITY)
+
+    def need_namespace(self, labels: dict[str, str] | None) -> None:
+        """Helm is never asked to create it, as `remove` could not tell that it was ours."""
+        if labels is None and not self.creates_namespace:
+            self._prepare_namespace("{verb} the namespace {name}", labels, {})
+
+    def _prepare_namespace(self, wording: str, found: dict[str, str] | None, wanted: dict[str, str]) -> None:
+        name, self.creates_namespace = self.release.namespace, found is None
+        self.labels[f"namespaces/{name}"] = {**wanted}
+        self.steps.append(routine("prepare_namespace", wording, name=name, verb="create" if found is None else "label"))
 
 
 @dataclass(kw_only=True)

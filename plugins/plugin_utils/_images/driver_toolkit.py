@@ -55,8 +55,7 @@ def _missing(build: str | None, tags: dict[str, str] | None) -> Problem | None:
     if build is None:
         return Problem(
             "driver_toolkit_missing",
-            f"The node has no label {labels.OSTREE_VERSION}, so the operator cannot choose its Driver Toolkit image. "
-            f"{FALLBACK}",
+            f"The node has no label {labels.OSTREE_VERSION}, so the operator cannot choose its Driver Toolkit image.",
             f"{ROUTES} Or install OpenShift's NFD Operator, whose NFD sets that label; the chart's never does.",
         )
     if tags is None:
@@ -66,4 +65,4 @@ def _missing(build: str | None, tags: dict[str, str] | None) -> Problem | None:
     else:
         return None
     fix = f"{ROUTES} Adding a tag {build} helps only if its image holds the node's kernel."
-    return Problem("driver_toolkit_missing", f"{cause} {FALLBACK}", fix)
+    return Problem("driver_toolkit_missing", cause, fix)

@@ -38,6 +38,7 @@ class Kernel(TypedDict):
 class Smi(TypedDict):
     path: str | None
     gpus: int
+    status: int
     error: str | None
 
 

@@ -16,37 +16,36 @@ LARGEST_FILE = 4 << 20
 WANTED = "Give the CA's certificate, as PEM or DER."
 
 
-def read(paths: Iterable[str]) -> dict[str, str]:
+def read(paths: Iterable[str], setting: str = "gpu_network_ca_files") -> dict[str, str]:
     """Each certificate as PEM, by its SHA-256 fingerprint. Raises Blocked."""
-    found = [certificate for path in paths for certificate in _certificates(path)]
+    found = [certificate for path in paths for certificate in _certificates(path, setting)]
     return dict(sorted((hashlib.sha256(der).hexdigest(), ssl.DER_cert_to_PEM_cert(der)) for der in found))
 
 
-def _refusal(path: str, problem: str, fix: str = WANTED) -> Blocked:
-    return Blocked(Finding("bad_setting", f"gpu_network_ca_files has {path}, which {problem}.", fix))
+def _certificates(path: str, setting: str) -> list[bytes]:
+    def refusal(problem: str, fix: str = WANTED) -> Blocked:
+        return Blocked(Finding("bad_setting", f"{setting} has {path}, which {problem}.", fix))
 
-
-def _certificates(path: str) -> list[bytes]:
     try:
         with Path(path).open("rb") as file:
             data = file.read(LARGEST_FILE + 1)
     except OSError as error:
-        raise _refusal(path, f"cannot be read: {error.strerror}", "Name a file on the controller.") from error
+        raise refusal(f"cannot be read: {error.strerror}", "Name a file on the controller.") from error
     if len(data) > LARGEST_FILE:
-        raise _refusal(path, "is too large for a bundle of CAs")
+        raise refusal("is too large for a bundle of CAs")
     if b"PRIVATE KEY-----" in data:
-        raise _refusal(path, "holds a private key", "Give only the CA's certificate. Its key belongs on no node.")
+        raise refusal("holds a private key", "Give only the CA's certificate. Its key belongs on no node.")
     blocks = BLOCK.findall(data)
     if len(blocks) != data.count(b"-----BEGIN"):
-        raise _refusal(path, "is cut off")
+        raise refusal("is cut off")
     if other := next((label for label, _body in blocks if label != b"CERTIFICATE"), None):
-        raise _refusal(path, f"holds a block of the kind {other.decode()}, not a plain certificate")
+        raise refusal(f"holds a block of the kind {other.decode()}, not a plain certificate")
     try:
         found = [base64.b64decode(b"".join(body.split()), validate=True) for _label, body in blocks] or [data]
         for certificate in found:
             _require_certificate(certificate)
     except (ValueError, ssl.SSLError) as error:
-        raise _refusal(path, "holds a damaged certificate" if blocks else "is not a certificate") from error
+        raise refusal("holds a damaged certificate" if blocks else "is not a certificate") from error
     return found
 
 

@@ -27,12 +27,7 @@ def of_mirror(settings: Settings, url: str) -> dict[str, str]:
             raise Blocked(Finding("bad_setting", message, "Use https, or set plain_http in its gpu_registries entry."))
         found["authorization"] = Login("", entry["username"], entry.get("password", "")).basic
     if path := entry.get("ca_file"):
-        try:
-            found["certificates"] = "".join(certificates.read([path]).values())
-        except Blocked as error:
-            first = error.findings[0]
-            message = first.message.replace("gpu_network_ca_files", f"The entry for {host} in gpu_registries")
-            raise Blocked(Finding(first.code, message, first.fix)) from None
+        found["certificates"] = "".join(certificates.read([path], f"The entry for {host} in gpu_registries").values())
     return found
 
 

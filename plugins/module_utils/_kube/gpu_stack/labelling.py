@@ -23,9 +23,10 @@ def apply(
         found = api.get(f"/api/v1/{target}")
         labels = found["metadata"].get("labels", {}) if found else {}
         # A Node can be deleted at any time, as by an autoscaler. If it is in the run, verification says so.
-        if (collection == "nodes" and not found) or all(labels.get(key) == value for key, value in wanted.items()):
+        if all(labels.get(key) == value for key, value in wanted.items()) if found else collection == "nodes":
             continue
-        before[target], after[target] = {key: labels[key] for key in wanted if key in labels}, wanted
+        before[target] = {key: labels[key] for key in wanted if key in labels} if found else None
+        after[target] = wanted
         if is_check:
             continue
         metadata: Object = {"labels": wanted}

@@ -86,10 +86,11 @@ def _nvidia_smi(module_loaded: bool) -> Dict[str, Any]:
     path = which("nvidia-smi")
     # Without the module, nvidia-smi would load it, and reading facts must change nothing.
     if not path or not module_loaded:
-        return {"path": path, "gpus": 0, "error": None}
+        return {"path": path, "gpus": 0, "status": 0, "error": None}
     answer = run([path, "-L"])
     gpus: List[str] = re.findall(r"(?m)^GPU \d+:", answer.out)
-    return {"path": path, "gpus": len(gpus), "error": last_lines(answer.text) if answer.rc else None}
+    error = last_lines(answer.text) if answer.rc else None
+    return {"path": path, "gpus": len(gpus), "status": answer.rc, "error": error}
 
 
 def dkms_names(version: str) -> List[str]:

@@ -66,7 +66,7 @@ class NetworkChange:
             hint = "Take the proxy out of its other settings, such as a later drop-in or a wrapper script."
             raise NodeError("{} runs with another {} than its unit gives it. {}".format(name, ", ".join(wrong), hint))
 
-    def settle(self) -> None:
+    def commit(self) -> None:
         _delete(state.PENDING)
 
     def undo(self) -> None:
@@ -75,7 +75,7 @@ class NetworkChange:
         if self.store and self.bundle and self.lost:
             write(os.path.realpath(self.store.bundle), self.bundle)
         if not self.was_pending:
-            self.settle()
+            self.commit()
 
     def _put(self, contents: Contents) -> None:
         try:

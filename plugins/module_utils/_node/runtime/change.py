@@ -99,7 +99,7 @@ class _Transaction:
             new = [self.path] * (self.after != self.before) + ["proxy and CAs"] * bool(self.network)
             raise NodeError("The new {} did not work: {}\n{}".format(", ".join(new), error, self._undo())) from error
         if self.network:
-            self.network.settle()
+            self.network.commit()
         changed = self._differences(self.was_running, running)
         return [f"The restart of {self.name} also applied someone else's edit of: {changed}."] if changed else []
 

@@ -48,10 +48,9 @@ def judge(prediction: Prediction, settings: Settings, cluster: Cluster) -> Verdi
 
 def _weigh(verdict: Verdict, finding: Finding, name: str, own: set[str]) -> None:
     if name in own:
-        message = finding.message.replace(f" {driver_toolkit.FALLBACK}", "")
-        verdict.warnings.append(Finding(finding.code, message, OWN_BUILD, [name]))
+        verdict.warnings.append(replace(finding, fix=OWN_BUILD).on(name))
     else:
-        verdict.blockers.append(finding.on(name))
+        verdict.blockers.append(replace(finding, message=f"{finding.message} {driver_toolkit.FALLBACK}").on(name))
 
 
 def _with_build(finding: Finding, node: ClusterNode, tags: dict[str, str] | None) -> Finding:
@@ -101,7 +100,7 @@ def judge_kernels(ref: str, answer: Answer | None, nodes: list[ClusterNode], own
             holds = f"holds the kernel {kernels[0]}" if kernels else "is not meant for it"
             message = (
                 f"{stale}The Driver Toolkit for the build {label}, {ref}, {holds}, and the node's kernel is "
-                f"{node['kernel']}. {driver_toolkit.FALLBACK}"
+                f"{node['kernel']}."
             )
             fix = STALE_FIX if stale else f"{driver_toolkit.ROUTES} A later release of the cluster may match again."
             _weigh(verdict, Finding("driver_toolkit_mismatch", message, fix), node["name"], own)

@@ -57,7 +57,7 @@ class Driver(HostConcern):
             yield COMMIT
 
     def verify(self, host: Host) -> Iterator[str]:
-        return verify.driver_problems(host.facts, host.plan)
+        return map(str, verify.driver_faults(host.facts, host.plan.driver["source"], len(host.plan.gpus)))
 
 
 def _plan(host: Planning) -> Work:

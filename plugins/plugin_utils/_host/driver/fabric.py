@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ....module_utils._node.facts.fabric import UMAD
 from ..._model.facts import Fabric, NodeFacts
 from ..._model.findings import Finding
+from .fault import Fault
 
 # GPUs before Hopper do not report the fabric.
 NOT_REPORTED = ("N/A", "Not Supported")
@@ -37,7 +38,7 @@ def is_training(fabric: Fabric | None) -> bool:
     return bool(fabric and fabric["manager"]["active"] and any(gpu["state"] == "In Progress" for gpu in fabric["gpus"]))
 
 
-def problems(fabric: Fabric | None) -> Iterator[str]:
+def faults(fabric: Fabric | None) -> Iterator[Fault]:
     if not fabric:
         return
     unready = [
@@ -46,9 +47,11 @@ def problems(fabric: Fabric | None) -> Iterator[str]:
         if gpu["state"] not in NOT_REPORTED and (gpu["state"], gpu["status"]) != ("Completed", "Success")
     ]
     if not fabric["manager"]["active"]:
-        yield f"nvidia-fabricmanager is not running, so CUDA cannot start.\n{fabric['manager']['log'] or ''}".strip()
+        message = "nvidia-fabricmanager is not running, so CUDA cannot start."
+        yield Fault("fabric_incomplete", message, "", (fabric["manager"]["log"],))
     elif unready:
-        yield (
+        message = (
             f"The NVLink fabric is {unready[0]['state']} (status {unready[0]['status']}) on {len(unready)} of "
-            f"{len(fabric['gpus'])} GPUs, so CUDA cannot start there. See /var/log/fabricmanager.log."
+            f"{len(fabric['gpus'])} GPUs, so CUDA cannot start there."
         )
+        yield Fault("fabric_incomplete", message, "See /var/log/fabricmanager.log.")

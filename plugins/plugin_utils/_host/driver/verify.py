@@ -3,28 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ..._model.facts import Module, NodeFacts
-from ..._model.node_plan import NodePlan
 from . import fabric
+from .fault import Fault
 
-
-@dataclass(frozen=True)
-class Fault:
-    code: str
-    message: str
-    fix: str
-    logs: tuple[str | None, ...] = ()
+# nvidia-smi exits with NVML's own code, NVML_ERROR_LIB_RM_VERSION_MISMATCH.
+VERSION_MISMATCH = 18
 
 
 def _describe(module: Module) -> str:
     return f"{module['version']} ({module['kernel_module']})"
-
-
-def driver_problems(facts: NodeFacts, plan: NodePlan) -> Iterator[str]:
-    for fault in driver_faults(facts, plan.driver["source"], len(plan.gpus)):
-        yield "\n".join(filter(None, [f"{fault.message} {fault.fix}".strip(), *fault.logs]))
 
 
 def driver_faults(facts: NodeFacts, source: str | None, gpus: int) -> Iterator[Fault]:
@@ -53,15 +42,15 @@ def driver_faults(facts: NodeFacts, source: str | None, gpus: int) -> Iterator[F
     elif installed and loaded != installed:
         message = f"Driver {_describe(loaded)} is loaded, but {_describe(installed)} is installed."
         yield Fault("driver_mismatch", message, "Reboot the node.")
-    elif smi["path"] and not smi["gpus"] and "mismatch" not in (smi["error"] or ""):
+    elif smi["path"] and not smi["gpus"] and smi["status"] != VERSION_MISMATCH:
         message = f"Driver {_describe(loaded)} is loaded, but no usable GPU answers."
         yield Fault("gpu_not_answering", message, see_dmesg, (smi["error"], driver["kernel_log"]))
     elif smi["error"]:
-        code = "driver_mismatch" if "mismatch" in smi["error"] else "gpu_not_answering"
+        code = "driver_mismatch" if smi["status"] == VERSION_MISMATCH else "gpu_not_answering"
         yield Fault(code, "nvidia-smi fails.", see_dmesg, (smi["error"],))
     elif smi["path"] and smi["gpus"] != gpus:
         yield Fault("gpu_not_answering", f"The driver sees {smi['gpus']} of {gpus} GPUs.", see_dmesg)
     elif is_ours and not driver["persistence"]["active"] and driver["persistence"]["enablement"] != "masked":
         yield Fault("persistence_down", "nvidia-persistenced is not running.", fix, (driver["persistence"]["log"],))
     else:
-        yield from (Fault("fabric_incomplete", problem, "") for problem in fabric.problems(facts["fabric"]))
+        yield from fabric.faults(facts["fabric"])

@@ -114,9 +114,9 @@ def _of_operators_driver(facts: NodeFacts, count: int) -> Iterator[Cause]:
         fix = "Remove the host's packages, or turn the operator's driver off for the node."
         yield _cause("two_drivers", message, fix, Layer.HOST if driver["smi"]["error"] else Layer.LATENT, state)
     # Its Fabric Manager runs in the driver's pod.
-    for problem in fabric.problems(_as_managed(facts["fabric"])):
+    for fault in fabric.faults(_as_managed(facts["fabric"])):
         fix = "Read the log of the driver's pod, and /var/log/fabricmanager.log inside it."
-        yield _cause("fabric_incomplete", problem.partition(" See ")[0], fix, Layer.HOST, state)
+        yield _cause(fault.code, fault.message, fix, Layer.HOST, state)
 
 
 def _as_managed(found: Fabric | None) -> Fabric | None:
@@ -134,8 +134,7 @@ def _of_own_driver(facts: NodeFacts, count: int) -> Iterator[Cause]:
         facts = cast(NodeFacts, {**facts, "fabric": _as_managed(facts["fabric"])})
     answers = bool(driver["loaded"]) and not driver["smi"]["error"]
     for fault in verify.driver_faults(facts, "preinstalled", count):
-        message, _newline, log = fault.message.partition("\n")
-        said = "\n".join(filter(None, [log, *fault.logs]))
+        message, said = fault.message, "\n".join(filter(None, fault.logs))
         known, fix = recognise(said), FIXES.get(fault.code, fault.fix)
         if fault.code == "driver_mismatch":
             said = driver["smi"]["error"] or ""

@@ -50,12 +50,13 @@ def _driver_toolkit(snapshot: Snapshot, pod: Pod, streams: image_cluster.Cluster
     if knows_stream or not build:
         problems = [(found.message, found.fix) for found in driver_toolkit.predict(streams, [node], [node]).problems]
     else:
-        message = f"The operator found no Driver Toolkit image for the build {build}. {driver_toolkit.FALLBACK}"
+        message = f"The operator found no Driver Toolkit image for the build {build}."
         problems = [(message, driver_toolkit.ROUTES)]
     sign = f"has the label {NO_TOOLKIT_IMAGE}" if is_marked else "runs no Driver Toolkit image"
     evidence = [f"{pod} {sign}", f"{pod.node} has {labels.OSTREE_VERSION}={build or '(not set)'}"]
     for message, fix in problems:
-        yield Cause("driver_toolkit_missing", message, fix, Layer.PLATFORM, [pod.node], evidence)
+        said = f"{message} {driver_toolkit.FALLBACK}"
+        yield Cause("driver_toolkit_missing", said, fix, Layer.PLATFORM, [pod.node], evidence)
 
 
 def _other_system(snapshot: Snapshot, pod: Pod, origin: tags.Origin) -> Cause:

@@ -70,6 +70,8 @@ class ClusterPlanning:
             fleet = Fleet(self.settings, cluster, nodes, left_out | approved)
             for component in components.in_order():
                 if desired := component.desired(fleet):
+                    if desired.release.namespace in cluster.get("namespaces", {}):
+                        desired.need_namespace(fleet.namespace_labels(desired.release))
                     review = self.review(component, fleet, desired) if can_render else Review()
                     plan.releases.append(PlannedRelease(desired, review))
         if plan.gpu:
