@@ -4,6 +4,7 @@ import hashlib
 import json
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.approval import format_1
 from lab import rbac
 from lab.paths import PROJECT
 from support.approving import Run
@@ -15,6 +16,7 @@ PLANS = {
     "reboot": {"facts": {"driver": {"conflicting_modules": ["nouveau"]}}, "gpu_allow_reboot": True},
     "the operator's driver": {"gpu_driver_source": "operator"},
 }
+WORDS = "e91e72e22be0656f40f27987158d3f5881bf7d583cff524f7883d6f26251aa20"
 RIGHTS = {
     "read": "20a7dd72473798d68448218310464db4b606628954d1cf83f0392b7a7f77bb6d",
     "provision": "7dab96e38a4b6ac31d379eac3dbfcaa5c2b34b27832b6334d0de3a41659f4975",
@@ -35,3 +37,13 @@ def test_an_approval_by_1_0_holds_for_the_same_run_and_for_no_other(case, form):
 def test_the_labs_accounts_have_the_rights_of_1_0(name):
     """So every test in the lab shows that those suffice. A new feature's rights belong in a file of their own."""
     assert hashlib.sha256(json.dumps(rbac.manifests(name), sort_keys=True).encode()).hexdigest() == RIGHTS[name]
+
+
+def test_the_words_by_which_1_0_approved_a_step_stay():
+    worded = {kind: wording for kind, wording in format_1.WORDING.items() if wording}
+    assert hashlib.sha256(json.dumps(worded, sort_keys=True).encode()).hexdigest() == WORDS
+
+
+def test_no_kind_of_step_that_1_0_approved_is_renamed():
+    code = "".join(path.read_text() for path in (PROJECT / "plugins").rglob("*.py") if path.name != "format_1.py")
+    assert [kind for kind in format_1.WORDING if f'"{kind}"' not in code] == []

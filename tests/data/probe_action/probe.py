@@ -1,0 +1,57 @@
+"""An action that only calls the Runner, so that a test sees what each of its methods gives on this ansible-core."""
+
+import os
+from pathlib import Path
+from typing import ClassVar
+
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible import tags
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._ansible.action import Action
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+
+
+def kinds(value):
+    inside = [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else []
+    return {type(value).__name__}.union(*map(kinds, inside))
+
+
+def variables(runner):
+    found = {
+        "own": runner.variable("nested"),
+        "of_host": runner.host_variables("other", ["size", "absent"]),
+        "of_group": runner.group_variables("gpu_nodes", ["size", "doubled", "needs_a_host"]),
+    }
+    try:
+        runner.variable("broken")
+    except Blocked as error:
+        found["broken"] = error.findings[0].code
+    return {"found": found | {"kinds": sorted(kinds(found))}}
+
+
+def host(runner):
+    echoed = runner.module("ansible.builtin.command", argv=["printenv", "OF_THE_TASK"])
+    runner.fetch("/proc/sys/kernel/random/boot_id", runner.scratch / "fetched")
+    found = {
+        "echoed": echoed["stdout"],
+        "fails": runner.module("ansible.builtin.command", argv=["false"])["failed"],
+        "boot_ids": [runner.boot_id(), (runner.scratch / "fetched").read_text().strip()],
+        "awaited": "elapsed" in runner.await_connection(30),
+    }
+    return {"found": found}
+
+
+def controller(runner):
+    with runner.on_controller():
+        inside = [os.environ["OF_THE_TASK"], os.environ["KUBECONFIG"]]
+    runner.report({"changed": True, "warnings": ["a warning"]})
+    runner.note_cordon("node-a", True)
+    playbook = Path(f"/proc/{runner.playbook_pid}/cmdline").read_text()
+    found = {"inside": inside, "outside": os.environ.get("OF_THE_TASK"), "is_playbook": "play.yml" in playbook}
+    return {"found": found | {"scratch": str(runner.scratch), "tags": tags.refuse(runner)}}
+
+
+def lost(runner):
+    return runner.module("ansible.builtin.ping")
+
+
+class ActionModule(Action):
+    stages: ClassVar = {stage.__name__: stage for stage in (variables, host, controller, lost)}

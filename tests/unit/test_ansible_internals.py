@@ -1,0 +1,103 @@
+"""What _ansible takes from inside ansible-core. `make test-versions` runs this on each supported release."""
+
+import ast
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from lab.paths import PROJECT
+
+PUBLIC = ("ansible.errors", "ansible.module_utils.", "ansible.plugins.inventory")
+PRIVATE = {"_task", "_templar", "_connection", "_loader", "_play_context", "_shared_loader_obj", "_execute_module"}
+HOSTS = {
+    "here": {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "size": 1},
+    # A client that fails as ssh does when nothing answers.
+    "other": {"ansible_ssh_executable": "./ssh", "size": "{{ 'five' }}"},
+}
+OF_GROUP = {
+    "size": 3,
+    "doubled": "{{ size }}{{ size }} GPUs",
+    "needs_a_host": "{{ rack }}",
+    "broken": "{{ nowhere }}",
+    "nested": {"list": ["{{ inventory_hostname }}", 2, True]},
+}
+
+
+def probe(stage, **more):
+    return {"probe": {"stage": stage}, "register": stage, **more}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("internals")
+    (folder / "ssh").write_text("#!/bin/sh\nexit 255\n")
+    (folder / "ssh").chmod(0o755)
+    saved = (
+        "{{ {'variables': variables, 'host': host, 'controller': controller, 'lost': hostvars.other.lost} | to_json }}"
+    )
+    tasks = [*map(probe, ("variables", "host", "controller")), {"copy": {"content": saved, "dest": f"{folder}/found"}}]
+    plays = [
+        {"hosts": "other", "tasks": [probe("lost", vars={"__gpu_stage": "nodes"}, ignore_errors=True)]},
+        {"hosts": "here", "environment": {"OF_THE_TASK": "{{ 'set' }}", "KUBECONFIG": "kc"}, "tasks": tasks},
+    ]
+    (folder / "play.yml").write_text(json.dumps([play | {"gather_facts": False} for play in plays]))
+    (folder / "hosts.yml").write_text(json.dumps({"gpu_nodes": {"hosts": HOSTS, "vars": OF_GROUP}}))
+    paths = {"COLLECTIONS_PATH": "collections", "ACTION_PLUGINS": "tests/data/probe_action"}
+    done = subprocess.run(
+        [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.yml", "play.yml"],
+        cwd=folder,
+        env=os.environ | {f"ANSIBLE_{name}": str(PROJECT / path) for name, path in paths.items()},
+        input="",
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads((folder / "found").read_text()) | {"folder": folder, "errors": done.stderr}
+
+
+def test_variables_arrive_as_plain_data(run):
+    assert run["variables"]["found"] == {
+        "own": {"list": ["here", 2, True]},
+        "of_host": {"size": "five"},
+        "of_group": {"size": 3, "doubled": "33 GPUs"},
+        "broken": "bad_setting",
+        "kinds": ["bool", "dict", "int", "list", "str"],
+    }
+
+
+def test_modules_commands_files_and_other_actions_reach_the_host(run):
+    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    assert run["host"]["found"] == {"echoed": "set", "fails": True, "boot_ids": [boot_id] * 2, "awaited": True}
+
+
+def test_the_controllers_code_has_the_tasks_environment_and_leaves_nothing(run):
+    found = run["controller"]["found"]
+    assert (found["inside"], found["outside"]) == (["set", str(run["folder"] / "kc")], None)
+    assert found["is_playbook"] and found["tags"] == {}
+    assert not Path(found["scratch"]).exists()
+
+
+def test_changes_warnings_and_cordons_are_told(run):
+    assert run["controller"]["changed"] and "a warning" in run["errors"]
+    assert "may still be cordoned: node-a" in run["errors"]
+
+
+def test_a_lost_host_fails_and_stays_in_the_run(run):
+    assert (run["lost"]["failed"], run["lost"]["is_lost"], "unreachable" in run["lost"]) == (True, True, False)
+
+
+def test_no_other_folder_reaches_into_ansible_core():
+    def reaches(node):
+        if isinstance(node, ast.Attribute):
+            return node.attr in PRIVATE
+        names = [found.name for found in node.names] if isinstance(node, ast.Import) else []
+        names += [node.module] if isinstance(node, ast.ImportFrom) and not node.level else []
+        return any(name.split(".")[0] == "ansible" and not name.startswith(PUBLIC) for name in names)
+
+    files = (
+        path for path in (PROJECT / "plugins").rglob("*.py") if any(map(reaches, ast.walk(ast.parse(path.read_text()))))
+    )
+    assert {path.parent.name for path in files} == {"_ansible"}
