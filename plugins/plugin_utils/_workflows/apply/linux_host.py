@@ -74,7 +74,7 @@ class LinuxHost:
             # The collection's own modules say what they were doing.
             said = [f"{call.title} failed: " * ("." in call.module) + failure_text(result)]
             said += [failure_text(more)] if more.get("failed") else []
-            raise Failed(f"{self.runner.host}: " + "\n".join(said))
+            self.require(said)
         return result
 
     def _result(self, call: Call) -> Result:
