@@ -3,10 +3,6 @@ PYTHON ?= python3
 VENV ?= .venv
 LAB = PYTHONPATH=tests $(VENV)/bin/python -m lab run --
 SCENARIOS = $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
-# Two lanes share one sandbox, and only one has the control plane. A scenario in neither gets a sandbox afterwards.
-# Those that share hosts' names with the other lane's scenarios go first, so that neither waits.
-CLUSTER_LANE = default gpu_operator remove upgrade okd talos airgap
-HOSTS_LANE = gpu_packages gpu_runtime_kinds gpu_driver gpu_runtime gpu_toolkit
 SCENARIO ?= default
 MOLECULE = $(LAB) molecule --base-config molecule/base.yml test --scenario-name
 
@@ -28,9 +24,9 @@ demo:
 lab-demo: lab-tools
 	@$(LAB) tools/demo.sh
 
-test: lab-tools check sandbox
-	$(LAB) tools/lab-lanes.sh '$(CLUSTER_LANE) integration' 'integration $(HOSTS_LANE)'
-	@set -e; for scenario in $(filter-out $(CLUSTER_LANE) $(HOSTS_LANE),$(SCENARIOS)); do $(MOLECULE) $$scenario; done
+test: lab-tools
+	@tools/side-by-side.sh '$(MAKE) --no-print-directory check' '$(VENV)/bin/pytest -q tests/sandbox'
+	tools/lab-lanes.sh $(VENV)/bin/python $(SCENARIOS)
 
 check: tools
 	@tools/side-by-side.sh '$(MAKE) --no-print-directory lint' '$(MAKE) --no-print-directory unit'

@@ -49,6 +49,11 @@ releases:
           The first run on a 1.0 fleet writes the records, with no disruption.
         - The plan and the summary name a kernel change that a reboot causes.
         - The plan names a CUDA sample that is too new for a node's driver.
+        - A node's maintenance is one task, which prints a line for each step.
+        - An approval goes by each step's kind and parameters, and covers every setting that can change a node or the
+          cluster. Its format is now 2. Approvals by 1.0 are still compared.
+        - plan.json has each step as data too, and the key releases.
+        - The controller needs the Python package msgspec.
       bugfixes:
         - Opt-outs from the operator's driver and toolkit hold when NFD is late or its label goes. A node that has them
           gets one more label at the next run, with no disruption.

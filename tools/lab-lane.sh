@@ -1,16 +1,13 @@
 #!/bin/bash
-# usage: lab-lane.sh LANE STEP...
-# Runs inside the lab's sandbox. A step is a molecule scenario, or "integration" for the lane's share of those tests.
+# usage: lab-lane.sh STEP...
+# One sandbox's part of lab-lanes.sh. A step is a molecule scenario, or "integration".
 set -uo pipefail
-export GPU_LAB_LANE="$1"
-shift
-[ "$GPU_LAB_LANE" = hosts ] && marked=hosts_only || marked="not hosts_only"
-log=/run/gpu-lab/lane-$GPU_LAB_LANE.log
+log=/run/gpu-lab/lane.log
 status=0
 
 run_step() {
   if [ "$1" = integration ]; then
-    pytest tests/integration tests/mirror -m "$marked" -p no:cacheprovider --basetemp="/run/gpu-lab/pytest-$GPU_LAB_LANE"
+    pytest tests/integration tests/mirror -p lab.shared_queue -p no:cacheprovider --basetemp=/run/gpu-lab/pytest --durations=10
   else
     MOLECULE_EPHEMERAL_DIRECTORY="$MOLECULE_EPHEMERAL_DIRECTORY-$1" \
       molecule --base-config molecule/base.yml test --scenario-name "$1"
@@ -18,6 +15,7 @@ run_step() {
 }
 
 for step; do
+  [ "$step" = integration ] || mkdir "$GPU_LAB_QUEUE/$step" 2>/dev/null || continue
   SECONDS=0
   # Not through a pipe, which the servers that a step leaves running would hold open.
   : >"$log"
@@ -26,11 +24,11 @@ for step; do
   if ! wait $!; then
     status=1
     {
-      echo "Failed in the $GPU_LAB_LANE lane: $step"
+      echo "Failed: $step"
       grep --text --extended-regexp '(FAILED|ERROR) .*::|fatal: |\[ERROR\]|(^|[ m])E   ' "$log" | cut -c1-240 | tail -n 8
-    } >>/run/gpu-lab/failures
+    } >>"$GPU_LAB_QUEUE/failures"
     python -m lab down
   fi
-  echo "$step took $SECONDS seconds in the $GPU_LAB_LANE lane."
+  echo "$step took $SECONDS seconds."
 done
 exit "$status"

@@ -1,6 +1,12 @@
-#!/bin/sh
-# usage: lab-lanes.sh 'CLUSTER-STEP...' 'HOSTS-STEP...'
-# Runs both lanes, and ends with what failed in either: CI may keep only the last lines.
-tools/side-by-side.sh "tools/lab-lane.sh cluster $1" "tools/lab-lane.sh hosts $2" && exit
-cat /run/gpu-lab/failures >&2
+#!/bin/bash
+# usage: lab-lanes.sh PYTHON SCENARIO...
+# Sandboxes take these scenarios, and then the integration tests' files, from one queue.
+# It ends with what failed: CI may keep only the last lines.
+GPU_LAB_QUEUE=$(mktemp -d)
+export GPU_LAB_QUEUE PYTHONPATH=tests
+trap 'rm -r "$GPU_LAB_QUEUE"' EXIT
+lane="exec $1 -m lab run -- tools/lab-lane.sh ${*:2} integration"
+# A lane waits for a third of its time, so three keep two cores busy.
+tools/side-by-side.sh "$lane" "$lane" "$lane" && exit
+cat "$GPU_LAB_QUEUE/failures" >&2
 exit 1

@@ -1,14 +1,18 @@
-#!/bin/sh
-# usage: side-by-side.sh COMMAND COMMAND
-# Runs both at once, and fails if either does. The second one's output follows the first one's.
+#!/bin/bash
+# usage: side-by-side.sh COMMAND...
+# Runs all at once, and fails if any does. The others' output follows the first one's.
 set -u
-log=$(mktemp)
-sh -c "$2" >"$log" 2>&1 &
-second=$!
-trap 'kill "$second" 2>/dev/null; cat "$log"; rm -f "$log"; exit 130' INT TERM
+logs=$(mktemp -d)
+others=()
+for command in "${@:2}"; do
+  sh -c "$command" >"$logs/${#others[@]}" 2>&1 &
+  others+=($!)
+done
+trap 'cat "$logs"/*; rm -r "$logs"' EXIT
+trap 'kill "${others[@]}" 2>/dev/null; exit 130' INT TERM
 status=0
 sh -c "$1" || status=$?
-wait "$second" || status=$?
-cat "$log"
-rm "$log"
+for other in "${others[@]}"; do
+  wait "$other" || status=$?
+done
 exit "$status"

@@ -7,8 +7,6 @@ from lab import packages
 from lab.hosts import Host
 from support.ansible_runs import roles
 
-pytestmark = pytest.mark.hosts_only
-
 DEBIAN, UBUNTU = Host("debian"), Host("ubuntu", "ubuntu 24.04")
 OWN = {"gpu_driver_package_source": "distribution"}
 

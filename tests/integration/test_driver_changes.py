@@ -7,8 +7,6 @@ from lab import packages, repositories
 from lab.hosts import Host
 from support.ansible_runs import roles
 
-pytestmark = pytest.mark.hosts_only
-
 DEBIAN, UBUNTU = Host("debian"), Host("ubuntu", "ubuntu 22.04")
 NAMES = [DEBIAN.name, UBUNTU.name]
 

@@ -4,8 +4,6 @@ import pytest
 from lab.hosts import H100, Host
 from support.ansible_runs import roles
 
-pytestmark = pytest.mark.hosts_only
-
 HGX = Host("hgx", gpus=(H100, H100), fabric="nvswitch")
 B200 = Host("b200", "ubuntu 22.04", ("2901",), fabric="nvlink5")
 SIGNED = Host("signed", "ubuntu 24.04", secure_boot=True)

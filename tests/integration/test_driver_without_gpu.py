@@ -1,11 +1,8 @@
 """The VM test's story on a lab host: the driver installs and loads, and then no GPU answers."""
 
-import pytest
 from lab.hosts import Host
 from lab.packages import BAD_VERSION
 from support.ansible_runs import roles
-
-pytestmark = pytest.mark.hosts_only
 
 HOST = Host("no-answer")
 NO_GPU = "is loaded, but no usable GPU answers"

@@ -1,10 +1,7 @@
 """A failure inside gpu_driver reaches site.yml's summary with its cause."""
 
-import pytest
 from lab.hosts import Host
 from support.ansible_runs import site
-
-pytestmark = pytest.mark.hosts_only
 
 
 def test_a_failed_build_is_explained_by_its_log(lab_hosts):

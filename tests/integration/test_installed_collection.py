@@ -22,7 +22,7 @@ COMMANDS = {
 @pytest.fixture(scope="module")
 def clone():
     copy = RUN / "source"
-    # The other lane's files come and go in the last two.
+    # Other lanes' files come and go in the last two.
     left_out = shutil.ignore_patterns(".git", ".venv*", ".*_cache", ".ansible", "__pycache__", "gpu-reports")
     shutil.copytree(PROJECT, copy, symlinks=True, ignore=left_out)
     for command in ("init -q", "add -A", "-c user.name=lab -c user.email=lab@example.com commit -qm copy"):

@@ -11,8 +11,6 @@ from support.ansible_runs import playbook, roles, site
 from support.package_managers import held, nvidia
 from support.tls_web import LOGIN, TlsWeb
 
-pytestmark = pytest.mark.hosts_only
-
 HOME = RUN / "mirrored-packages"
 # Only the proxy knows these names.
 ORIGIN, MIRROR = "https://origin.lab.test:8451", "mirror.lab.test:8452"

@@ -8,8 +8,6 @@ from lab.hosts import Host
 from support import certificates
 from support.ansible_runs import playbook, roles
 
-pytestmark = pytest.mark.hosts_only
-
 PLAIN, K3S = HOSTS = (Host("net-plain", containerd="1.7"), Host("net-k3s", runtime="k3s", containerd="2.1"))
 NAMES = [host.name for host in HOSTS]
 SERVER = "registry.lab.test:5082"

@@ -9,8 +9,6 @@ from lab.hosts import Host
 from lab.paths import PROJECT
 from lab.processes import run
 
-pytestmark = pytest.mark.hosts_only
-
 HOST = Host("facts", gpus=("2330", "1db1"), nouveau=True, secure_boot=True)
 GATHER = "import json; from _node.facts import collect; print(json.dumps(collect.gather()))"
 

@@ -2,12 +2,9 @@
 
 import json
 
-import pytest
 from lab.hosts import Host
 from lab.paths import RUN
 from support.ansible_runs import playbook
-
-pytestmark = pytest.mark.hosts_only
 
 HOST = Host("files", user="ops")
 WORK = {

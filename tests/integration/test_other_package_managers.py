@@ -7,8 +7,6 @@ from lab.hosts import Host
 from support.ansible_runs import roles
 from support.package_managers import held, nvidia
 
-pytestmark = pytest.mark.hosts_only
-
 ALMA = Host("alma", "almalinux 9.6", fabric="nvswitch")
 LEAP = Host("leap", "opensuse-leap 15.6", secure_boot=True)
 ARCH = Host("arch", "arch linux")

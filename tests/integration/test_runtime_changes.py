@@ -12,8 +12,6 @@ from lab.paths import PROJECT, RUN
 from lab.processes import wait_for
 from support.ansible_runs import playbook, roles
 
-pytestmark = pytest.mark.hosts_only
-
 CONFIG = "/etc/containerd/config.toml"
 SAMPLES = {path.stem: path.read_text() for path in sorted((PROJECT / "tests/data/containerd").glob("*.toml"))}
 IMPORTED = "/etc/containerd/conf.d/site.toml"

@@ -8,8 +8,6 @@ from lab.processes import wait_for
 from support.ansible_runs import roles
 from support.live_runtime import live_handlers
 
-pytestmark = pytest.mark.hosts_only
-
 CRIO, K3S, RKE2, MICROK8S, K0S, NEW_K0S = HOSTS = [Host(name, **options) for name, options in runtimes.HOSTS.items()]
 TEMPLATE = "/var/snap/microk8s/x1/args/containerd-template.toml"
 CONFIG_FOLDERS = "/etc/crio /etc/k0s/containerd.d /etc/rancher " + TEMPLATE

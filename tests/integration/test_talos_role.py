@@ -7,12 +7,9 @@ from lab import talos
 from lab.standins.image_factory import ImageFactory
 from support.ansible_runs import roles
 
-pytestmark = pytest.mark.hosts_only
-
 
 @pytest.fixture
 def fleet(tmp_path):
-    # Not the usual folder, which the other lane may be using.
     made = talos.Fleet(tmp_path / "talos").create()
     with ImageFactory(port=0) as factory:
         made.variables |= {"gpu_talos_factory": factory.url, "gpu_cluster_enabled": False, "gpu_allow_reboot": True}

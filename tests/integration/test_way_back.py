@@ -9,8 +9,6 @@ from lab.packages import BAD_VERSION, DRIVER_VERSIONS
 from support.ansible_runs import roles
 from support.package_managers import held, nvidia
 
-pytestmark = pytest.mark.hosts_only
-
 HOST = Host("way-back", "ubuntu 24.04")
 FIRST, SECOND, THIRD = DRIVER_VERSIONS
 STATE = "/var/lib/gpufleet"

@@ -14,7 +14,7 @@ from .processes import wait_for
 
 FOLDER = RUN / "airgap"
 APT, DNF = Host("gap-apt"), Host("gap-dnf", "almalinux 9.6")
-# The lab's repositories once more, as the other lane needs its own web server to stay.
+# The lab's repositories once more, on a server that `disconnect` can stop.
 ORIGIN_WEB = "http://127.0.0.1:8081"
 REGISTRY, REPOSITORY = "127.0.0.1:5470", "127.0.0.1:8443"
 SECRETS = (registry.LOGIN["password"], base64.b64encode(":".join(registry.LOGIN.values()).encode()).decode())

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 
-from . import build, charts, lanes, processes, rbac, registry
+from . import build, charts, processes, rbac, registry
 from .paths import API_SERVER, API_SERVICE_ADDRESS, KUBECONFIG, RUN, STANDINS
 from .processes import run, wait_for
 from .standins.kube import Api
@@ -62,7 +62,7 @@ def start_api_server():
 
 
 def start():
-    lanes.claim(STATE)
+    STATE.mkdir()
     _write_credentials()
     (STATE / "admission.json").write_text(json.dumps(ADMISSION))
     _serve(
@@ -91,7 +91,7 @@ def start():
 
 
 def stop():
-    if lanes.owner(STATE) != lanes.current():
+    if not STATE.exists():
         return
     for name in SERVERS:
         processes.stop(name)

@@ -5,16 +5,19 @@ import io
 import os
 import tarfile
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
 
-from . import lanes, repositories
+from . import repositories
 from .paths import RUN, WEB_ROOT
 from .processes import run
 
 MACHINE = os.uname().machine
+# Hosts boot in threads.
+PUBLISHING = threading.Lock()
 
 
 def _lay_out(package, tree):
@@ -35,7 +38,7 @@ def _sign(file, ending, *options):
 
 def publish_rpms(path, contents, key_file="key.pub", in_streams=False):
     folder = WEB_ROOT / path
-    with lanes.alone("publishing"), ThreadPoolExecutor(4) as pool:
+    with PUBLISHING, ThreadPoolExecutor(4) as pool:
         if folder.exists():
             return
         folder.mkdir(parents=True)
@@ -96,7 +99,7 @@ def build_rpm(package, folder):
 
 def publish_for_pacman(path, contents):
     folder = WEB_ROOT / path
-    with lanes.alone("publishing"):
+    with PUBLISHING:
         if folder.exists():
             return
         folder.mkdir(parents=True)

@@ -2,12 +2,11 @@
 
 import json
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import build, cgroups, cluster, hardware, kubelet, lanes, processes, repositories, runtimes, systems
+from . import build, cgroups, cluster, hardware, kubelet, processes, repositories, runtimes, systems
 from .paths import BYTECODE, CACHES, RUN, SOURCE, SSH_CONFIG, STANDINS
 from .processes import run, wait_for
 
@@ -75,24 +74,15 @@ CATALOGUE = {
 
 def start(*hosts, join=False):
     repositories.start()
-    while (addresses := _claim(hosts)) is None:
-        time.sleep(1)
+    if not KEY.exists():
+        _set_up_ssh()
+    addresses = [claim_address(host) for host in hosts]
     if join and any(host.kubelet for host in hosts):
         kubelet.prepare_cluster()
     with ThreadPoolExecutor() as pool:
         list(pool.map(_boot, hosts, addresses))
         if join:
             list(pool.map(_join, hosts, addresses))
-
-
-def _claim(hosts):
-    """Their addresses, or None while another lane has a host of one of these names."""
-    with lanes.alone("hosts"):
-        if not KEY.exists():
-            _set_up_ssh()
-        if any(lanes.owner(host.folder) not in (None, lanes.current()) for host in hosts):
-            return None
-        return [claim_address(host) for host in hosts]
 
 
 def _set_up_ssh():
@@ -109,8 +99,7 @@ def stop(name):
     processes.stop(name)
     cgroups.remove(cgroups.groups(name))
     run("umount", "--lazy", HOSTS / name / "root", *(HOSTS / name).glob("disk"))
-    with lanes.alone("hosts"):
-        shutil.rmtree(HOSTS / name)
+    shutil.rmtree(HOSTS / name)
 
 
 def save(host, image):
@@ -119,9 +108,8 @@ def save(host, image):
 
 
 def stop_all():
-    """Of this lane."""
     with ThreadPoolExecutor() as pool:
-        list(pool.map(stop, [folder.name for folder in HOSTS.glob("*") if lanes.owner(folder) == lanes.current()]))
+        list(pool.map(stop, [folder.name for folder in HOSTS.glob("*")]))
 
 
 def claim_address(host):
@@ -130,7 +118,7 @@ def claim_address(host):
     number = int(counter.read_text()) + 1 if counter.exists() else 1
     counter.write_text(str(number))
     address = f"127.0.{1 + number // 250}.{1 + number % 250}"
-    lanes.claim(host.folder)
+    host.folder.mkdir()
     (host.folder / "ssh_config").write_text(f"Host {host.name}\n  HostName {address}\n  User {host.user}\n")
     return address
 

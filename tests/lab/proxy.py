@@ -10,7 +10,7 @@ USER, PASSWORD = "gate", "pr0xy-s3cret$@"
 
 
 def start(name="proxy", port=3128, login=True):
-    """Returns its URL. Lanes run side by side, so each test takes a name and a port of its own."""
+    """Returns its URL."""
     if not processes.is_started(name):
         _log(name).write_text("")
         logins = [f"{USER}:{PASSWORD}"] if login else []

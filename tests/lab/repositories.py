@@ -6,7 +6,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import build, lanes, packages, processes
+from . import build, packages, processes
 from .paths import RUN, WEB_ROOT
 from .processes import run, wait_for
 
@@ -15,12 +15,8 @@ FINGERPRINT = RUN / "fingerprint"
 
 
 def start():
-    with lanes.alone("web"):
-        if not processes.is_started("web"):
-            _publish_and_serve()
-
-
-def _publish_and_serve():
+    if processes.is_started("web"):
+        return
     _create_key()
     architecture = run("dpkg", "--print-architecture").strip()
     machine = {"amd64": "x86_64", "arm64": "sbsa"}[architecture]

@@ -31,7 +31,6 @@ from support.mirror_sites import HELM, Server, Sides
 from support.talos_fleet import codes, schematic_with, site  # noqa: F401
 
 # ruff: noqa: F811
-pytestmark = pytest.mark.hosts_only
 SHARED = {"base": "what all the images have in common"}
 
 

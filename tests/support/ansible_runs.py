@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from lab import lanes
 from lab.paths import CACHES, CHART, PROJECT, RUN
 
 from .saved_nodes import as_yaml
@@ -112,7 +111,7 @@ def site(hosts, *options, **variables):
 
 def roles(names, hosts, *options, on="all", **variables):
     play = {"hosts": on, "gather_facts": False, "roles": [f"gpufleet.nvidia.{name}" for name in names]}
-    file = RUN / f"play-{lanes.current()}.yml"
+    file = RUN / "play.yml"
     file.write_text(json.dumps([play]))
     return playbook(file, hosts, *options, **variables)
 

@@ -212,6 +212,14 @@ def report(api, policy, namespace, reason, error):
         api.patch(f"{POLICIES}/{policy['metadata']['name']}/status", {"status": status})
 
 
+def reconcile_if_changed(api):
+    """A list's version is the whole cluster's, so one request shows that there is nothing new."""
+    version = api.get("/api/v1/namespaces?limit=1")["metadata"]["resourceVersion"]
+    if version != APPLIED.get("version"):
+        reconcile(api)
+        APPLIED["version"] = version
+
+
 if __name__ == "__main__":
     cluster = Api(json.loads(Path(sys.argv[1]).read_text()))
-    forever(lambda: reconcile(cluster))
+    forever(lambda: reconcile_if_changed(cluster))

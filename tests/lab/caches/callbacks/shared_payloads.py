@@ -1,7 +1,6 @@
 """Pack each module once, and not once per playbook run: Ansible's own cache of them ends with the run."""
 
 import hashlib
-import os
 from pathlib import Path
 
 from ansible import constants
@@ -20,8 +19,7 @@ class CallbackModule(CallbackBase):
         if not any(Path(path).resolve() == PROJECT / "collections" for path in constants.COLLECTIONS_PATHS[:1]):
             return
         stamps = sorted((str(path), path.stat().st_mtime_ns) for path in PROJECT.glob("plugins/module*/**/*.py"))
-        # Before 2.19 Ansible locks it only against its own workers, so each lane has one.
-        key = hashlib.sha256(repr((stamps, os.environ.get("GPU_LAB_LANE"))).encode()).hexdigest()
+        key = hashlib.sha256(repr(stamps).encode()).hexdigest()
         ours = Path(constants.DEFAULT_LOCAL_TMP, "ansiballz_cache")
         shared = ours.parent.with_name(f"payloads-{key}")
         shared.mkdir(exist_ok=True)
