@@ -14,6 +14,8 @@
             stage: maintain
             roll: "{{ __gpu_stage }}"
           become: true
+          # Its steps have timeouts of their own. Ansible's would end it with no rollback.
+          timeout: 0
           register: __gpu_maintenance
       rescue:
         - name: Note the failure

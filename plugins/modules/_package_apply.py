@@ -51,8 +51,11 @@ options:
 
 EXAMPLES = "# None: only this collection's roles call it.\n"
 
+import time
+
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._node.facts import driver
 from ..module_utils._node.packages import access, change, ledger, locks, managers, store
 from ..module_utils._node.packages.manager import pairs
 from ..module_utils._node.shell import NodeError
@@ -71,6 +74,8 @@ def main() -> None:
     )
     manager = managers.MANAGERS[module.params["manager"]]
     planned = dict(pairs(module.params["install"] + module.params["stored"]))
+    # Less a second, as a file's time can be coarser.
+    started = time.time() - 1
     try:
         with access.applied(module.params["access"]), store.locked():
             locks.wait(manager.name)
@@ -78,7 +83,7 @@ def main() -> None:
                 changed = change.apply(manager, module.params)
         module.exit_json(changed=changed)
     except (NodeError, OSError) as error:
-        module.fail_json(msg=str(error))
+        module.fail_json(msg=str(error), explain=bool(driver.build_log(started)))
 
 
 if __name__ == "__main__":

@@ -215,7 +215,7 @@ def test_the_controller_is_killed_before_the_reboot_of_a_first_installation(step
 def test_ssh_is_lost_after_the_drain_of_a_removal(steps):
     host = FLEET[2]
     result = without_ssh(host, None, step_with(steps, "Drain the node"))
-    result.failed(f"{host.name} was lost", f". {host.name} cannot be reached, so it stays cordoned", "LEFT TO DO")
+    result.failed(f"{host.name} was lost", f"{host.name} cannot be reached, so it stays cordoned", "LEFT TO DO")
     assert is_cordoned(host.name)
     run(host, None).passed()
     assert (is_cordoned(host.name), traces(host.name), host.ssh("apt-mark showhold").split()) == (False, [], [])

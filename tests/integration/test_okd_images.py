@@ -82,7 +82,7 @@ def test_the_real_crds_keep_every_field_and_a_second_plan_is_empty(api):
     def plan(*refs):
         live = {"mirror_rules": mirror_rules.read(fresh_client())}
         cluster = cluster_of([NODE, version()]) | live
-        work = image_checking.plan_mirrors(settings, cluster, [], None, [{"ref": ref} for ref in refs])
+        work = image_checking.plan_mirrors(settings, cluster, [], [{"ref": ref} for ref in refs])
         assert work.blockers == []
         return work.actions.get("mirror_sets", [])
 

@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import s
 class Runner:
     """`hostvars` has every host's variables, and `modules` a function for each module, which gets its arguments."""
 
-    is_diff, scratch, playbook_pid = True, Path(tempfile.gettempdir()), os.getpid()
+    is_diff, is_secret, scratch, playbook_pid = True, False, Path(tempfile.gettempdir()), os.getpid()
 
     def __init__(self, host="a", hostvars=None, modules=None, is_check=False, common=None, shown=None):
         self.host, self.hostvars, self.modules, self.is_check = host, hostvars or {host: {}}, modules or {}, is_check

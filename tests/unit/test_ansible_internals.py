@@ -35,11 +35,11 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("internals")
     (folder / "ssh").write_text("#!/bin/sh\nexit 255\n")
     (folder / "ssh").chmod(0o755)
-    saved = (
-        "{{ {'variables': variables, 'host': host, 'controller': controller, 'lost': hostvars.other.lost} | to_json }}"
-    )
+    saved = {name: f"{{{{ {name} }}}}" for name in ("variables", "host", "controller")}
+    saved |= {name: f"{{{{ hostvars.other.{name} }}}}" for name in ("lost", "lost_while_waiting")}
     tasks = [*map(probe, ("variables", "host", "controller")), {"copy": {"content": saved, "dest": f"{folder}/found"}}]
     plays = [
+        {"hosts": "other", "tasks": [probe("lost_while_waiting", no_log=True)]},
         {"hosts": "other", "tasks": [probe("lost", vars={"__gpu_stage": "nodes"}, ignore_errors=True)]},
         {"hosts": "here", "environment": {"OF_THE_TASK": "{{ 'set' }}", "KUBECONFIG": "kc"}, "tasks": tasks},
     ]
@@ -87,6 +87,10 @@ def test_changes_warnings_and_cordons_are_told(run):
 
 def test_a_lost_host_fails_and_stays_in_the_run(run):
     assert (run["lost"]["failed"], run["lost"]["is_lost"], "unreachable" in run["lost"]) == (True, True, False)
+
+
+def test_an_outcome_outlasts_the_loss_of_its_host(run):
+    assert (run["lost_while_waiting"]["outcome"], run["lost_while_waiting"]["is_secret"]) == ("held", True)
 
 
 def test_no_other_folder_reaches_into_ansible_core():

@@ -117,3 +117,14 @@ def test_helm_reaches_the_cluster_by_its_kubeconfig_and_charts_by_the_environmen
     helm = Helm(str(tmp_path / "helm"), tmp_path, 10)
     assert PROXY in helm.run("helm_failed", "pull")
     assert PROXY not in helm.run("helm_failed", "uninstall", "--kubeconfig=file")
+
+
+def test_what_a_failed_credential_plugin_prints_is_not_logged(use, caplog, tmp_path):
+    config = json.loads(kubeconfig("a"))
+    script = f"touch {tmp_path}/ran; echo a-secret >&2; exit 1"
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]}
+    config["users"][0]["user"] = {"exec": plugin}
+    use(json.dumps(config))
+    credentials.load(OPTIONS)
+    assert (tmp_path / "ran").exists()
+    assert "a-secret" not in caplog.text

@@ -1,9 +1,18 @@
 """Whatever fails, a node ends in service and verified, or cordoned."""
 
+import contextlib
+from types import SimpleNamespace
+from unittest import mock
+
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.results import HostLost
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.results import Failed, HostLost
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Call
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.lifecycle import TRANSITIONS, Event
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import maintenance
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply import service as real_service
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply.linux_host import LinuxHost
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.remove.departure import Removing
+from support.runner import Runner
 from support.service import Service
 
 CHANGED = "claim drain apply verify"
@@ -53,10 +62,11 @@ def test_a_node_with_nothing_to_go_back_to_is_not_said_to_have_gone_back():
     assert run(service, Change(service, has_rollback=False))[0] == "failed"
 
 
-def test_a_lost_host_is_neither_rolled_back_nor_given_back():
-    def lose():
-        raise HostLost("a was lost.")
+def lose():
+    raise HostLost("a was lost.")
 
+
+def test_a_lost_host_is_neither_rolled_back_nor_given_back():
     change = Change(service := Service())
     change.apply = lose
     assert run(service, change) == ("lost", "claim drain")
@@ -64,3 +74,33 @@ def test_a_lost_host_is_neither_rolled_back_nor_given_back():
 
 def test_every_state_says_where_a_failure_leads():
     assert [state for state, events in TRANSITIONS.items() if Event.FAILED not in events] == []
+
+
+@pytest.mark.parametrize(("await_node", "end", "last"), [(lose, "held", "hold!"), (list, "failed", "give_back!")])
+def test_a_host_that_is_lost_in_its_removal_is_held_unless_it_answers_again(await_node, end, last):
+    change = Removing(SimpleNamespace(runner=Runner(), await_node=await_node), SimpleNamespace(order={"node": "a"}))
+    change._remove = lose
+    assert run(Service(), change) == (end, f"claim drain begin_rollback! {last}")
+
+
+@pytest.mark.parametrize("is_secret", [False, True])
+@pytest.mark.parametrize("call", ["begin_rollback", "hold", "give_back"])
+def test_under_no_log_a_failures_text_stays_out_of_the_cluster(call, is_secret, monkeypatch):
+    monkeypatch.setattr(real_service, "holding", lambda *_: contextlib.nullcontext((None, None)))
+    monkeypatch.setattr(real_service, "NodeService", node := mock.Mock())
+    (runner := Runner()).is_secret = is_secret
+    service = real_service.Service(mock.Mock(runner=runner), mock.Mock(), mock.Mock(), {"node": "a"}, "a change")
+    getattr(service, call)("a-secret")
+    assert ("a-secret" in str(node.mock_calls)) != is_secret
+
+
+@pytest.mark.parametrize("explain", [False, True])
+def test_an_old_build_log_does_not_explain_another_failure(explain):
+    answers = {
+        "install": lambda: {"failed": True, "msg": "It failed.", "explain": explain},
+        "log": lambda: {"failed": True, "msg": "It was not built."},
+    }
+    host = LinuxHost(Runner(modules=answers), None, None)
+    with pytest.raises(Failed) as failure:
+        host.call(Call("install", "Install", on_failure=Call("log", "Look")))
+    assert str(failure.value) == "a: It failed." + "\na: It was not built." * explain

@@ -33,6 +33,10 @@ def test_an_approval_by_1_0_holds_for_the_same_run_and_for_no_other(case, form):
     assert "plan_changed" in Run("provision", "abc", gpu_plan_approved=given, **PLANS[case]).codes
 
 
+def test_an_approved_reboot_covers_loading_the_driver_without_one():
+    assert Run("provision", "ab", gpu_plan_approved=json.dumps(APPROVALS["reboot"]), gpu_allow_reboot=True).said == ""
+
+
 @pytest.mark.parametrize("name", RIGHTS)
 def test_the_labs_accounts_have_the_rights_of_1_0(name):
     """So every test in the lab shows that those suffice. A new feature's rights belong in a file of their own."""

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._talos.talosctl import Talosctl
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Finding
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.drain import talos
@@ -40,3 +41,18 @@ def test_only_a_node_that_may_be_broken_is_held(failing, problem, is_refused, ex
     upgrade.run = lambda: service.seen.append("upgrade")
     outcome = maintenance.run(TalosChange(upgrade, service), service, False)
     assert (" ".join(service.seen), bool(outcome.reason)) == (expected, bool(failing or problem))
+
+
+def test_an_unforeseen_fault_holds_a_node_that_was_changed():
+    upgrade = SimpleNamespace(plan=SimpleNamespace(needs_idle=False), changed=True, is_refused=False, run={}.popitem)
+    service = Service()
+    assert maintenance.run(TalosChange(upgrade, service), service, False).state == "held"
+
+
+def test_talosctl_keeps_the_controllers_environment(monkeypatch, tmp_path):
+    (program := tmp_path / "talosctl").write_text('#!/bin/sh\necho "$https_proxy"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("https_proxy", "of the controller")
+    talosctl = Talosctl(str(program), "a")
+    monkeypatch.setenv("https_proxy", "of the play")
+    assert talosctl.at("b").text("version") == "of the controller\n"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -33,7 +34,7 @@ class TalosError(Exception):
         self.code, self.message, self.fix = code, message, fix
 
 
-@dataclass(frozen=True)
+@dataclass
 class Talosctl:
     binary: str
     node: str
@@ -41,8 +42,14 @@ class Talosctl:
     context: str | None = None
     endpoints: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        # Later the process has the task's, whose proxy may be meant for the nodes. Fields are kept in the plan.
+        self.environment = dict(os.environ)
+
     def at(self, node: str) -> Talosctl:
-        return replace(self, node=node)
+        other = replace(self, node=node)
+        other.environment = self.environment
+        return other
 
     def client_version(self) -> str:
         found = re.search(r"v\d+\.\d+\S*", self._run(["version", "--client", "--short"]).stdout)
@@ -120,6 +127,7 @@ class Talosctl:
             # Actions call this, and they have no run_command.
             return subprocess.run(  # pylint: disable=ansible-bad-function
                 [self.binary, *arguments],
+                env=self.environment,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",

@@ -8,7 +8,7 @@ import re
 import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -43,11 +43,8 @@ class Action(ActionBase):
             plain(self.variables["inventory_hostname"]),
             (playbook and playbook.pid) or os.getppid(),
         )
-        self.is_check, self.is_diff, self.scratch = (
-            bool(self._task.check_mode),
-            bool(self._task.diff),
-            exit_notice.SCRATCH,
-        )
+        self.is_check, self.is_diff = bool(self._task.check_mode), bool(self._task.diff)
+        self.is_secret, self.scratch = bool(self._task.no_log), exit_notice.SCRATCH
         self._reported: Result = {"changed": False}
         # A worker runs no exit handlers, with which the Kubernetes client would delete its copies of keys.
         tempfile.tempdir = str(self.scratch)
@@ -62,8 +59,14 @@ class Action(ActionBase):
                 raise AnsibleConnectionFailure(str(error)) from None
             result = {"failed": True, "is_lost": True, "msg": str(error)}
         finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
+            self._remove_folder()
         return self._reported | dict(result)
+
+    def _remove_folder(self) -> None:
+        """Ansible's on the host, without pipelining. A host that has gone meanwhile must not cost us the outcome."""
+        with suppress(AnsibleConnectionFailure):
+            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
+        self._connection._shell.tmpdir = None
 
     def report(self, result: Mapping[str, Any]) -> None:
         self._reported["changed"] |= bool(result.get("changed"))
@@ -140,7 +143,7 @@ class Action(ActionBase):
         given = self._connection, self._play_context, self._loader, self._templar, self._shared_loader_obj
         with self._on_host():
             # The folder may not outlast a reboot.
-            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
+            self._remove_folder()
             try:
                 return dict(
                     self._shared_loader_obj.action_loader.get(task.action, task, *given).run(task_vars=self.variables)

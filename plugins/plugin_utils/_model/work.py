@@ -19,7 +19,7 @@ class Call:
     title: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
     has_check_mode: bool = True
-    # Run after a failure. If it fails too, its message is added.
+    # Run after a failure, unless that says `explain: false`. If it fails too, its message is added.
     on_failure: Call | None = None
     # It waits until the whole node has passed verification.
     is_commit: bool = False

@@ -21,6 +21,8 @@ class Runner(Protocol):
     variables: Values
     is_check: bool
     is_diff: bool
+    # The task has no_log.
+    is_secret: bool
     # Private, and gone when ansible-playbook ends.
     scratch: Path
     playbook_pid: int

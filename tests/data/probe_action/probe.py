@@ -49,9 +49,15 @@ def controller(runner):
     return {"found": found | {"scratch": str(runner.scratch), "tags": tags.refuse(runner)}}
 
 
+def lost_while_waiting(runner):
+    """As after a module that was not pipelined."""
+    runner._connection._shell.tmpdir, runner._cleanup_remote_tmp = "/tmp/ansible-tmp-1/", True
+    return {"outcome": "held", "is_secret": runner.is_secret}
+
+
 def lost(runner):
     return runner.module("ansible.builtin.ping")
 
 
 class ActionModule(Action):
-    stages: ClassVar = {stage.__name__: stage for stage in (variables, host, controller, lost)}
+    stages: ClassVar = {stage.__name__: stage for stage in (variables, host, controller, lost, lost_while_waiting)}

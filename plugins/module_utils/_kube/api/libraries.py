@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from typing import Any
 
@@ -31,7 +32,13 @@ def kubernetes() -> Any:
         import kubernetes as package
     except ImportError as error:
         raise _missing(error.name) from error
+    logging.getLogger().addFilter(_is_not_about_credentials)
     return package
+
+
+def _is_not_about_credentials(record: logging.LogRecord) -> bool:
+    """The client logs all that a failed credential plugin has printed, which can hold secrets."""
+    return record.module != "kube_config"
 
 
 def _missing(name: str | None) -> ClusterError:

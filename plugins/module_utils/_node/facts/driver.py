@@ -67,9 +67,10 @@ def built_module(kernel: str) -> Optional[Dict[str, str]]:
     return None
 
 
-def build_log() -> Optional[str]:
+def build_log(since: float = 0) -> Optional[str]:
     """The telling lines of the newest failed DKMS build."""
     logs = glob.glob("/var/lib/dkms/nvidia*/*/build/make.log") + glob.glob(KEPT_BUILD_LOG)
+    logs = [path for path in logs if os.path.getmtime(path) >= since]
     if not logs:
         return None
     newest = max(logs, key=os.path.getmtime)

@@ -150,6 +150,9 @@ class AsOf1(Proposal):
 
 def read(stored: Any) -> Scope:
     nodes = [node | {"targets": node["aims"], "calls": []} for node in stored["nodes"]]
+    # 1.0 rebooted a host whose nouveau held no GPU. Now the driver is only loaded there.
+    for node in (node for node in nodes if WORDING["reboot"] in node["steps"]):
+        node["steps"] = [*node["steps"], WORDING["load_driver"]]
     return cast(
         Scope, stored | {"targets": stored["aims"], "release_steps": {"gpu": stored["release_steps"]}, "nodes": nodes}
     )

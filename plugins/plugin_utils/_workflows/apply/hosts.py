@@ -71,10 +71,10 @@ def maintain(runner: Runner, roll: str) -> Result:
     return result_of(record, outcome)
 
 
-def has_stopped(runner: Runner, hosts: list[str]) -> bool:
-    """Whether one of the hosts before this one has failed, or has dropped out of the play."""
+def has_stopped(runner: Runner, hosts: list[str], failed: str = "__gpu_failed") -> bool:
+    """Whether a host has joined the group `failed`, or one of `hosts` has dropped out of the play."""
     gone = set(state.hosts(runner, "ansible_play_hosts_all")) - set(state.hosts(runner, "ansible_play_hosts"))
-    return bool(runner.variables["groups"].get("__gpu_failed") or gone & set(hosts))
+    return bool(runner.variables["groups"].get(failed) or gone & set(hosts))
 
 
 def result_of(record: state.Record, outcome: Outcome) -> Result:

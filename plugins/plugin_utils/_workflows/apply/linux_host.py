@@ -70,7 +70,7 @@ class LinuxHost:
             self.confirm()
         result = self._result(call)
         if result.get("failed"):
-            more = self._result(call.on_failure) if call.on_failure else {}
+            more = self._result(call.on_failure) if call.on_failure and result.get("explain", True) else {}
             # The collection's own modules say what they were doing.
             said = [f"{call.title} failed: " * ("." in call.module) + failure_text(result)]
             said += [failure_text(more)] if more.get("failed") else []

@@ -72,6 +72,10 @@ class Service:
         if is_cordoned is False or self.found.is_unfinished:
             runner.note_cordon(self.order["node"], is_cordoned is not False)
 
+    def _public(self, reason: str) -> str:
+        """Whoever can read Nodes or Leases will see it."""
+        return "See the run's output." if self.kube.runner.is_secret else reason
+
     def claim(self) -> None:
         def act(node: NodeService) -> None:
             run, timeouts = self.run, self.timeouts
@@ -100,16 +104,17 @@ class Service:
 
     def begin_rollback(self, reason: str) -> None:
         self._do(
-            "Stop the roll-out, as the change has failed", lambda node: node.begin_rollback(reason, self.timeouts.drain)
+            "Stop the roll-out, as the change has failed",
+            lambda node: node.begin_rollback(self._public(reason), self.timeouts.drain),
         )
 
     def hold(self, reason: str) -> None:
-        self._do("Keep the node cordoned", lambda node: node.hold(reason), is_cordoned=True)
+        self._do("Keep the node cordoned", lambda node: node.hold(self._public(reason)), is_cordoned=True)
 
     def give_back(self, reason: str) -> None:
         def act(node: NodeService) -> None:
             if reason:
-                node.stop_rollout(reason)
+                node.stop_rollout(self._public(reason))
             node.give_back()
 
         self._do("Return the node to service", act, is_cordoned=False)

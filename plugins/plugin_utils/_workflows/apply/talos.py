@@ -44,7 +44,11 @@ class TalosChange(maintenance.Change):
         return True
 
     def apply(self) -> None:
-        self.upgrade.run()
+        try:
+            self.upgrade.run()
+        # There is no rollback that would check the node, so no failure may lead to one.
+        except Exception as error:
+            raise self._ended(repr(error)) from None
         if self.upgrade.problem:
             raise self._ended(self.upgrade.problem)
 

@@ -26,8 +26,7 @@ def require_working(found: LinuxHost) -> str | None:
     """Returns the kernel that the host runs, if it is logged in to."""
     plan, kernel = found.plan, None
     if plan.platform == "talos":
-        with found.runner.on_controller():
-            problems = talos.problems(plan, found.settings)
+        problems = talos.problems(plan, found.settings)
     elif plan.platform:
         # An OKD node shows what it has only through the cluster.
         problems = gpu_count.problems(plan)

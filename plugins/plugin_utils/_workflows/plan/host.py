@@ -120,8 +120,7 @@ class _Planning:
             message = "rollback covers only drivers that this collection installed from packages."
             raise Blocked(Finding("no_previous_driver", message, f"Leave it out with --limit; see docs/{platform}.md."))
         if platform == "talos":
-            with self.runner.on_controller():
-                return talos.plan_host(host, address, settings, found, scope)
+            return talos.plan_host(host, address, settings, found, scope)
         if platform == "okd" and found and cluster:
             return okd.plan_host(host, settings, found, cluster)
         if platform or scope in (["talos"], ["okd"]):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from ....module_utils._kube import teardown
 from ..._host import concerns
 from ..._model.findings import Blocked
-from ..._model.results import Failed, Result
-from ..._planner.lifecycle import Event, State
+from ..._model.results import Failed, HostLost, Result
+from ..._planner.lifecycle import Event
 from ..._planner.remove.fleet import Departure
 from .. import state
 from ..apply import hosts, maintenance
@@ -38,6 +38,13 @@ class Removing(maintenance.Change):
         return True
 
     def apply(self) -> None:
+        try:
+            self._remove()
+        # With no rollback to race a step that still runs, a host that answers again can return to service.
+        except HostLost as error:
+            raise Failed(str(error)) from None
+
+    def _remove(self) -> None:
         host, settings, title = self.host, self.host.settings, "Take the node out of the release"
         if self.planned.leaves_release:
             host.kube.say(title)
@@ -58,11 +65,14 @@ class Removing(maintenance.Change):
                 self.host.await_node()
         except Blocked as error:
             raise maintenance.Ended(str(error), Event.BROKEN) from None
+        except HostLost:
+            message = f"{self.host.runner.host} cannot be reached, so it stays cordoned. Run again when it is back."
+            raise maintenance.Ended(message, Event.BROKEN) from None
 
 
 def run(runner: Runner) -> Result:
     record, plan, settings = state.record(runner), fleet.planned(runner), runner.settings()[0]
-    if hosts.has_stopped(runner, list(plan.removal.departures)):
+    if hosts.has_stopped(runner, list(plan.removal.departures), "__gpu_remove_failed"):
         return {"skipped": True}
     planned = plan.removal.departures[runner.host]
     service = Service(
@@ -70,7 +80,5 @@ def run(runner: Runner) -> Result:
     )
     host = LinuxHost(runner, settings, record.plan, service.confirm)
     outcome = maintenance.run(Removing(host, planned), service, runner.is_check)
-    if outcome.state == State.LOST.value and planned.order:
-        outcome.reason += f" {runner.host} cannot be reached, so it stays cordoned. Run again when it is back."
     record.plan, record.outcomes["remove"] = host.plan, outcome
     return hosts.result_of(record, outcome)
