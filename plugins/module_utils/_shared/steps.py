@@ -7,7 +7,7 @@ import string
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-Parameter = str | int | bool | list[str] | None
+Parameter = str | int | bool | list[str] | None  # pylint: disable=unsupported-binary-operation
 DISRUPTIONS = ("none", "runtime_restart", "drain", "reboot")
 
 

@@ -19,7 +19,7 @@ from .eviction import Drain
 from .keep_off import Patch
 
 # Changes the record in place, and returns what is to be patched with it.
-Edit = Callable[[Object, Progress], Patch | None]
+Edit = Callable[[Object, Progress], Patch | None]  # pylint: disable=unsupported-binary-operation
 NODES = "/api/v1/nodes"
 REASON_LENGTH = 600
 # A kubelet reports as it starts, and a Node without one is not Ready after a minute.
