@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Union
 
 from ..api.client import Api, Object
 from ..api.errors import ClusterError
@@ -20,7 +19,7 @@ POLL_SECONDS = 1
 FINAL_SECONDS = 15
 MOST_EXPLAINED = 8
 # A number of GPUs, or one for each of the node's GPU resources. None is at least one.
-Expected = Union[int, dict[str, "int | None"], None]  # noqa: UP007
+Expected = int | dict[str, int | None] | None  # pylint: disable=unsupported-binary-operation
 
 
 @dataclass(frozen=True)

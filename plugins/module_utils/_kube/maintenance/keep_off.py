@@ -16,7 +16,7 @@ MARKS = {
     "labels": {"k8saas.nvidia.com/ManagedByNVSentinel": "false"},
 }
 # For each mark that we have set, the value before. None if there was none.
-Earlier = dict[str, "str | None"]
+Earlier = dict[str, str | None]  # pylint: disable=unsupported-binary-operation
 
 
 class Patch(TypedDict, total=False):
