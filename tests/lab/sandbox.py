@@ -59,6 +59,7 @@ def _environment():
         "PYTHONPATH": os.pathsep.join(map(str, (SOURCE.parent, CACHES))),
         "ANSIBLE_CALLBACK_PLUGINS": str(CACHES / "callbacks"),
         "KUBECONFIG": str(RUN / "kubeconfig"),
+        "KUBECACHEDIR": str(RUN / "kube-cache"),
         "ANSIBLE_SSH_CONTROL_PATH_DIR": str(RUN / "ssh-control"),
         # For SSH's greeting and for sudo, while several sandboxes share two cores.
         "ANSIBLE_TIMEOUT": "30",
@@ -74,6 +75,9 @@ def _environment():
 def init(command):
     """Process 1 of the sandbox."""
     run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
+    # testinfra keeps its SSH connections here, by address, and every sandbox uses the same addresses.
+    (connections := Path.home() / ".ansible/cp").mkdir(parents=True, exist_ok=True)
+    run("mount", "-t", "tmpfs", "-o", "mode=700", "tmpfs", connections)
     run("ip", "link", "set", "lo", "up")
     os.umask(0o022)
     (RUN / "bin").mkdir(parents=True)

@@ -57,3 +57,12 @@ def test_nothing_is_left(ending):
             assert next_lab.wait(timeout=60) == 0
     assert not any(group.exists() for group in groups)
     assert "gpu-lab" not in Path("/proc/mounts").read_text()
+
+
+def test_sandboxes_share_no_ssh_connection():
+    socket = Path.home() / ".ansible/cp/of-the-first"
+    with start(f"touch {socket} && echo ready && read line") as first:
+        assert "ready\n" in first.stdout
+        with start(f"test ! -e {socket}") as second:
+            assert second.wait(timeout=60) == 0
+        first.communicate("\n")
