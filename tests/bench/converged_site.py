@@ -47,8 +47,10 @@ def play(playbook):
         _pid, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - started
         output.seek(0)
-        run = Run(os.waitstatus_to_exitcode(status), output.read(), None).passed()
-    return run, seconds, usage
+        run = Run(os.waitstatus_to_exitcode(status), output.read(), None)
+    # The recap of 100 hosts would fill all that a failure shows.
+    assert run.code == 0, run.output.partition("PLAY RECAP")[0][-6000:]
+    return run.passed(), seconds, usage
 
 
 def measure(fleet, playbook):
