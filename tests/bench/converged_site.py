@@ -22,7 +22,7 @@ MOST_MODULE_RUNS = 3
 MOST_STEEPENING = 1.5
 FOLDER = RUN / "bench"
 PING = [{"hosts": "gpu_nodes", "gather_facts": False, "tasks": [{"ansible.builtin.ping": None}]}]
-LAB_CACHES = ("PYTHONPATH", "ANSIBLE_CALLBACK_PLUGINS", "ANSIBLE_INTERNAL_POLL_INTERVAL")
+LAB_CACHES = ("PYTHONPATH", "ANSIBLE_CALLBACK_PLUGINS")
 
 
 class Cost(NamedTuple):

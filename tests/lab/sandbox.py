@@ -63,8 +63,6 @@ def _environment():
         "ANSIBLE_SSH_CONTROL_PATH_DIR": str(RUN / "ssh-control"),
         # For SSH's greeting and for sudo, while several sandboxes share two cores.
         "ANSIBLE_TIMEOUT": "30",
-        # By default a playbook that waits for a task wakes every millisecond, which takes a tenth of a core.
-        "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.01",
         "ANSIBLE_LOCAL_TEMP": str(RUN / "ansible-temp"),
         # Outside, molecule would remember hosts that went with the last sandbox, and not start them.
         "MOLECULE_EPHEMERAL_DIRECTORY": str(RUN / "molecule"),
