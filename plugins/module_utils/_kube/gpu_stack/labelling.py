@@ -23,7 +23,9 @@ def apply(
         found = api.get(f"/api/v1/{target}")
         labels = found["metadata"].get("labels", {}) if found else {}
         # A Node can be deleted at any time, as by an autoscaler. If it is in the run, verification says so.
-        if all(labels.get(key) == value for key, value in wanted.items()) if found else collection == "nodes":
+        if collection == "nodes" and not found:
+            continue
+        if found and all(labels.get(key) == value for key, value in wanted.items()):
             continue
         before[target] = {key: labels[key] for key in wanted if key in labels} if found else None
         after[target] = wanted
