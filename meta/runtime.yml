@@ -4,7 +4,8 @@ requires_ansible: ">=2.16.0"
 # Without an action named here, ansible-core 2.16 looks for one by the text before the first underscore, and warns.
 plugin_routing:
   modules:
-    _dkms_build: {action_plugin: ansible.builtin.normal}
+    _driver_apply: {action_plugin: ansible.builtin.normal}
+    _driver_build: {action_plugin: ansible.builtin.normal}
     _driver_commit: {action_plugin: ansible.builtin.normal}
     _gpu_reset: {action_plugin: ansible.builtin.normal}
     _node_files: {action_plugin: ansible.builtin.normal}

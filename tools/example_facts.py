@@ -57,9 +57,12 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
             "loaded": None,
             "has_uvm": False,
             "built": {KERNEL: None},
+            "has_dkms": False,
+            "programs": [],
+            "foreign_modules": [],
             "build_log": None,
             "kernel_log": None,
-            "smi": {"path": None, "gpus": 0, "status": 0, "error": None},
+            "smi": {"path": None, "gpus": 0, "mig_devices": 0, "status": 0, "error": None},
             "from_operator": False,
             "from_runfile": False,
             "conflicting_modules": [],
@@ -77,8 +80,8 @@ def bare_host(name: str, system: str = "ubuntu 24.04", gpus: tuple[str, ...] = (
 
 def working_driver(version: str = DRIVER_VERSION, gpus: int = 1) -> dict[str, Any]:
     module = {"version": version, "kernel_module": "open"}
-    smi = {"path": "/usr/bin/nvidia-smi", "gpus": gpus, "status": 0, "error": None}
-    return {"loaded": module, "has_uvm": True, "built": {KERNEL: module}, "smi": smi}
+    smi = {"path": "/usr/bin/nvidia-smi", "gpus": gpus, "mig_devices": 0, "status": 0, "error": None}
+    return {"loaded": module, "has_uvm": True, "built": {KERNEL: module}, "has_dkms": True, "smi": smi}
 
 
 def cluster_node(name: str, **changes: Any) -> Any:

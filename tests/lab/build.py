@@ -28,7 +28,7 @@ UNPACKED_PACKAGES = {"registry": "docker-registry=2.8.2*", "containerd-1.7": "co
 SERVED_PACKAGES = ["dkms=3.0.10*"]
 POD_PACKAGES = ["busybox-static", "containernetworking-plugins=1.1.1*"]
 # For hosts of other families. dkms is a program here, and each family's stand-in package only records it.
-OTHER_MANAGERS = "dnf=4.14* python3-dnf zypper=1.14.42* pacman-package-manager=6.0.2* rpm gnupg dkms=3.0.10*"
+OTHER_MANAGERS = "dnf=4.14* python3-dnf zypper=1.14.42* pacman-package-manager=6.0.2* rpm cpio gnupg dkms=3.0.10*"
 
 
 def cache_folder(name, recipe):

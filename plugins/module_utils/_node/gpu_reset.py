@@ -3,17 +3,16 @@
 from typing import List
 
 from . import atomic, paths
+from .driver.holders import DAEMONS
 from .facts import health
 from .shell import NodeError, last_lines, run
 
-# They hold the GPUs open. In the order in which they start.
-UNITS = ("nvidia-persistenced", "nvidia-fabricmanager", "nvidia-imex", "nvidia-dcgm", "nvsm")
 SECONDS = 600
 
 
 def reset() -> None:
     """Raises NodeError. Whatever happens, the units that ran are started again."""
-    active = [unit for unit in UNITS if not run(["systemctl", "--quiet", "is-active", unit]).rc]
+    active = [unit for unit in DAEMONS if not run(["systemctl", "--quiet", "is-active", unit]).rc]
     logged = health.xid_lines()
     is_persistent = "Enabled" in run(["nvidia-smi", "--query-gpu=persistence_mode", "--format=csv,noheader"]).out
     try:

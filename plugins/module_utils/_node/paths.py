@@ -14,12 +14,15 @@ REBOOT_PENDING = "/run/gpufleet/reboot-pending"
 XIDS_BEFORE_RESET = "/run/gpufleet/xids-before-reset"
 # With a folder of package files for each component.
 STORE = STATE_DIR + "/packages"
+BUILDS = STATE_DIR + "/builds"
 ORIGINAL_CONTAINERD_CONFIG = STATE_DIR + "/containerd-original.toml"
 
 NOUVEAU_BLOCK = "/etc/modprobe.d/gpufleet-nouveau.conf"
 MODULE_OPTIONS = "/etc/modprobe.d/gpufleet-nvidia-options.conf"
 # In /run, so that the reboot removes it.
 OPTIONS_PENDING = "/run/gpufleet/module-options-pending"
+# What a reload has stopped and unloaded. In /run, as a reboot brings all of that back.
+RELOAD = "/run/gpufleet/reload.json"
 DRACUT_ITEMS = "/etc/dracut.conf.d/gpufleet.conf"
 MODULES_AT_BOOT = "/etc/modules-load.d/gpufleet-nvidia.conf"
 PERSISTENCE_DROP_IN = "/etc/systemd/system/nvidia-persistenced.service.d/gpufleet.conf"
@@ -27,7 +30,7 @@ PERSISTENCE_DROP_IN = "/etc/systemd/system/nvidia-persistenced.service.d/gpuflee
 MANAGED_FILES = [NOUVEAU_BLOCK, DRACUT_ITEMS, MODULE_OPTIONS, OPTIONS_PENDING, MODULES_AT_BOOT, PROGRESS, GPUS] + [
     RECORD.format(component) for component in ("driver", "toolkit", "runtime")
 ]
-MANAGED_FILES += [PERSISTENCE_DROP_IN, PATCH]
+MANAGED_FILES += [PERSISTENCE_DROP_IN, PATCH, RELOAD]
 
 RDMA_UNIT = "/etc/systemd/system/gpufleet-rdma.service"
 RDMA_PORTS, RDMA_PROGRESS = RECORD.format("ports"), RECORD.format("rdma-progress")

@@ -5,21 +5,19 @@ import glob
 import os
 import shutil
 import signal
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Dict, List, Tuple
 
 from . import paths
 from .atomic import write
+from .driver import builds, reload
 from .facts.removal_facts import INITRAMFS_PENDING, REBOOT_PENDING, SERVICES
 from .packages import ledger, locks, managers, store
 from .packages import removal as package_removal
 from .packages.manager import change
 from .runtime import change as runtime_change
 from .runtime import devices
-from .shell import NodeError, last_lines, run
+from .shell import NodeError, run
 from .system import operating_system
-
-# Each before those that it uses.
-MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_peermem", "nvidia_fs", "gdrdrv", "nvidia_uvm", "nvidia")
 
 
 def apply(steps: Dict[str, Any]) -> Tuple[bool, List[str]]:
@@ -55,6 +53,7 @@ def _remove(steps: Dict[str, Any]) -> None:
     if manager:
         package_removal.remove(manager, steps["packages"], steps["unhold"])
         ledger.forget_removed(manager)
+        builds.take_back()
     if steps.get("rpm_keys"):
         change([*package_removal.RPM_ERASE, *steps["rpm_keys"]])
     if steps.get("initramfs"):
@@ -81,7 +80,7 @@ def _stop_driver(systemd: bool, unload: bool, may_reboot: bool, will_reboot: boo
     running = [name for name, unit in units.items() if unit["active"]]
     if running:
         change(["systemctl", "stop", *running])
-    refusal = _unload() if unload else None
+    refusal = reload.remove_modules() if unload else None
     # The node was drained for a reboot only if the plan has one.
     if refusal and not will_reboot:
         run(["modprobe", "nvidia-uvm"])
@@ -96,15 +95,6 @@ def _stop_driver(systemd: bool, unload: bool, may_reboot: bool, will_reboot: boo
     if enabled:
         change(["systemctl", "disable", *enabled])
     delete([link for link in glob.glob("/dev/char/*") if os.path.realpath(link).startswith("/dev/nvidia")])
-
-
-def _unload() -> Optional[str]:
-    """With rmmod, which goes by the loaded name. Debian renames the modules' files."""
-    for name in MODULES:
-        done = run(["rmmod", name]) if os.path.isdir("/sys/module/" + name) else None
-        if done and done.rc:
-            return last_lines(done.text, 3)
-    return None
 
 
 def _put_back_specs() -> None:

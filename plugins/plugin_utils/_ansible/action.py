@@ -161,6 +161,14 @@ class Action(ActionBase):
         except AnsibleError as error:
             raise OSError(0, " ".join(str(error).split())[-300:], remote) from None
 
+    def put(self, local: Path) -> str:
+        try:
+            with self._on_host():
+                folder = self._connection._shell.tmpdir or self._make_tmp_path()  # type: ignore[no-untyped-call]
+                return str(self._transfer_file(str(local), f"{folder.rstrip('/')}/{local.name}"))  # type: ignore[no-untyped-call]
+        except AnsibleError as error:
+            raise OSError(0, " ".join(str(error).split())[-300:], str(local)) from None
+
     def task_file_problem(self, path: str) -> str | None:
         return task_file.problem(self, path)
 

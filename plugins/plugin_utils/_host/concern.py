@@ -45,6 +45,8 @@ class Planning(Host):
     # Of the driver.
     owner: Owner
     add_ons: AddOns = field(default_factory=AddOns)
+    # Why a later concern reboots the host. The driver then takes that reboot in place of loading its modules.
+    reboot_cause: str | None = None
 
     @property
     def node(self) -> ClusterNode | None:

@@ -44,14 +44,26 @@ class Kernel(RebootFlag):
 class Smi(TypedDict):
     path: str | None
     gpus: int
+    mig_devices: int
     status: int
     error: str | None
+
+
+class Program(TypedDict):
+    name: str
+    # Without ".service", or empty.
+    unit: str
+    is_in_pod: bool
 
 
 class Driver(TypedDict):
     loaded: Module | None
     has_uvm: bool
     built: dict[str, Module | None]
+    has_dkms: bool
+    # What has a GPU open, and the modules that use the driver and are not part of it.
+    programs: list[Program]
+    foreign_modules: list[str]
     build_log: str | None
     kernel_log: str | None
     smi: Smi

@@ -11,7 +11,7 @@ from .findings import Finding
 STATES = {
     "out": ("node_out",),
     "unreachable": ("host_unreachable",),
-    "unsupported": ("action_unsupported",),
+    "unsupported": ("action_unsupported", "reload_impossible"),
     "broken": (
         *("node_not_ready", "node_unproven", "gpu_lost", "no_gpu", "driver_broken", "runtime_down"),
         *("host_unreadable", "talos_unreadable", "disk_full", "not_writable", "packages_broken", "download_failed"),

@@ -19,12 +19,16 @@ class Call:
     title: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
     has_check_mode: bool = True
-    # Run after a failure, unless that says `explain: false`. If it fails too, its message is added.
+    # Run after a failure that says `explain: true`. If it fails too, its message is added.
     on_failure: Call | None = None
     # It waits until the whole node has passed verification.
     is_commit: bool = False
     # It goes before the calls of every concern that are not.
     is_early: bool = False
+    # It runs only if an earlier call of its concern has answered `must_reboot`.
+    is_fallback: bool = False
+    # The node's verification does the same, so it runs only where none follows.
+    is_repeated: bool = False
 
 
 # These two are no modules. A reboot comes only once the host has been proven to be the drained Node.

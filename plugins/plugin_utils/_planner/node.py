@@ -38,6 +38,7 @@ def plan_host(
     scope: Iterable[str],
     answers: dict[str, Answer],
     going_back: GoingBack | None = None,
+    reboot_cause: str | None = None,
 ) -> NodePlan:
     """While the result has package_requests without answers, it is incomplete."""
     node = find_node(cluster, settings, [facts["hostname"], host, address]) if cluster else None
@@ -51,7 +52,11 @@ def plan_host(
     try:
         owner = _find_owners(plan, settings, facts, cluster, set(scope))
         add_ons = concerns.add_ons(Host(settings, facts, plan), node)
-        _plan_concerns(Planning(settings, facts, plan, cluster, set(scope), answers, going_back, owner, add_ons))
+        given = cluster, set(scope), answers, going_back, owner, add_ons, reboot_cause
+        _plan_concerns(Planning(settings, facts, plan, *given))
+        # The driver's modules may not fit what that concern has changed on disk, as with peermem and OFED.
+        if "load" in plan.work["driver"].actions and (cause := reboot.cause_in(plan)):
+            return plan_host(host, address, settings, facts, cluster, scope, answers, going_back, cause)
     except Blocked as error:
         plan.blockers += error.findings
     else:

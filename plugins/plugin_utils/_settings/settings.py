@@ -87,7 +87,9 @@ class Settings:
     device_plugin_version: str | None
     doctor: DoctorSettings
     drain: DrainSettings
+    driver_activation: str
     driver_branch: str | None
+    driver_build: str
     driver_device_ids: list[str]
     driver_kernel_module: str
     driver_key_fingerprint: str | None
@@ -96,6 +98,7 @@ class Settings:
     driver_repository: str
     driver_require_way_back: bool
     driver_source: str
+    driver_units: list[str]
     driver_version: str | None
     health_check: str
     helm_binary: str

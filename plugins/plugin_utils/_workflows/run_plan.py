@@ -13,6 +13,7 @@ from .._components import device_plugin
 from .._components.external.live import awaits_release
 from .._components.release_spec import Release, ReleaseSpec, gpu_chart
 from .._host import kernel_change
+from .._host.driver import prebuild
 from .._model.document import Document
 from .._model.findings import Finding
 from .._model.left import Left
@@ -81,6 +82,8 @@ class RunPlan:
     took: dict[str, int]
     # The Nodes that measure their bandwidth with each other.
     partners: list[list[str]] = field(default_factory=list)
+    # They compile the driver for the others, before any is drained.
+    builders: list[str] = field(default_factory=list)
     # Someone else is yet to apply it, so only hosts are verified.
     awaits_release: bool = False
     is_rollback: bool = False
@@ -108,6 +111,7 @@ class RunPlan:
             action=plan.action,
             left=plan.left,
             partners=bandwidth.groups(nodes),
+            builders=prebuild.builders(nodes, plan.rollout.before_chart.hosts),
             awaits_release=awaits_release(settings, plan.cluster),
             is_unpaced=disturbs_unpaced(plan),
             took={effort: median_low(it[effort] for it in took if effort in it) for effort in set[str]().union(*took)},

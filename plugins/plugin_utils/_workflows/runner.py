@@ -54,6 +54,9 @@ class Runner(Protocol):
     def fetch(self, remote: str, local: Path) -> None:
         """Raises OSError."""
 
+    def put(self, local: Path) -> str:
+        """Returns where it is on the host, until the task ends. Raises OSError."""
+
     def task_file_problem(self, path: str) -> str | None:
         """Why Ansible could not include this file."""
 

@@ -25,7 +25,7 @@ argument_specs:
         default: auto
       gpu_driver_module_options:
         description: >-
-          For each kernel module, its options, as in C({nvidia: {NVreg_EnableGpuFirmware: 0}}). A change needs a reboot.
+          For each kernel module, its options, as in C({nvidia: {NVreg_EnableGpuFirmware: 0}}). A change reloads them.
         type: dict
         default: {}
       gpu_driver_package_source:
@@ -52,6 +52,27 @@ argument_specs:
         description: Whether a change of driver is blocked when the installed driver's package files cannot be had.
         type: bool
         default: true
+      gpu_driver_activation:
+        description: >-
+          How a changed driver L(comes to run,docs/outage.md). V(reload) swaps the modules after the drain, and never
+          reboots for that. V(auto) reloads where that is safe, and else reboots; with O(gpu_allow_reboot) also after a
+          reload that has failed.
+        type: str
+        choices: [auto, reload, reboot]
+        default: auto
+      gpu_driver_units:
+        description: >-
+          Your own systemd units that hold the GPUs, or set them up at boot. A reload stops them, and starts them again.
+        type: list
+        elements: str
+        default: []
+      gpu_driver_build:
+        description: >-
+          Where an upgrade's modules are compiled. V(shared) does it before any drain, on one node for all that are
+          alike. V(local) does it on each node, just before its drain. V(drained) leaves it to the packages.
+        type: str
+        choices: [shared, local, drained]
+        default: shared
       gpu_allow_reboot:
         description: Whether nodes may be rebooted. Without it, a plan that needs a reboot is blocked.
         type: bool

@@ -5,6 +5,7 @@ import re
 from typing import Any, Dict, List, Optional
 
 from ..dkms import build_log, built_module
+from ..driver import holders
 from ..shell import last_lines, read, read_word, run, which
 from ..system import initramfs, operating_system, pci
 
@@ -14,13 +15,16 @@ PERSISTENCE_UNIT = "nvidia-persistenced.service"
 
 
 def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
-    loaded = _loaded()
+    loaded = loaded_module()
     built = {name: built_module(name) for name in kernel["targets"]}
     smi = _nvidia_smi(loaded is not None)
     return {
         "loaded": loaded,
         "has_uvm": os.path.isdir("/sys/module/nvidia_uvm"),
         "built": built,
+        "has_dkms": which("dkms") is not None,
+        "programs": holders.programs(),
+        "foreign_modules": holders.foreign_modules(),
         "build_log": None if all(built.values()) else build_log(),
         "kernel_log": _kernel_log() if not smi["gpus"] and any(built.values()) else None,
         "smi": smi,
@@ -33,7 +37,7 @@ def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
     }
 
 
-def _loaded() -> Optional[Dict[str, str]]:
+def loaded_module() -> Optional[Dict[str, str]]:
     version = read_word("/sys/module/nvidia/version")
     if not version:
         return None
@@ -63,8 +67,9 @@ def _nvidia_smi(module_loaded: bool) -> Dict[str, Any]:
     path = which("nvidia-smi")
     # Without the module, nvidia-smi would load it, and reading facts must change nothing.
     if not path or not module_loaded:
-        return {"path": path, "gpus": 0, "status": 0, "error": None}
+        return {"path": path, "gpus": 0, "mig_devices": 0, "status": 0, "error": None}
     answer = run([path, "-L"])
     gpus: List[str] = re.findall(r"(?m)^GPU \d+:", answer.out)
     error = last_lines(answer.text) if answer.rc else None
-    return {"path": path, "gpus": len(gpus), "status": answer.rc, "error": error}
+    instances = re.findall(r"(?m)^ +MIG ", answer.out)
+    return {"path": path, "gpus": len(gpus), "mig_devices": len(instances), "status": answer.rc, "error": error}

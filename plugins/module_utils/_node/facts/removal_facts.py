@@ -7,13 +7,14 @@ import re
 from typing import Any, Dict, List, Set
 
 from .. import paths
+from ..driver import holders
 from ..packages import ledger, managers, openpgp, repository_files
 from ..packages import removal as package_removal
 from ..packages.manager import Manager
 from ..packages.names import KERNEL
 from ..record_format import UnreadableRecord
 from ..runtime import change as runtime_change
-from ..shell import read, read_word
+from ..shell import read
 
 # They outlive a run that is cut off: until the initramfs is rebuilt, and until the reboot.
 INITRAMFS_PENDING = paths.STATE_DIR + "/initramfs-pending"
@@ -89,13 +90,5 @@ def _rpm_keys(manager: Manager, added: Dict[str, Any]) -> Dict[str, List[str]]:
 
 def _gpu_users() -> List[str]:
     """The programs that have a GPU open, and that neither a drain nor stopping the driver's services ends."""
-    users = set()
-    for process in glob.glob("/proc/[0-9]*") if os.path.isdir("/sys/module/nvidia") else []:
-        try:
-            if any(os.readlink(link).startswith("/dev/nvidia") for link in glob.glob(process + "/fd/*")):
-                group = read(process + "/cgroup") or ""
-                if not any(name in group for name in ("kubepods", *SERVICES)):
-                    users.add(read_word(process + "/comm"))
-        except OSError:
-            continue
-    return sorted(users)
+    lasting = (it for it in holders.programs() if not it["is_in_pod"] and it["unit"] + ".service" not in SERVICES)
+    return sorted({it["name"] for it in lasting})

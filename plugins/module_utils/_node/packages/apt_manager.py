@@ -1,13 +1,11 @@
 """apt and dpkg."""
 
-import contextlib
 import glob
 import os
 import re
-import shutil
 from typing import Dict, List, Tuple
 
-from .. import paths
+from .. import dkms
 from ..shell import NodeError, read, run
 from . import apt_resolve
 from .manager import Installed, Manager, Wanted, as_specs, change, identified
@@ -17,7 +15,6 @@ from .names import location
 QUIETLY = ["env", "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1"]
 CONFIGURE_PENDING = [*QUIETLY, "dpkg", "--configure", "--pending", "--force-confdef", "--force-confold"]
 KEEP_FILES = ["-o", "Dpkg::Options::=--force-confdef", "-o", "Dpkg::Options::=--force-confold"]
-KEPT_BUILD_LOG = paths.STATE_DIR + "/make.log"
 
 
 def _rows(fields: str) -> List[List[str]]:
@@ -95,6 +92,9 @@ class Apt(Manager):
     def identify(self, file: str) -> Tuple[str, str]:
         return identified(run(["dpkg-deb", "--show", "--showformat=${Package} ${Version}", file]))
 
+    def unpack(self, file: str, folder: str) -> None:
+        change(["dpkg-deb", "--extract", file, folder])
+
     def install_files(self, files: List[str], remove: List[str]) -> None:
         self._install([*apt_resolve.OFFLINE, *apt_resolve.arguments([(file, "") for file in files], remove)])
 
@@ -122,13 +122,8 @@ class Apt(Manager):
             return ""
         said = f"Removed {', '.join(stuck)} again, so that apt stays usable."
         # Removing the package deletes its build folder.
-        logs = glob.glob("/var/lib/dkms/nvidia*/*/build/make.log")
-        if logs:
-            # Not on a full disk.
-            with contextlib.suppress(OSError):
-                os.makedirs(paths.STATE_DIR, exist_ok=True)
-                shutil.copy(max(logs, key=os.path.getmtime), KEPT_BUILD_LOG)
-                said += f" The build's log is kept as {KEPT_BUILD_LOG}."
+        if dkms.keep_log():
+            said += f" The build's log is kept as {dkms.KEPT_BUILD_LOG}."
         try:
             change([*QUIETLY, "dpkg", "--remove", *stuck])
             change(CONFIGURE_PENDING)

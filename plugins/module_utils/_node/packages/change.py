@@ -5,13 +5,25 @@ import os
 import signal
 from typing import Any, Dict, Iterator, List
 
+from ..dkms import KEPT_BUILD_LOG
 from ..shell import NodeError
-from .apt_manager import KEPT_BUILD_LOG
+from . import ledger, locks, managers
 from .manager import Installed, Manager, Wanted, is_installed, pairs
 from .names import RELEVANT
 from .progress import REVERSIBLE
 from .rpm_state import order
 from .store import Store
+
+LISTS = ("unhold", "install", "stored", "uninstall", "hold")
+
+
+def recorded(given: Dict[str, Any]) -> bool:
+    """With the ledger kept. The caller has the store's lock."""
+    steps = {"component": "driver", "trust": None, **{name: [] for name in LISTS}, **given}
+    manager = managers.MANAGERS[steps["manager"]]
+    locks.wait(manager.name)
+    with ledger.recording(manager, dict(pairs(steps["install"] + steps["stored"]))):
+        return apply(manager, steps)
 
 
 def apply(manager: Manager, steps: Dict[str, Any]) -> bool:

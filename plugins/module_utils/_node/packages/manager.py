@@ -169,6 +169,10 @@ class Manager(ABC):
         """A package file's name and version. Empty if it is unreadable."""
 
     @abstractmethod
+    def unpack(self, file: str, folder: str) -> None:
+        """Its files alone. No script runs."""
+
+    @abstractmethod
     def install_files(self, files: List[str], remove: List[str]) -> None:
         """Without any repository."""
 

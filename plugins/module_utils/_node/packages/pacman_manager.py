@@ -181,6 +181,9 @@ class Pacman(Manager):
     def identify(self, file: str) -> Tuple[str, str]:
         return identified(run(["pacman", "--query", "--file", file]))
 
+    def unpack(self, file: str, folder: str) -> None:
+        change(["tar", "--extract", "--file", file, "--directory", folder])
+
     def install_files(self, files: List[str], remove: List[str]) -> None:
         if files:
             # What a killed pacman has unpacked belongs to no package.

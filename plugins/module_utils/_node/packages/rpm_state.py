@@ -126,6 +126,9 @@ class RpmManager(Manager):
         name, version = identified(done)
         return name, short(version)
 
+    def unpack(self, file: str, folder: str) -> None:
+        change(["sh", "-c", 'cd "$2" && rpm2cpio "$1" | cpio -idmu --quiet', "sh", file, folder])
+
     def clear_leftovers(self, names: List[str]) -> None:
         half_done = [name for name, state in packages([]).items() if name in names and not state["configured"]]
         if half_done:

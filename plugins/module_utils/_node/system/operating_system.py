@@ -14,6 +14,9 @@ ID_FILES = {
     "system_uuid": "/sys/class/dmi/id/product_uuid",
 }
 
+# "static" and "indirect" units are started by udev or another unit, and cannot be enabled.
+STARTS_AT_BOOT = ("enabled", "static", "indirect", "alias", "generated")
+
 
 def parse_assignments(text: str) -> Dict[str, str]:
     """The NAME=value lines of os-release and similar shell-style files."""

@@ -24,6 +24,10 @@ def _has_such_gpu(gpus: list[str]) -> bool:
     return any(parse_device_id(gpu) in DEVICE_IDS for gpu in gpus)
 
 
+def is_onlined(facts: NodeFacts, gpus: list[str]) -> bool:
+    return _has_such_gpu(gpus) and facts["driver"].get("coherent_memory_mode") != "driver"
+
+
 def _wants_mig(settings: Settings) -> bool:
     return settings.sharing.mig_profile not in (None, mig.DISABLED)
 

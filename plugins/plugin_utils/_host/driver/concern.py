@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
 
+from ....module_utils._kube.gpu_stack import mig
 from ..._model import records
 from ..._model.findings import Blocked
 from ..._model.work import REBOOT, VERIFY_DRIVER, Call, Work
 from ..._settings.settings import Settings
-from ..concern import Host, HostConcern, Planning
+from ..concern import Host, HostConcern, Planning, file_calls
 from ..packages import calls as packages
-from . import fabric, ownership, plan, rollback, verify, warnings
+from . import activation, fabric, ownership, plan, rollback, verify, warnings
 
+APPLY, BUILD = "_driver_apply", "_driver_build"
+STEPS = ("module", "kernels", "build", "builds", "initramfs", "reload", "load")
 COMMIT = Call("_driver_commit", "Record the driver as the last known good", has_check_mode=False, is_commit=True)
 
 
@@ -32,27 +35,23 @@ class Driver(HostConcern):
         return work
 
     def calls(self, work: Work, settings: Settings) -> Iterator[Call]:
-        actions, build_log = work.actions, None
-        if "build" in actions:
-            about = {"kernels": actions["kernels"], "module": actions["module"]}
-            build_log = Call("_dkms_build", "Look for a failed build", about | {"only_log": True})
-        yield from packages.of(work, self.name, on_failure=build_log)
-        if "build" in actions:
-            yield Call(
-                "_dkms_build", "Make sure that each kernel has the module", about | {"build": actions["build"]}, False
-            )
-        if "initramfs" in actions:
-            yield Call("ansible.builtin.command", "Rebuild the initramfs", {"argv": actions["initramfs"]}, False)
-        if "reboot" in actions:
-            yield REBOOT
-        # After a failure, the check quotes the kernel and the unit.
-        if "load" in actions:
-            load = {"argv": ["modprobe", "--all", *actions["load"]]}
-            yield Call("ansible.builtin.command", "Load the modules", load, False, VERIFY_DRIVER)
-        for name in actions.get("services", []):
-            unit = {"name": name, "enabled": True, **({"state": "started"} if actions["start"] else {})}
-            yield Call("ansible.builtin.systemd_service", f"Enable {name}", unit, False, VERIFY_DRIVER)
-        yield VERIFY_DRIVER
+        actions = work.actions
+        yield from packages.download(work, self.name)
+        if "builds_first" in actions:
+            order = {"order": actions["builds"]}
+            yield Call(BUILD, "Keep the modules for a rollback, and see which are still to be compiled", order, False)
+        yield from file_calls(work)
+        services = {key: actions[key] for key in ("services", "start") if key in actions}
+        steps = {key: actions[key] for key in (*packages.OPTIONS, *STEPS) if key in actions}
+        steps |= services | ({"start": False} if "reboot" in actions else {})
+        if title := _title(steps):
+            yield Call(APPLY, title, {"steps": steps}, False, VERIFY_DRIVER)
+        if "reboot" in actions or actions.get("reload", {}).get("may_reboot"):
+            after = [Call(APPLY, "Wait for the driver's services", {"steps": services}, False, VERIFY_DRIVER)]
+            for call in (REBOOT, *after * bool(services)):
+                yield replace(call, is_fallback="reload" in actions)
+        # A reload has seen the GPUs answer, and a second reading would prolong the outage.
+        yield replace(VERIFY_DRIVER, is_repeated="reload" in actions)
         if "commits" in actions:
             yield COMMIT
 
@@ -61,6 +60,19 @@ class Driver(HostConcern):
 
     def is_settling(self, host: Host) -> bool:
         return fabric.is_training(host.facts["fabric"])
+
+
+def _title(steps: Mapping[str, object]) -> str:
+    parts = {
+        "reload": "unload the driver",
+        "manager": "install and hold the driver's packages",
+        "build": "" if "manager" in steps else "make sure that each kernel has the module",
+        "initramfs": "rebuild the initramfs",
+        "load": "load the modules",
+        "services": "start the services" if steps.get("start") else "enable the services",
+    }
+    text = ", ".join(words for key, words in parts.items() if key in steps and words)
+    return text[:1].upper() + text[1:]
 
 
 def _plan(host: Planning) -> Work:
@@ -77,6 +89,9 @@ def _plan(host: Planning) -> Work:
         )
         return plan.plan_for_operator(facts, settings)
     record, answer = records.read(facts, "driver"), host.answers.get("driver")
-    work, target = plan.plan_for_host(facts, settings, node.gpus, record, answer, host.going_back, host.add_ons)
+    has_manager = bool(host.node and host.node["labels"].get(mig.PROFILE))
+    around = activation.Circumstances(bool(host.node) and settings.drain.enabled, has_manager, host.reboot_cause)
+    given = node.gpus, record, answer, host.going_back, host.add_ons, around
+    work, target = plan.plan_for_host(facts, settings, *given)
     node.driver.update(asdict(target))
     return work

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ....module_utils._node import paths
 from ....module_utils._node.facts.fabric import UMAD
+from ....module_utils._node.system.operating_system import STARTS_AT_BOOT
 from ....module_utils._shared.steps import routine, step
 from ..._model import hardware, records
 from ..._model.facts import Module, NodeFacts
@@ -20,11 +21,20 @@ from ..._settings.settings import Settings
 from .. import reboot
 from ..concern import AddOns
 from ..packages import locked, permissions
-from . import coherent_memory, modprobe, packages, persistence, progress, rollback, secure_boot, vgpu
+from . import (
+    activation,
+    coherent_memory,
+    modprobe,
+    packages,
+    persistence,
+    prebuild,
+    progress,
+    rollback,
+    secure_boot,
+    vgpu,
+)
 
 MODULES = ["nvidia", "nvidia-uvm"]
-# "static" and "indirect" units are started by udev or another unit, and cannot be enabled.
-STARTS_AT_BOOT = ("enabled", "static", "indirect", "alias", "generated")
 
 
 def choose(settings: Settings, device_ids: list[str], record: Record | None, running: str | None = None) -> Target:
@@ -71,6 +81,7 @@ def plan_for_host(
     answer: Answer | None,
     going_back: GoingBack | None = None,
     add_ons: AddOns | None = None,
+    around: activation.Circumstances | None = None,
 ) -> tuple[Work, Target]:
     add_ons, given = add_ons or AddOns(), settings.driver_module_options
     options_of = {module: add_ons.options.get(module, {}) | given.get(module, {}) for module in given | add_ons.options}
@@ -95,7 +106,9 @@ def plan_for_host(
         vgpu.refuse_host_driver(facts, record)
         target, is_prebuilt = _plan_packages(work, facts, as_locked, gpus, record, answer, found, add_ons)
         options = _options(facts, settings, gpus, record, target.branch)
-    _bring_up(work, facts, settings, target, is_prebuilt, options)
+    has_old_options = _put_in_place(work, facts, target, is_prebuilt, options)
+    is_rescue = going_back == "automatic" or found.is_unverified
+    _bring_up(work, facts, settings, gpus, around or activation.Circumstances(), has_old_options, is_rescue)
 
     coming = records.from_data(work.actions.pop("record")) if "record" in work.actions else record
     is_change = coming != record or work.actions.get("install") or options != facts["files"][paths.MODULE_OPTIONS]
@@ -106,6 +119,8 @@ def plan_for_host(
         if not work.steps:
             wording = "verify driver {version}, as the run that installed it did not"
             work.do(routine("verify_driver", wording, version=coming.version))
+    if coming:
+        prebuild.plan(work, facts, settings, coming, found.last_known_good.record if found.last_known_good else None)
     # The run that was cut short may not have got that far.
     if found.is_unverified and work.actions.keys() & {"reboot", "load", "install"}:
         modprobe.rebuild_initramfs(work, facts)
@@ -148,27 +163,45 @@ def _plan_packages(
     return target, planned.is_prebuilt
 
 
-def _bring_up(
-    work: Work, facts: NodeFacts, settings: Settings, target: Target, is_prebuilt: bool, options: str | None
-) -> None:
-    """From the packages to a running driver."""
+def _modules(facts: NodeFacts) -> list[str]:
+    return [*MODULES, *([UMAD] if facts["fabric"] and facts["fabric"]["kind"] == "nvlink5" else [])]
+
+
+def _put_in_place(work: Work, facts: NodeFacts, target: Target, is_prebuilt: bool, options: str | None) -> bool:
+    """The modules, and how they are loaded. Returns whether the loaded ones have other options."""
     module = Module(version=target.version or "", kernel_module=target.kernel_module or "")
     work.actions.update(module=module, kernels=facts["kernel"]["targets"])
     _modules_on_disk(work, facts, module, is_prebuilt)
     if facts["driver"]["loaded"] and (work.actions.get("reloads_systemd") or work.actions.get("uninstall")):
         # Even at the same version, new packages replace the libraries and stop the services under running jobs.
         work.disruption, work.actions["ends_pods"] = "drain", True
-    modules = [*MODULES, *([UMAD] if facts["fabric"] and facts["fabric"]["kind"] == "nvlink5" else [])]
-    at_boot = modprobe.HEADER + "".join(f"{name}\n" for name in modules)
+    at_boot = modprobe.HEADER + "".join(f"{name}\n" for name in _modules(facts))
     if facts["files"][paths.MODULES_AT_BOOT] != at_boot:
         work.do(step("load_at_boot", "load the driver at boot"))
         work.write(paths.MODULES_AT_BOOT, at_boot)
-    has_old_options = modprobe.set_options(work, facts, options)
+    return modprobe.set_options(work, facts, options)
+
+
+def _bring_up(
+    work: Work,
+    facts: NodeFacts,
+    settings: Settings,
+    gpus: list[str],
+    around: activation.Circumstances,
+    has_old_options: bool,
+    is_rescue: bool,
+) -> None:
+    driver, modules = facts["driver"], _modules(facts)
     if facts["kernel"]["can_load_modules"]:
         awaits_umad = UMAD in modules and facts["fabric"] and not facts["fabric"]["manager"]["active"]
-        if cause := _reboot_cause(facts, module, has_old_options):
-            reboot.plan(work, settings, cause)
-        elif not (facts["driver"]["loaded"] and facts["driver"]["has_uvm"]) or awaits_umad:
+        if driver["conflicting_modules"] and not driver["loaded"]:
+            reboot.plan(work, settings, f"{driver['conflicting_modules'][0]} holds the GPUs")
+        elif around.reboot_cause:
+            reboot.plan(work, settings, around.reboot_cause)
+        elif cause := activation.swap_cause(facts, work.actions["module"], has_old_options):
+            if activation.plan(work, facts, settings, gpus, around, cause, is_rescue):
+                work.actions["load"] = modules
+        elif not (driver["loaded"] and driver["has_uvm"]) or awaits_umad:
             work.do(step("load_driver", "load the driver"), load=modules)
     _services(work, facts)
 
@@ -189,15 +222,6 @@ def _modules_on_disk(work: Work, facts: NodeFacts, module: Module, is_prebuilt: 
         work.do(step("check_module", "check for the {flavour} module for {kernels}", **about), build=False)
     else:
         work.do(step("build_module", "build the {flavour} module for {kernels}", **about), build=True)
-
-
-def _reboot_cause(facts: NodeFacts, module: Module, has_old_options: bool) -> str | None:
-    loaded, others = facts["driver"]["loaded"], facts["driver"]["conflicting_modules"]
-    if not loaded:
-        return f"{others[0]} holds the GPUs" if others else None
-    if loaded != module:
-        return f"the {loaded['kernel_module']} module {loaded['version']} is loaded"
-    return "the modules are loaded with other options" if has_old_options else None
 
 
 def _services(work: Work, facts: NodeFacts) -> None:

@@ -11,13 +11,17 @@ DOWNLOAD, INSTALL = "_package_fetch", "_package_apply"
 OPTIONS = ("manager", "trust", "unhold", "install", "stored", "component", "uninstall", "hold")
 
 
-def of(work: Work, component: str, on_failure: Call | None = None) -> Iterator[Call]:
+def download(work: Work, component: str) -> Iterator[Call]:
     """`component` is for people."""
     if order := work.actions.get("download"):
         yield Call(DOWNLOAD, f"Download the {component}'s packages", {"order": order})
+
+
+def of(work: Work, component: str) -> Iterator[Call]:
+    yield from download(work, component)
     yield from file_calls(work)
     # One module, so that a lost connection cannot leave the packages released, or a failed build half-installed.
     if "manager" in work.actions:
-        given = {name: work.actions[name] for name in OPTIONS if name in work.actions}
+        steps = {name: work.actions[name] for name in OPTIONS if name in work.actions}
         # Planning has simulated it, and check mode has not added the repository.
-        yield Call(INSTALL, f"Install and hold the {component}'s packages", given, False, on_failure)
+        yield Call(INSTALL, f"Install and hold the {component}'s packages", {"steps": steps}, False)

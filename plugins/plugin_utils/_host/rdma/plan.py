@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....module_utils._node import paths
-from ....module_utils._node.facts.fabric import UMAD
 from ....module_utils._node.facts.rdma import VERBS
 from ....module_utils._node.rdma import memlock
 from ....module_utils._node.rdma.modules import ADD_ONS, PEERMEM
@@ -84,6 +83,8 @@ def plan_modules(work: Work, host: Planning, found: RdmaFacts, wanted: list[str]
             work.blockers += _unbuildable(host, name, bool(lacking(name)), is_outdated[name])
             building = step("build_for_rdma", "build {module} for {kernels}", module=name, kernels=names)
             work.do(building, build=work.actions.get("build", {}) | {name: is_outdated[name]}, kernels=kernels)
+            # The one that was on disk when the driver came up may not have loaded.
+            work.actions["runs_unit"] = True
     if host.facts["kernel"]["can_load_modules"]:
         _plan_reboot(work, host)
 
@@ -95,13 +96,8 @@ def _plan_reboot(work: Work, host: Planning) -> None:
         work.write(paths.RDMA_REBOOT, "")
     elif not ("ofed_changes" in work.actions or is_pending):
         return
-    if "reboot" in driver:
-        return
-    reboot.plan(work, host.settings, "the adapters' modules change")
-    # Fabric Manager needs this module, and OFED's does not fit those that are loaded.
-    if UMAD in driver.get("load", ()):
-        driver["reboot"] = work.actions.pop("reboot")
-        del driver["load"]
+    if "reboot" not in driver:
+        reboot.plan(work, host.settings, "the adapters' modules change")
 
 
 def _unbuildable(host: Planning, module: str, is_lacking: bool, is_outdated: bool) -> list[Finding]:

@@ -207,7 +207,7 @@ def _removal(host: Host) -> Work:
         message = f"The operator's driver cannot run beside the host's. {why}"
         return Work(blockers=[Finding("driver_conflict", message, f"{fix} Or set gpu_driver_source=auto.")])
     # Before the records, which are what tells the next run that something is left.
-    work.actions["records"] = [paths.STORE, paths.PROGRESS, *work.actions["records"]]
+    work.actions["records"] = [paths.STORE, paths.BUILDS, paths.PROGRESS, *work.actions["records"]]
     if not work.actions.get("reboot"):
         work.do(_reboot("host"), reboot=True)
     return work

@@ -60,6 +60,10 @@ class HostChange(Change):
         return bool(self.host.plan.steps or self.planned.move or self.planned.mig)
 
     def prepare(self) -> None:
+        if self.is_before_chart and not self.planned.move:
+            if self.service.found.is_stale:
+                self.host.download()
+            self.host.prebuild()
         BurnIn(self.gate).pull()
 
     def before(self) -> None:
@@ -67,7 +71,7 @@ class HostChange(Change):
 
     def apply(self) -> None:
         with self.gate.sparing_the_driver():
-            self.host.apply()
+            self.host.apply(is_downloaded=True)
 
     def verify(self) -> None:
         with self.gate.sparing_the_driver():

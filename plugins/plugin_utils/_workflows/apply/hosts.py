@@ -67,10 +67,17 @@ def in_service(runner: Runner) -> Result:
             raise
         failed = Left("broken", [Finding("download_failed", str(error), "Correct that, and run again.")])
         state.LEFT.put(runner, failed if isinstance(error, Failed) else Left("unreachable", [unreachable(str(error))]))
+        return {}
+    # A driver that does not compile here would not on the others either, so that stops the run.
+    if runner.host in run.builders and host.settings.driver_build == "shared":
+        host.prebuild()
     return {}
 
 
 def concern(runner: Runner, name: str) -> Result:
     """For a role on its own."""
-    _host(runner).apply([name], commits=True)
+    host = _host(runner)
+    host.download([name])
+    host.prebuild([name])
+    host.apply([name], commits=True, is_downloaded=True)
     return {}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ....module_utils._kube.maintenance import node_gate
 from ..._host import concerns, gpu_count, patch, verify
 from ..._host.concern import Host
+from ..._host.driver import concern as driver
 from ..._host.packages.calls import DOWNLOAD, INSTALL
 from ..._model.facts import NodeFacts
 from ..._model.node_plan import NodePlan
@@ -20,6 +21,7 @@ from ..kube import Kube
 from ..plan.host import read_facts
 from ..runner import Runner
 from ..ticker import ticking
+from .prebuild import Prebuild
 
 POLL_SECONDS = 3
 # For a host that has not come back from its reboot.
@@ -45,35 +47,46 @@ class LinuxHost:
         """It disturbs nothing, so it can run on all hosts before the first is taken out of service."""
         self.run(call for call in self.calls(names) if call.module == DOWNLOAD)
 
-    def apply(self, names: Collection[str] | None = None, commits: bool = False) -> None:
-        """Of the concerns of these names. None is all."""
-        self.download(names)
-        planned = concerns.calls(self.plan, self.settings, names)
-        if early := [it for calls in planned.values() for it in calls if it.is_early and it.module != DOWNLOAD]:
+    def prebuild(self, names: Collection[str] | None = None) -> None:
+        """Nor does this, once the packages are there."""
+        for call in (call for call in self.calls(names) if call.module == driver.BUILD and not self.runner.is_check):
+            Prebuild(self.runner, call, self.call, self.settings.driver_build == "shared").ensure()
+
+    def apply(self, names: Collection[str] | None = None, commits: bool = False, is_downloaded: bool = False) -> None:
+        """Of the concerns of these names. None is all. Unless it `commits`, a verification follows."""
+        if not is_downloaded:
+            self.download(names)
+        planned = {
+            name: [it for it in calls if it.module not in (DOWNLOAD, driver.BUILD)]
+            for name, calls in concerns.calls(self.plan, self.settings, names).items()
+        }
+        if early := [it for calls in planned.values() for it in calls if it.is_early]:
             self.confirm()
             self.run(early)
         for number, (name, calls) in enumerate(planned.items()):
             if not number or self.plan.work[name].actions.get("ends_pods"):
                 self.confirm()
-            self.run(it for it in calls if it.module != DOWNLOAD and not it.is_early and (commits or not it.is_commit))
+            self.run(it for it in calls if not it.is_early and (commits or not (it.is_commit or it.is_repeated)))
 
     def commit(self) -> None:
         self.run(call for call in self.calls() if call.is_commit)
 
     def run(self, calls: Iterable[Call]) -> None:
+        must_reboot = False
         for call in calls:
-            self.call(call)
+            if must_reboot or not call.is_fallback:
+                must_reboot |= bool(self.call(call).get("must_reboot"))
 
     def call(self, call: Call) -> Result:
         """Raises Failed."""
         if self.runner.is_check and not call.has_check_mode:
             self.runner.report({"changed": True})
             return {}
-        if call == REBOOT:
+        if call.module == REBOOT.module:
             self.confirm()
         result = self._result(call)
         if result.get("failed"):
-            more = self._result(call.on_failure) if call.on_failure and result.get("explain", True) else {}
+            more = self._result(call.on_failure) if call.on_failure and result.get("explain") else {}
             # The collection's own modules say what they were doing.
             said = [f"{call.title} failed: " * ("." in call.module) + failure_text(result)]
             said += [failure_text(more)] if more.get("failed") else []
@@ -83,9 +96,9 @@ class LinuxHost:
     def _result(self, call: Call) -> Result:
         self.kube.say(call.title)
         with ticking(self.runner.show, self.runner.host, call.title):
-            if call == REBOOT:
+            if call.module == REBOOT.module:
                 result = self.runner.reboot(self.settings.reboot_timeout)
-            elif call == VERIFY_DRIVER:
+            elif call.module == VERIFY_DRIVER.module:
                 problems = self.problems(self.settled_facts(), ["driver"])
                 result = {"failed": bool(problems), "msg": "\n".join(problems)}
             else:
@@ -95,7 +108,8 @@ class LinuxHost:
 
     def _access(self, call: Call) -> Result:
         """It holds passwords, so it is in no plan. An installation from the node's store needs no network."""
-        if call.module not in (DOWNLOAD, INSTALL, patch.MODULE) or call.arguments.get("stored"):
+        steps = call.arguments["steps"] if call.module in (INSTALL, driver.APPLY) else {}
+        if call.module not in (DOWNLOAD, patch.MODULE) and ("manager" not in steps or steps.get("stored")):
             return {}
         return package_access.arguments(
             self.settings, state.survey(self.runner).cluster, "mirror" in call.arguments.get("order", {})

@@ -1,0 +1,1 @@
+"""Build, swap and start the NVIDIA driver on a node."""
