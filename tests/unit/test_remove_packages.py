@@ -123,7 +123,7 @@ def test_what_was_removed_is_ours_no_longer(path, monkeypatch):
     manager = Recorded()
     with ledger.recording(manager, ["dkms", "driver"]):
         manager.names |= {"dkms", "driver"}
-    monkeypatch.setitem(packages.MANAGERS, "other", manager)
+    monkeypatch.setattr(packages, "MANAGERS", {"other": manager})
     monkeypatch.setattr(package_removal, "remove", lambda manager, names, unhold: manager.names.remove(*names))
     removal.apply(STEPS | {"manager": "other"})
     assert ledger.load()["packages"] == ["dkms"]
@@ -133,7 +133,7 @@ def test_the_lock_of_a_pacman_that_was_killed_does_not_stop_a_removal(path, monk
     lock, seen = path.with_name("db.lck"), []
     lock.touch()
     monkeypatch.setattr(pacman_manager, "_database", lambda: str(path.parent))
-    monkeypatch.setitem(packages.MANAGERS, "pacman", pacman_manager.Pacman())
+    monkeypatch.setattr(packages, "MANAGERS", {"pacman": pacman_manager.Pacman()})
     monkeypatch.setattr(package_removal, "remove", lambda *_: seen.append(lock.exists()))
     removal.apply(STEPS | {"manager": "pacman"})
     assert seen == [False]

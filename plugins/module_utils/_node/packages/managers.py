@@ -1,20 +1,16 @@
 """The node's package manager."""
 
+import functools
 import glob
 import os
-from typing import Any, Dict, Optional, Set
+from typing import Any, Dict, Iterator, Mapping, Optional, Set
 
 from ..shell import NodeError, read, read_word, which
 from ..system import operating_system
 from . import locks, progress, repository_files, store
-from .apt_manager import Apt
-from .dnf_manager import Dnf
 from .manager import Manager
 from .names import RELEVANT, digest
-from .pacman_manager import Pacman
-from .zypper_manager import Zypper
 
-MANAGERS = {manager.name: manager for manager in (Apt(), Dnf(), Zypper(), Pacman())}
 # By ID or ID_LIKE. What is installed does not tell: Debian packages all four.
 FAMILIES = {
     "apt": ("debian", "ubuntu"),
@@ -22,6 +18,42 @@ FAMILIES = {
     "zypper": ("suse", "sles", "opensuse-leap"),
     "pacman": ("arch", "manjaro"),
 }
+
+
+@functools.lru_cache(maxsize=None)
+def _load(name: str) -> Manager:
+    """A node compiles all that it imports at each module run, and needs only its own."""
+    if name == "apt":
+        from .apt_manager import Apt
+
+        return Apt()
+    if name == "dnf":
+        from .dnf_manager import Dnf
+
+        return Dnf()
+    if name == "zypper":
+        from .zypper_manager import Zypper
+
+        return Zypper()
+    if name == "pacman":
+        from .pacman_manager import Pacman
+
+        return Pacman()
+    raise KeyError(name)
+
+
+class _Managers(Mapping[str, Manager]):
+    def __getitem__(self, name: str) -> Manager:
+        return _load(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(FAMILIES)
+
+    def __len__(self) -> int:
+        return len(FAMILIES)
+
+
+MANAGERS = _Managers()
 
 
 def native_manager() -> Optional[Manager]:
