@@ -26,9 +26,11 @@ def facts(systemd: bool) -> Dict[str, Any]:
     unit = units.describe(UNIT, systemd)
     arguments = units.command_line(unit["pid"]) if unit["active"] else units.start_command(UNIT)
     binary = os.path.realpath("/proc/{}/exe".format(unit["pid"]))
-    if not unit["active"] or os.path.basename(binary) != "containerd" or not os.path.exists(binary):
+    if unit["active"] and os.path.basename(binary) == "containerd" and os.path.exists(binary):
+        version = _live_version(option(arguments, "address", "a") or DEFAULT_SOCKET, unit["pid"]) or version_of(binary)
+    else:
         binary = which("containerd") or ""
-    version = version_of(binary)
+        version = version_of(binary)
     series, _separator, patch = (version or "0.0.0").rpartition(".")
     globs_from = "/" if int(patch) < RELATIVE_GLOBS_SINCE.get(series, 0) else None
     files = config_files(option(arguments, "config", "c") or DEFAULT_CONFIG, globs_from)
@@ -78,6 +80,15 @@ def survey(unit: Dict[str, Any], socket_path: str, ask: Callable[[str], Dict[str
         except NodeError as error:
             found["error"] = "{}\n{}".format(error, units.last_words(unit["name"])).strip()
     return found
+
+
+def _live_version(socket_path: str, pid: int) -> Optional[str]:
+    """To start the program only for its version costs more than any other fact."""
+    try:
+        version = re.match(r"\d+\.\d+\.\d+", cri.version(socket_path) if cri.server_pid(socket_path) == pid else "")
+    except NodeError:
+        return None
+    return version.group() if version else None
 
 
 def version_of(binary: str) -> Optional[str]:

@@ -1,6 +1,5 @@
 """CRI-O: its files on disk, and what the live daemon offers."""
 
-import http.client
 import os
 import socket
 from typing import Any, Dict, Iterator, Optional
@@ -58,6 +57,9 @@ def _files_in(folder: str) -> Iterator[str]:
 
 def live_config(socket_path: str) -> Dict[str, Any]:
     """CRI-O serves it over HTTP on its CRI socket. Handlers that it rejected at start are left out."""
+    # With TLS and e-mail headers it is slow to import, and most nodes have no CRI-O.
+    import http.client
+
     cri.version(socket_path)
     connection = http.client.HTTPConnection("crio")
     try:

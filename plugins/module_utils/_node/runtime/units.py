@@ -6,7 +6,7 @@ import re
 import shlex
 from typing import Any, Dict, List, Optional
 
-from ..shell import read, run
+from ..shell import read
 from ..system import operating_system
 from . import toml_secrets
 
@@ -19,13 +19,12 @@ UNIT_FOLDERS = (
 
 
 def describe(name: str, systemd: bool) -> Dict[str, Any]:
-    unit = operating_system.unit(name, systemd)
-    kill_mode = run(["systemctl", "show", "--property=KillMode", name]).out.strip() if unit["active"] else ""
+    unit = operating_system.unit(name, systemd, "KillMode")
     return {
         "name": name,
         "active": unit["active"],
         "enabled": unit["enablement"] == "enabled",
-        "kill_mode": kill_mode.partition("=")[2] or None,
+        "kill_mode": unit["KillMode"] if unit["active"] else None,
         "pid": unit["pid"],
     }
 

@@ -72,15 +72,18 @@ def _environment() -> str:
     return "container" if marked or read_word("/run/systemd/container") else "machine"
 
 
-def unit(name: str, systemd: bool) -> Dict[str, Any]:
+def unit(name: str, systemd: bool, *more: str) -> Dict[str, Any]:
+    """`more` names further properties, which it has under systemd's names."""
     # is-enabled reads the unit files, so it also answers where systemd is not running.
     enablement = run(["systemctl", "is-enabled", name]).out.strip()
-    shown = run(["systemctl", "show", "--property=ActiveState,MainPID", name]).out if systemd else ""
+    wanted = ",".join(("ActiveState", "MainPID", *more))
+    shown = run(["systemctl", "show", "--property=" + wanted, name]).out if systemd else ""
     properties = parse_assignments(shown)
     return {
         "enablement": enablement or "not-found",
         "active": properties.get("ActiveState") == "active",
         "pid": int(properties.get("MainPID", "0")),
+        **{key: properties.get(key) for key in more},
     }
 
 
