@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from ..plugin_utils._ansible import preload
 from ..plugin_utils._ansible.action import Action, Stages
+from ..plugin_utils._workflows import state
 from ..plugin_utils._workflows.apply import hosts, okd, releases, summing_up, talos, turn, verify
+
+preload.for_workers(state.learn_types)
 
 
 class ActionModule(Action):

@@ -46,6 +46,8 @@ class Action(ActionBase):
         self.is_check, self.is_diff = bool(self._task.check_mode), bool(self._task.diff)
         self.is_secret, self.scratch = bool(self._task.no_log), exit_notice.SCRATCH
         self._reported: Result = {"changed": False}
+        self._of_hosts: dict[str, Values] = {}
+        self._settings: tuple[settings.Settings, list[Finding]] | None = None
         # A worker runs no exit handlers, with which the Kubernetes client would delete its copies of keys.
         tempfile.tempdir = str(self.scratch)
         arguments = plain(self._task.args)
@@ -195,7 +197,10 @@ class Action(ActionBase):
                 del os.environ[name]
 
     def host_variables(self, host: str, names: Iterable[str]) -> Values:
-        variables = self.variables["hostvars"][host]
+        # Ansible merges all of a host's variables anew at each look.
+        if host not in self._of_hosts:
+            self._of_hosts[host] = self.variables["hostvars"][host]
+        variables = self._of_hosts[host]
         return {name: plain(variables[name]) for name in names if name in variables}
 
     def group_variables(self, group: str, names: Iterable[str]) -> Values:
@@ -209,6 +214,8 @@ class Action(ActionBase):
             raise Blocked(Finding("bad_setting", f"{name} cannot be evaluated: {cause}", "Correct it.")) from error
 
     def settings(self) -> tuple[settings.Settings, list[Finding]]:
-        names = [name for name in self.variables if name.startswith("gpu_")]
-        is_mirroring = "__gpu_mirror_is_running" in self.variables
-        return settings.read(names, self.variable, Path.cwd(), is_mirroring, extensions.settings_types())
+        if not self._settings:
+            names = [name for name in self.variables if name.startswith("gpu_")]
+            is_mirroring = "__gpu_mirror_is_running" in self.variables
+            self._settings = settings.read(names, self.variable, Path.cwd(), is_mirroring, extensions.settings_types())
+        return self._settings

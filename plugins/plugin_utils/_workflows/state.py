@@ -21,7 +21,7 @@ from .._settings.values import Values
 from .journal import Journal
 from .run_plan import RunPlan
 from .runner import Runner
-from .typed import Typed, from_json
+from .typed import Typed, from_json, learn
 
 
 class Checked(TypedDict):
@@ -29,7 +29,6 @@ class Checked(TypedDict):
     # Without secrets. None if one is wrong.
     gpu: Values | None
     blockers: list[FindingData]
-    # Ansible takes the key "warnings" out of a result.
     cautions: list[FindingData]
 
 
@@ -60,6 +59,10 @@ RECORDS, TURNS = Journal("records", Record), Journal("turns", Turn)
 FAILURES, LEFT = Journal("failures", Failure), Journal("left", Left)
 
 
+def learn_types() -> None:
+    learn(Survey, RunPlan, *(journal.kind for journal in (RECORDS, TURNS, FAILURES, LEFT)))
+
+
 def pack(value: object) -> dict[str, str]:
     return {"typed": json.dumps(value, default=vars)}
 
@@ -79,8 +82,17 @@ def hosts(runner: Runner, which: str = "ansible_play_batch") -> list[str]:
     return [f"{host}" for host in runner.variables[which]]
 
 
+def _checked(runner: Runner, host: str | None) -> Checked:
+    return cast(Checked, json.loads(registered(runner, "__gpu_plan_settings", host)["typed"]))
+
+
+def settings_of(runner: Runner, host: str | None = None) -> Values:
+    """Without secrets. Empty if one is wrong."""
+    return _checked(runner, host)["gpu"] or {}
+
+
 def all_settings(runner: Runner) -> list[Checked]:
-    return [registered(runner, "__gpu_plan_settings", host) for host in hosts(runner)]
+    return [_checked(runner, host) for host in hosts(runner)]
 
 
 def survey(runner: Runner) -> Survey:

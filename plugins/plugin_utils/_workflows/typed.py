@@ -23,3 +23,9 @@ def from_json(text: str, kind: type[Typed]) -> Typed:
         message = f"The Python package msgspec is not installed for {sys.executable}."
         raise Blocked(Finding("library_missing", message, "Install the collection's requirements.txt there with pip."))
     return msgspec.convert(json.loads(text), kind)
+
+
+def learn(*kinds: type) -> None:
+    """msgspec reads a class's annotations on first use, which takes longer than the conversion, and keeps them."""
+    for kind in kinds if HAS_MSGSPEC else ():
+        msgspec.convert([], list[kind])  # type: ignore[valid-type]

@@ -8,7 +8,7 @@
     stage: images
     step: load
     with_packages: >-
-      {{ ansible_play_batch | map('extract', hostvars, ['__gpu_plan_settings', 'gpu']) | select
-         | selectattr('gpu_mirror_packages') | list != [] }}
+      {{ ansible_play_batch | map('extract', hostvars, ['__gpu_plan_settings', 'typed']) | map('from_json')
+         | map(attribute='gpu') | select | selectattr('gpu_mirror_packages') | list != [] }}
   register: __gpu_mirror_copied
   run_once: true  # noqa: run-once[task]

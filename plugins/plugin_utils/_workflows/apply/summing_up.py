@@ -86,7 +86,7 @@ def run(runner: Runner, ended: str) -> Result:
 
 
 def _fails_verification(runner: Runner, host: str, left: Left) -> bool:
-    own = state.registered(runner, "__gpu_plan_settings", host)["gpu"]
+    own = state.settings_of(runner, host)
     return left.state == "unhealthy" and own["gpu_health_check"] == "strict"
 
 

@@ -137,7 +137,7 @@ def run(runner: Runner) -> Result:
 
 
 def _change(runner: Runner, planned: Run, plan: NodePlan) -> TalosChange:
-    gpu = state.registered(runner, "__gpu_plan_settings", plan.host)["gpu"]
+    gpu = state.settings_of(runner, plan.host)
     service = Service(Kube(runner, runner.settings()[0], plan.host), planned, Timeouts.of(gpu), None, "")
     return TalosChange(Upgrade(plan, gpu["gpu_reboot_timeout"], gpu["gpu_verify_timeout"]), service)
 

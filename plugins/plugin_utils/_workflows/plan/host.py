@@ -53,7 +53,7 @@ class Request:
 
 
 def run(runner: Runner, parts: str, is_rollback: bool) -> Result:
-    own = state.registered(runner, "__gpu_plan_settings")["gpu"]
+    own = state.settings_of(runner)
     if not own or own["gpu_plan_nodes_file"]:
         return {"skipped": True}
     survey, is_verified = state.survey(runner), False

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from ..._model import findings
 from ..._model.findings import Finding, Verdict
+from ..._model.results import Result
 from ..._planner import fleet
 from ..._settings.values import Values
 from ..runner import Runner
-from ..state import Checked
+from ..state import Checked, pack
 from ..state import hosts as hosts_of
 
 
-def check(runner: Runner) -> Checked:
+def check(runner: Runner) -> Result:
+    return pack(_checked(runner))
+
+
+def _checked(runner: Runner) -> Checked:
     try:
         settings, warnings = runner.settings()
     except findings.Blocked as error:

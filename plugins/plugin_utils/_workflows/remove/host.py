@@ -26,7 +26,7 @@ from ..runner import Runner
 
 
 def run(runner: Runner) -> Result:
-    survey, own = state.survey(runner), state.registered(runner, "__gpu_plan_settings")["gpu"]
+    survey, own = state.survey(runner), state.settings_of(runner)
     # Without the cluster's word, Talos and OKD nodes cannot be told from the others.
     if not own or own["gpu_plan_nodes_file"] or survey.problems or survey.has_bad_settings:
         return {"skipped": True}
