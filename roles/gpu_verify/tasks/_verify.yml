@@ -7,6 +7,8 @@
       become: true
       when: __gpu_plan_fleet.has_steps or not __gpu_plan_node.is_verified
       register: __gpu_verify_host
+      # Ansible would start a process for each host, only to skip it.
+      run_once: "{{ __gpu_plan_fleet.are_hosts_verified }}"  # noqa: run-once[task]
 
     - name: Wait for the GPUs to be allocatable, and run a CUDA sample on each node
       gpufleet.nvidia._apply:

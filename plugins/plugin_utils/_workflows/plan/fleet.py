@@ -80,7 +80,11 @@ def run(runner: Runner, parts: str, will_apply: bool, is_rollback: bool, lookups
     if settings.mirror.action == "export":
         with_packages = any(host and host["gpu_mirror_packages"] for host in hosts)
         result["export"] = export.needs(document, plan, settings, with_packages)
-    return result if settings.plan_nodes_file else result | _for_tasks(made, settings, is_rollback)
+    if settings.plan_nodes_file:
+        return result
+    result |= _for_tasks(made, settings, is_rollback)
+    verified = (state.registered(runner, "__gpu_plan_node", host).get("is_verified") for host in state.hosts(runner))
+    return result | {"are_hosts_verified": not result["has_steps"] and all(verified)}
 
 
 def _for_tasks(made: Made, settings: Settings, is_rollback: bool) -> Result:
