@@ -16,8 +16,8 @@ from .fresh_process import in_fresh_process
 
 # For each size of fleet. The last has no target for wall time, which is the figure that varies.
 ROUNDS = {10: 3, 50: 3, 100: 1}
-MOST_SLOWDOWN = {10: 5, 50: 3.5}
-MOST_MODULE_RUNS = 3
+MOST_SLOWDOWN = {10: 3, 50: 2.2}
+MOST_MODULE_RUNS = 1
 # Against a host between the first two sizes, one between the last two costs 1 if growth is linear, 2.5 if quadratic.
 MOST_STEEPENING = 1.5
 FOLDER = RUN / "bench"
@@ -110,7 +110,7 @@ def main():
         fleet.stop()
     results = list(verdicts(floors, sites))
     for name, figure, most in results:
-        print(f"{name}: {figure:.1f}. The target of at most {most:g} is {'met' if figure <= most else 'MISSED'}.")
+        print(f"{name}: {figure:.2f}. The target of at most {most:g} is {'met' if figure <= most else 'MISSED'}.")
     return int(any(figure > most for _name, figure, most in results))
 
 
