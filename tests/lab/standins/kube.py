@@ -7,6 +7,7 @@ import ssl
 import threading
 import time
 import traceback
+import urllib.request
 
 
 class Api:
@@ -49,6 +50,14 @@ class Api:
     def items(self, path):
         return (self.get(path) or {"items": []})["items"]
 
+    def watch(self, path):
+        """Yields each object as it is now, and again whenever it changes."""
+        url = f"{self.server}{path}{'&' if '?' in path else '?'}watch=1"
+        request = urllib.request.Request(url, None, {"Authorization": f"Bearer {self.token}"})
+        with urllib.request.urlopen(request, context=self.tls) as events:
+            for line in events:
+                yield json.loads(line)["object"]
+
     def patch(self, path, body):
         return self.call("PATCH", path, body, "application/merge-patch+json")
 
@@ -60,10 +69,10 @@ def now():
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
-def forever(step):
+def forever(step, pause=lambda: time.sleep(0.4)):
     while True:
         try:
             step()
         except Exception:
             traceback.print_exc()
-        time.sleep(0.4)
+        pause()

@@ -59,7 +59,21 @@ class Agent:
         self.runner = PodRunner(self.api, NAME)
         self.reported_gpus, self.reported_at = None, 0
         self.running, self.due = None, 0
-        self.rdma = {}
+        self.rdma, self.news = {}, threading.Event()
+
+    def run(self):
+        """As a kubelet does, it hears of its pods through a watch."""
+        threading.Thread(target=forever, args=(self.watch_pods,), daemon=True).start()
+        forever(self.step, self.pause)
+
+    def watch_pods(self):
+        for _pod in self.api.watch(f"/api/v1/pods?fieldSelector=spec.nodeName={NAME}"):
+            self.news.set()
+
+    def pause(self):
+        is_steady = self.runner.pods and all(pod["status"]["phase"] != "Pending" for pod in self.runner.pods)
+        self.news.wait(LOOK_SECONDS if is_steady else 0.4)
+        self.news.clear()
 
     def step(self):
         running = self.runner.sync()
@@ -128,4 +142,4 @@ class Agent:
 
 if __name__ == "__main__":
     threading.Thread(target=serve_logs, args=(SETTINGS["address"], "/opt/lab/serving.pem"), daemon=True).start()
-    forever(Agent().step)
+    Agent().run()

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import node_agent
 import pod_runner
-from kube import forever
 
 PROGRAMS = Path("/run/nvidia/driver/usr/bin")
 MODULE = Path("/sys/module/nvidia")
@@ -86,4 +85,4 @@ if __name__ == "__main__":
     threading.Thread(target=pod_runner.serve_logs, args=serving, daemon=True).start()
     agent = node_agent.Agent()
     agent.runner = Runner(agent.api, node_agent.NAME)
-    forever(agent.step)
+    agent.run()

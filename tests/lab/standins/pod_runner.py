@@ -5,12 +5,14 @@ to completion has its command, or its image's entrypoint script, run on the host
 """
 
 import base64
+import calendar
 import io
 import json
 import ssl
 import subprocess
 import tarfile
 import tempfile
+import time
 import urllib.error
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -93,7 +95,7 @@ class PodRunner:
 
     def __init__(self, api, node):
         self.api, self.node = api, node
-        self.reported, self.pods = {}, []
+        self.reported, self.pods, self.deadlines = {}, [], {}
 
     def sync(self):
         """Move every pod on, and return the names of those that run."""
@@ -102,13 +104,18 @@ class PodRunner:
             path = "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
             uid = pod["metadata"]["uid"]
             if pod["metadata"].get("deletionTimestamp"):
-                self.api.call("DELETE", path, {"gracePeriodSeconds": 0})
+                if not outlasts_sigterm(pod) or time.time() >= self.killed_at(pod["metadata"]):
+                    self.api.call("DELETE", path, {"gracePeriodSeconds": 0})
             elif pod["status"]["phase"] == "Pending" and (status := self.start(pod)) != self.reported.get(uid):
                 self.api.patch(f"{path}/status", {"status": status})
                 self.reported[uid] = status
-            elif pod["status"]["phase"] == "Running" and is_marked_unready(pod):
+            elif pod["status"]["phase"] == "Running" and is_marked_unready(pod) and passes_probes(pod):
                 self.api.patch(f"{path}/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
         return [pod["metadata"]["name"] for pod in self.pods if pod["status"]["phase"] == "Running"]
+
+    def killed_at(self, metadata):
+        """A kubelet keeps to the grace period that it saw first."""
+        return self.deadlines.setdefault(metadata["uid"], time.time() + metadata["deletionGracePeriodSeconds"])
 
     def start(self, pod):
         spec, cri = pod["spec"], self.cri_config()
@@ -191,6 +198,21 @@ def is_marked_unready(pod):
     return any(found["type"] == "Ready" and found["status"] != "True" for found in pod["status"].get("conditions", []))
 
 
+def outlasts_sigterm(pod):
+    """A shell that is a container's first process ignores it."""
+    scripts = (" ".join(it.get("command", []) + it.get("args", [])) for it in pod["spec"]["containers"])
+    return pod["status"]["phase"] == "Running" and any(it.startswith("sh -c") and "while true" in it for it in scripts)
+
+
+def probe_delay(spec):
+    return max(it.get("readinessProbe", {}).get("initialDelaySeconds", 0) for it in spec["containers"])
+
+
+def passes_probes(pod):
+    created = calendar.timegm(time.strptime(pod["metadata"]["creationTimestamp"], "%Y-%m-%dT%H:%M:%SZ"))
+    return time.time() >= created + probe_delay(pod["spec"])
+
+
 def pod_status(spec, phase, states, not_reached=None):
     def statuses(containers):
         return [
@@ -207,7 +229,7 @@ def pod_status(spec, phase, states, not_reached=None):
 
     return {
         "phase": phase,
-        "conditions": [{"type": "Ready", "status": str(phase == "Running")}],
+        "conditions": [{"type": "Ready", "status": str(phase == "Running" and not probe_delay(spec))}],
         "initContainerStatuses": statuses(spec.get("initContainers", [])),
         "containerStatuses": statuses(spec["containers"]),
     }

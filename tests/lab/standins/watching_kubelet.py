@@ -5,7 +5,6 @@ import queue
 import sys
 import threading
 import time
-import urllib.request
 from pathlib import Path
 
 from kube import Api, forever
@@ -15,12 +14,8 @@ HEARTBEAT_SECONDS = 20
 
 
 def watch_pods(api, news):
-    request = urllib.request.Request(
-        f"{api.server}/api/v1/pods?watch=1", None, {"Authorization": f"Bearer {api.token}"}
-    )
-    with urllib.request.urlopen(request, context=api.tls) as events:
-        for line in events:
-            news.put(json.loads(line)["object"].get("spec", {}).get("nodeName"))
+    for pod in api.watch("/api/v1/pods"):
+        news.put(pod.get("spec", {}).get("nodeName"))
 
 
 def serve(api, folder, nodes, news):
