@@ -9,7 +9,9 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube import survey
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.api.errors import ClusterError
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance import leases
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.node_service import Claim, NodeService
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.node_service import NodeService
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.orders import Claim
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.outages import Fleet
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes.projection import UPGRADE_STATE
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply.service import Service, Timeouts
@@ -42,7 +44,7 @@ def service(name, disruption="drain", **variables):
 
 
 def take(one, limit=1, seconds=0):
-    return one.claim(limit, NODES, "driver 2", seconds, seconds)
+    return one.claim(limit, Fleet(NODES, RUN / f"census-{one.run}"), "driver 2", seconds, seconds)
 
 
 def workload(name, **spec):

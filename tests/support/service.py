@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.node_service import Claim
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.maintenance.orders import Claim
 
 from .runner import Runner
 

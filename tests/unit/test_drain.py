@@ -50,6 +50,9 @@ class Listing:
     def items(self, path, **_query):
         return list(self.collections.get(path.rsplit("/", 1)[1], []))
 
+    def watch(self, _selection, _seconds):
+        return False
+
     def call(self, _method, _path, body):
         self.collections["pods"] = [
             one for one in self.items("/pods") if one["metadata"]["uid"] != body["metadata"]["name"]

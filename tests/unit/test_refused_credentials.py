@@ -34,7 +34,13 @@ class Handler(BaseHTTPRequestHandler):
         """The server's `phases` are (until when, the status of /readyz, that of any other path)."""
         _until, readiness, other = next(phase for phase in self.server.phases if self.server.clock.now < phase[0])
         status = readiness if self.path == "/readyz" else other
-        found = saved_nodes.node("a") | {"items": []} if status == 200 else {"message": self.responses[status][0]}
+        node = saved_nodes.node("a")
+        node["metadata"].pop("resourceVersion", None)
+        found = (
+            node | {"items": [node] * ("/nodes?" in self.path)}
+            if status == 200
+            else {"message": self.responses[status][0]}
+        )
         self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(found).encode())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...module_utils._kube.maintenance.node_service import Claim
+from ...module_utils._kube.maintenance.orders import Claim
 from .._model.findings import Finding
 from .._settings import window
 from .rollout import Roll

@@ -7,7 +7,7 @@ from typing import cast
 
 from ...module_utils._kube.gpu_stack.device_plugin import NODE_LABEL
 from ...module_utils._kube.gpu_stack.readiness import Expected
-from ...module_utils._kube.maintenance.node_service import Order
+from ...module_utils._kube.maintenance.orders import Order
 from ...module_utils._kube.maintenance.waiting import Queue
 from ...module_utils._kube.nodes import progress
 from ...module_utils._shared.steps import Step, routine, step, texts, worst

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import ssl
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from . import credentials
 from .credentials import Options
@@ -15,6 +16,8 @@ Object = dict[str, Any]
 FIELD_MANAGER = "gpufleet"
 CONNECT_AND_READ_SECONDS = (10, 60)
 READINESS = "/readyz"
+NODES = "/api/v1/nodes"
+PAGE = 500
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 DENIED_FIXES = {
     401: "The credentials may have expired. Renew them (gpu_kubeconfig, gpu_kube_context), and run again.",
@@ -25,6 +28,26 @@ CERTIFICATE_FAULTS = (
     *("CERTIFICATE_VERIFY_FAILED", "SSLV3_ALERT_BAD_CERTIFICATE", "SSLV3_ALERT_CERTIFICATE_EXPIRED"),
     *("TLSV1_ALERT_UNKNOWN_CA", "TLSV13_ALERT_CERTIFICATE_REQUIRED"),
 )
+
+
+class Selection(NamedTuple):
+    """The objects of a collection that match a field selector and a label selector."""
+
+    path: str
+    fields: str = ""
+    labels: str = ""
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {name: text for name, text in (("fieldSelector", self.fields), ("labelSelector", self.labels)) if text}
+
+    def read(self, api: Api) -> list[Object]:
+        return api.items(self.path, **self.query)
+
+
+def node_named(name: str) -> Selection:
+    """Unlike the Node itself, a list has a version that is recent enough to watch from."""
+    return Selection(NODES, f"metadata.name={name}")
 
 
 class Api:
@@ -39,6 +62,8 @@ class Api:
         # Its own discovery would read every API group up front and cache them in a shared file.
         self._client = kubernetes().dynamic.DynamicClient(client, discoverer=lambda *_: None)
         self._resources: dict[str, list[Object]] = {}
+        self._listed_at: dict[Selection, str | None] = {}
+        self._unwatchable: set[str] = set()
 
     def text(self, method: str, path: str, body: Any = None, content_type: str | None = None, **query: Any) -> str:
         try:
@@ -103,13 +128,42 @@ class Api:
             self.call("DELETE", path)
 
     def items(self, path: str, **query: Any) -> list[Object]:
-        found: list[Object] = []
-        while page := self.get(path, limit=500, **query):
-            found += page["items"]
+        return list(self.each(path, **query))
+
+    def each(self, path: str, **query: Any) -> Iterator[Object]:
+        """With one page in memory at a time."""
+        selection = Selection(path, query.get("fieldSelector", ""), query.get("labelSelector", ""))
+        while page := self.get(path, limit=PAGE, **query):
+            self._listed_at[selection] = page["metadata"].get("resourceVersion")
+            yield from page["items"]
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 break
-        return found
+
+    def watch(self, selection: Selection, seconds: int) -> bool:
+        """Returns once the selection differs from its last listing, or the time is up. False if it cannot tell."""
+        if not (version := self._listed_at.get(selection)) or selection.path in self._unwatchable:
+            return False
+        query = selection.query | {"watch": "true", "resourceVersion": version, "timeoutSeconds": str(seconds)}
+        try:
+            reply = self._client.request(
+                "GET",
+                selection.path,
+                query_params=list(query.items()),
+                serialize=False,
+                _request_timeout=(CONNECT_AND_READ_SECONDS[0], seconds + 1),
+            )
+            try:
+                # The caller lists again, so the rest of the event is of no use.
+                reply.read(1)
+            finally:
+                reply.close()
+                reply.release_conn()
+        except (kubernetes().client.ApiException, urllib3.exceptions.HTTPError, OSError):
+            # The right is missing, or a proxy does not stream. Any other trouble shows in the next listing.
+            self._unwatchable.add(selection.path)
+            return False
+        return True
 
     def patch(self, path: str, body: Object) -> Object:
         return self.call("PATCH", path, body, "application/merge-patch+json", fieldManager=FIELD_MANAGER)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
 
-from .client import READINESS, Api
+from .client import READINESS, Api, Selection
 from .credentials import Options
 from .errors import ClusterError
 from .outage import STARTING_SECONDS, Outage
@@ -16,7 +17,7 @@ QUIET_SECONDS = 60
 
 
 class Wait:
-    def __init__(self, say: Callable[[str], None], patience: float = 0) -> None:
+    def __init__(self, say: Callable[[str], None] = lambda _news: None, patience: float = 0) -> None:
         self.say, self.patience = say, patience
         self.started = self.said_at = time.monotonic()
         self.last = ""
@@ -25,15 +26,25 @@ class Wait:
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
-    def goes_on(self, news: str) -> bool:
-        """Sleeps a little, unless the time is up. A short wait is not worth a line, and a long one polls seldom."""
+    def tell(self, news: str) -> None:
+        """A short wait is not worth a line."""
         seconds = self.seconds
-        if seconds >= self.patience:
-            return False
         if seconds > 1 and (news != self.last or time.monotonic() > self.said_at + QUIET_SECONDS):
             self.say(f"[{int(seconds) // 60}:{int(seconds) % 60:02}] {news}")
             self.last, self.said_at = news, time.monotonic()
-        time.sleep(min(0.3 + seconds / 20, 5))
+
+    def goes_on(self, news: str, api: Api | None = None, until: Selection | None = None) -> bool:
+        """Sleeps a little, unless the time is up. A change of `until`, which was just listed, ends the sleep."""
+        seconds = self.seconds
+        if seconds >= self.patience:
+            return False
+        self.tell(news)
+        # A long wait looks seldom. It still does look, for what the watch does not cover.
+        pause = min(0.3 + seconds / 20, 5)
+        if api and until and api.watch(until, math.ceil(min(3 * pause, self.patience - seconds))):
+            # Events come in bursts, and a proxy may end every watch at once.
+            pause = pause / 10 - (self.seconds - seconds)
+        time.sleep(max(pause, 0))
         return True
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import time
 import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ..api.client import Api, Object
+from ..api.client import Api, Object, Selection
 from ..api.errors import ClusterError, Tolerating
+from ..api.patient_api import Wait
 from ..nodes import pod_trouble
 from ..nodes.drain_rules import SAMPLE_LABEL
 from . import slices
@@ -126,11 +128,13 @@ def run(
             names[job.node] = made["metadata"]["name"]
             if job.gpus and job.is_claiming:
                 _claim(api, made, *job.gpus)
-        began = time.monotonic()
+        wait, only = Wait(patience=math.inf), f"metadata.name={min(names.values())}" if len(names) == 1 else ""
+        pods = Selection(collection, only, SAMPLE_LABEL)
         while waiting := names.keys() - ends.keys() - dropped:
             # Each look lists every such pod.
-            time.sleep(min(max(len(names) / 100, (time.monotonic() - began) / 60, 0.25), 5))
-            live = {pod["metadata"]["name"]: pod for pod in api.items(collection, labelSelector=SAMPLE_LABEL)}
+            if len(names) > 1:
+                time.sleep(min(max(len(names) / 100, wait.seconds / 60, 0.25), 5))
+            live = {pod["metadata"]["name"]: pod for pod in pods.read(api)}
             if excused:
                 dropped.update(excused([node for node in waiting if _finds_no_room(live.get(names[node]))]))
             for node in waiting - dropped:
@@ -138,6 +142,8 @@ def run(
                     ends[node] = End(f"pod {names[node]} for {node} was deleted before it finished")
                 elif found := _end(api, pod, time.monotonic() > deadline, with_logs):
                     ends[node] = found
+            if only and not (ends or dropped):
+                wait.goes_on("", api, pods)
     finally:
         for name in names.values():
             api.delete(f"{collection}/{name}")

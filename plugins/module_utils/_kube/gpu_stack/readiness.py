@@ -6,19 +6,22 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..api.client import Api, Object
+from ..api.client import NODES, Api, Object, Selection, node_named
 from ..api.errors import ClusterError
-from ..api.libraries import jmespath
-from ..nodes import pod_trouble
-from ..nodes.drain_rules import UNFINISHED_PODS
+from ..api.patient_api import Wait
+from ..nodes import operands, pod_trouble
 from ..nodes.pod_trouble import Trouble
 from ..nodes.projection import GPU, project_node
-from . import installation, offers, slices
+from . import installation, offers, slices, workloads
+from .workloads import Workloads
 
 POLL_SECONDS = 1
 # A pod with a bad image lingers for a moment after its cause is corrected.
 FINAL_SECONDS = 15
-MOST_EXPLAINED = 8
+# For a DaemonSet to put its pod back. A taint or an affinity may also keep it away for good.
+ARRIVAL_SECONDS = 10
+# More are not read one by one.
+FEW_NODES = 10
 # A number of GPUs, or one for each of the node's GPU resources. None is at least one.
 Expected = int | dict[str, int | None] | None  # pylint: disable=unsupported-binary-operation
 
@@ -30,8 +33,18 @@ class Watched:
     plugin: str | None = None
     # While nodes are cordoned, the release's Deployments may have nowhere to run.
     nodes_only: bool = False
+    # With that, only the pods that a GPU pod needs are waited for.
+    needed_only: bool = False
     # More GPUs than expected will do.
     at_least: bool = False
+
+
+@dataclass
+class _Look:
+    offered: dict[str, dict[str, int]]
+    troubles: list[Trouble]
+    # What must change next, where a watch can tell.
+    awaited: Selection | None = None
 
 
 def wait(
@@ -41,17 +54,13 @@ def wait(
     name = "device plugin" if watched.plugin else "GPU Operator"
     values = "gpu_device_plugin_values" if watched.plugin else "gpu_operator_values"
     well_since = final_since = time.monotonic()
+    waiting = Wait(patience=deadline - well_since)
     while True:
-        nodes = {node["name"]: node for node in map(project_node, api.items("/api/v1/nodes"))}
-        down = {name for name, node in nodes.items() if not node["ready"]} - expected.keys()
-        policy = None if watched.plugin else _policy(api)
-        offered, unread = offers.read(api, policy, watched.namespace, [nodes[it] for it in nodes.keys() & expected])
-        short = _node_troubles(nodes, offered, expected, watched.at_least, offers.is_dra(policy))
-        troubles = _workload_troubles(api, watched, policy, set(expected), down) + short
-        troubles += [Trouble(unread)] if short and unread else []
-        now = time.monotonic()
-        if not troubles and (now - well_since >= stable or now > deadline):
-            return {name: offered[name] for name in expected}
+        is_late = time.monotonic() >= deadline
+        look = _look(api, watched, expected, waiting.seconds < ARRIVAL_SECONDS and not is_late, is_late)
+        troubles, now = look.troubles, time.monotonic()
+        if not troubles and (now - well_since >= stable or is_late):
+            return look.offered
         if troubles:
             well_since = now
         if not any(trouble.is_final for trouble in troubles):
@@ -59,10 +68,49 @@ def wait(
         if now - final_since > FINAL_SECONDS:
             fix = f"Push the image to that registry, or point {values} at one that exists."
             raise _failure("An image does not exist", [trouble for trouble in troubles if trouble.is_final], fix)
-        if now > deadline:
+        if is_late:
             fix = "Correct the first cause and run again, or raise gpu_verify_timeout."
             raise _failure(f"The {name} was not ready in time", troubles, fix)
-        time.sleep(POLL_SECONDS)
+        if watched.nodes_only:
+            waiting.goes_on("", api, look.awaited)
+        else:
+            time.sleep(POLL_SECONDS)
+
+
+def _look(api: Api, watched: Watched, expected: dict[str, Expected], is_early: bool, is_late: bool) -> _Look:
+    nodes, own = _nodes(api, set(expected)), Workloads(api, watched.namespace, watched.plugin)
+    policy = None if watched.plugin else _policy(api)
+    offered, unread = offers.read(api, policy, watched.namespace, list(nodes.values()))
+    short = _node_troubles(nodes, offered, expected, watched.at_least, offers.is_dra(policy))
+    short += [Trouble(unread)] if short and unread else []
+    look = _Look({name: offered.get(name, {}) for name in expected}, [])
+    if not watched.nodes_only:
+        look.troubles = own.troubles(policy, set(expected), is_late) + short
+        return look
+    for name, node in nodes.items():
+        pods = own.on_node(name)
+        unready = [pod for pod in pods if not pod_trouble.is_ready(pod)]
+        if watched.needed_only and not (short or any(map(workloads.is_needed, unready))):
+            unready = []
+        elif watched.needed_only:
+            # A validator that fails is often why.
+            unready = [pod for pod in unready if workloads.is_needed(pod) or operands.is_validator(pod)]
+        # Without a reboot, the Node may still offer what it did before its device plugin was paused.
+        absent = own.yet_to_come(node, pods) if is_early else []
+        look.troubles += own.explain(unready, is_late)
+        look.troubles += [Trouble(f"{found['metadata']['name']} has no pod on {name}") for found in absent]
+        if absent or any(workloads.is_needed(pod) or not watched.needed_only for pod in unready):
+            look.awaited = own.pods(name)
+        elif short and not offers.is_dra(policy):
+            look.awaited = node_named(name)
+    look.troubles += short
+    return look
+
+
+def _nodes(api: Api, names: set[str]) -> dict[str, Object]:
+    if len(names) > FEW_NODES:
+        return {it["metadata"]["name"]: project_node(it) for it in api.each(NODES) if it["metadata"]["name"] in names}
+    return {name: project_node(found) for name in names for found in node_named(name).read(api)}
 
 
 def _policy(api: Api) -> Object:
@@ -110,59 +158,4 @@ def _node_troubles(
             wanted = in_words(count) if isinstance(count, dict) else count or "some"
             has = "no GPU through a running DRA driver" if is_dra and not allocatable else in_words(allocatable)
             troubles.append(Trouble(f"node {name} offers {has}, not {wanted}{hint}"))
-    return troubles
-
-
-def _owner_kind(pod: Object) -> str | None:
-    return next((owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])), None)
-
-
-def _node_of(pod: Object) -> str | None:
-    """A DaemonSet's pod that waits for a claim is not scheduled, and names its node only in its affinity."""
-    terms = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
-    meant = pod["spec"].get("resourceClaims") and jmespath.search(f"{terms}[0].matchFields[0].values[0]", pod["spec"])
-    name: str | None = pod["spec"].get("nodeName") or meant
-    return name
-
-
-def _workload_troubles(
-    api: Api, watched: Watched, policy: Object | None, nodes: set[str], down: set[str]
-) -> list[Trouble]:
-    namespace, plugin = watched.namespace, watched.plugin
-    owners = ("DaemonSet",) if watched.nodes_only else ("DaemonSet", "ReplicaSet")
-    # The plugin may share its namespace, such as kube-system.
-    own = {"labelSelector": f"app.kubernetes.io/instance={plugin}"} if plugin else {}
-    unready = [
-        pod
-        for pod in api.items(f"/api/v1/namespaces/{namespace}/pods", fieldSelector=UNFINISHED_PODS, **own)
-        if _owner_kind(pod) in owners and not pod_trouble.is_ready(pod)
-    ]
-    ours = [pod for pod in unready if _owner_kind(pod) == "ReplicaSet" or _node_of(pod) in nodes]
-    # Kubernetes moves these by itself, after five minutes.
-    ours = [pod for pod in ours if pod["spec"].get("nodeName") not in down]
-    # Pull failures first: they are causes, where a pod that waits in Init is an effect.
-    ours.sort(key=lambda pod: not pod_trouble.cannot_pull(pod))
-    troubles = [pod_trouble.explain(api, pod) for pod in ours[:MOST_EXPLAINED]]
-    if watched.nodes_only:
-        return troubles
-    troubles += _uncreated_pods(api, namespace, own)
-    status = policy.get("status", {}) if policy else {}
-    # Trouble on nodes outside this run also makes the policy notReady, and is not this run's to wait for.
-    if policy and status.get("state") != "ready" and not unready:
-        said = "; ".join(found["message"] for found in status.get("conditions", []) if found.get("message"))
-        troubles.append(Trouble(f"the {policy['kind']} is {status.get('state', 'not reconciled')} {said}".strip()))
-    return troubles
-
-
-def _uncreated_pods(api: Api, namespace: str, query: dict[str, str]) -> list[Trouble]:
-    troubles = []
-    for kind, wanted, created in (
-        ("daemonsets", ("status", "desiredNumberScheduled"), "currentNumberScheduled"),
-        ("replicasets", ("spec", "replicas"), "replicas"),
-    ):
-        for workload in api.items(f"/apis/apps/v1/namespaces/{namespace}/{kind}", **query):
-            unseen = workload["status"].get("observedGeneration") != workload["metadata"]["generation"]
-            if unseen or workload["status"].get(created, 0) < workload[wanted[0]].get(wanted[1], 0):
-                said = pod_trouble.warnings(api, workload)[-1:]
-                troubles.append(Trouble(": ".join([f"{workload['metadata']['name']} lacks pods", *said])))
     return troubles

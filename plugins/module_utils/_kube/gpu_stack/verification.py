@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from ..._shared.steps import some
-from ..api.client import Api
+from ..api.client import NODES, Api, node_named
 from ..helm import history
 from ..nodes.projection import GPU, project_node
 from . import cuda_sample, device_plugin, early_plugins, installation, live_images, offers, readiness
@@ -70,8 +70,8 @@ class Verification:
             time.sleep(readiness.POLL_SECONDS)
 
     def what_pods_need(self, api: Api) -> cuda_sample.Needs:
-        installed = history.latest(api, self.release, self.watched.namespace)
         if self.watched.plugin:
+            installed = history.latest(api, self.release, self.watched.namespace)
             secrets = (installed.values.get("imagePullSecrets") if installed else None) or []
             return device_plugin.HANDLER, [secret["name"] for secret in secrets]
         if not (policy := next(iter(installation.policies(api)), None)):
@@ -79,10 +79,18 @@ class Verification:
         if offers.is_dra(policy):
             return None, policy["spec"].get("draDriver", {}).get("imagePullSecrets") or []
         operator = installation.deployment(api, policy, self.watched.namespace)
-        version = installation.version(operator) or (installed.chart_version if installed else "")
-        gpu_nodes = api.items("/api/v1/nodes", labelSelector="nvidia.com/gpu.present=true")
-        class_name = cuda_sample.runtime_class(policy, version, [project_node(node)["runtime"] for node in gpu_nodes])
+        if not (version := installation.version(operator)):
+            installed = history.latest(api, self.release, self.watched.namespace)
+            version = installed.chart_version if installed else ""
+        class_name = cuda_sample.runtime_class(policy, version, self._runtimes(api))
         return class_name, policy["spec"].get("validator", {}).get("imagePullSecrets") or []
+
+    def _runtimes(self, api: Api) -> list[str]:
+        """Of the GPU nodes. One with containerd settles the matter, and spares listing the rest."""
+        first = [project_node(node)["runtime"] for name in list(self.nodes)[:1] for node in node_named(name).read(api)]
+        if any(runtime.startswith(cuda_sample.CONTAINERD) for runtime in first):
+            return first
+        return [project_node(node)["runtime"] for node in api.items(NODES, labelSelector="nvidia.com/gpu.present=true")]
 
 
 def _amount(allocatable: dict[str, int]) -> str:

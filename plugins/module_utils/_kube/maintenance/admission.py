@@ -13,28 +13,28 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..._shared.steps import some
-from ..api.client import Object
+from ..api.client import NODES, Object
 from ..api.errors import ClusterError
 from ..api.patient_api import PatientApi, Wait
 from ..nodes import progress, projection
 from . import leases
 from .leases import Lease, Notes
+from .orders import Order
+from .outages import Fleet
 
 
 @dataclass
 class Admission:
     api: PatientApi
-    name: str
+    order: Order
     run: str
     limit: int
-    fleet: list[str]
-    # What the plan saw: the node's boot_id, its Lease's `turn`, and the latest failure.
-    seen: dict[str, str | None]
-    # Whether the operator keeps supplying the node's driver.
-    is_operators: bool
-    # For `out` and `back`, which also take a node that is out or down.
-    takes_any: bool = False
+    fleet: Fleet
     _watch: leases.Watch = field(default_factory=leases.Watch)
+
+    @property
+    def name(self) -> str:
+        return self.order["node"]
 
     def take(self, patience: int, patience_with_others: int, check: Callable[[], None]) -> Notes:
         """Returns the Lease's notes. The time starts again whenever other nodes are in the way."""
@@ -56,49 +56,49 @@ class Admission:
                     wait = Wait(self.api.say)
                 earlier, wait.patience = set(in_the_way), patience_with_others if is_moving else patience
                 said = some([f"{name} ({why})" for name, why in sorted(in_the_way.items())])
-                if not wait.goes_on(f"waiting for a slot, after {said}"):
+                if not wait.goes_on(f"waiting for a slot, after {said}", self.api, leases.HELD if is_moving else None):
                     message = f"{self.name} was left as it is. For {wait.patience} seconds it waited for {said}."
                     fix = "Bring those back into service, or raise gpu_max_unavailable or gpu_drain_timeout."
                     raise ClusterError("no_room", message, fix)
 
     def _look(self) -> tuple[Lease, Object, dict[str, str], bool]:
         # The Leases come first: a run marks a Node after it has claimed it, and frees it before it lets go.
-        found = leases.read_all(self.api)
-        listed = {node["name"]: node for node in map(projection.project_node, self.api.items("/api/v1/nodes"))}
-        own = found.get(leases.name_for(self.name)) or Lease.blank(leases.name_for(self.name))
-        if self.name not in listed:
+        held, own = leases.held(self.api), leases.read(self.api, leases.name_for(self.name))
+        if not (found := self.api.get(f"{NODES}/{self.name}")):
             raise ClusterError("not_in_cluster", f"The Node {self.name} is gone.", "Run again.")
-        node = listed[self.name]
+        node = projection.project_node(found)
         progress.read(self.name, node["annotations"])
-        self._refuse_after_failure(found.get(leases.FAILURE), own)
+        self._refuse_after_failure(leases.read(self.api, leases.FAILURE).notes, own)
         if own.holder == self.run and own.notes.get("is_admitted"):
             return own, node, {}, False
-        if unfit := None if self.takes_any else _unfit(node):
+        if unfit := None if "takes_any" in self.order else _unfit(node):
             leases.release(self.api, own.name, self.run)
             raise unfit
         at_work = {
             lease.notes.get("node", lease.name): "this run" if lease.holder == self.run else f"run {lease.holder}"
-            for lease in found.values()
+            # Its own as it was read last, since the claim is written over that.
+            for lease in (*(other for other in held if other.name != own.name), own)
             if lease.name != leases.CLUSTER
             and (lease.holder == self.run or self._watch.is_live(lease, self.api.outages))
         }
         if self.name in at_work and own.holder != self.run:
             return own, node, {self.name: at_work[self.name]}, True
-        if self.is_operators and projection.why_out(node) == projection.UPGRADING:
+        if self.order["is_operators"] and projection.why_out(node) == projection.UPGRADING:
             # The operator would lift its cordon in the middle of our change.
             return own, node, {self.name: projection.UPGRADING}, True
         at_work.pop(self.name, None)
-        out = projection.out_of_service(listed, self.fleet)
-        is_free = projection.why_out(node) or len(out | at_work) < self.limit
+        if projection.why_out(node):
+            return own, node, {}, False
+        out = self.fleet.out_of_service(self.api)
+        out.pop(self.name, None)
         is_moving = bool(at_work) or projection.UPGRADING in out.values()
-        return own, node, {} if is_free else out | at_work, is_moving
+        return own, node, {} if len(out | at_work) < self.limit else out | at_work, is_moving
 
     def _baseline(self, own: Lease) -> Notes:
         """This run's own earlier pass over the node does not outdate its plan."""
-        return own.notes if own.notes.get("run") == self.run else self.seen
+        return own.notes if own.notes.get("run") == self.run else self.order["seen"]
 
-    def _refuse_after_failure(self, failure: Lease | None, own: Lease) -> None:
-        notes = failure.notes if failure else {}
+    def _refuse_after_failure(self, notes: Notes, own: Lease) -> None:
         if not notes or (notes.get("run") != self.run and notes.get("id") == self._baseline(own).get("failure")):
             return
         if not own.notes.get("is_admitted"):

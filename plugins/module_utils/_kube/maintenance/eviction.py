@@ -32,6 +32,9 @@ class Drain:
         self.check()
         return list(drain_rules.describe(self.api, drain_rules.on_node(self.api, self.name)))
 
+    def _goes_on(self, wait: Wait, news: str) -> bool:
+        return wait.goes_on(news, self.api, drain_rules.pods_of(self.name))
+
     def arrivals(self, with_ending: bool) -> list[str]:
         """The pods that keep a drained node from counting as empty."""
         return [
@@ -58,7 +61,7 @@ class Drain:
     def await_jobs(self, timeout: int) -> None:
         wait = Wait(self.api.say, timeout)
         while jobs := [pod["name"] for _found, pod in self._pods() if drain_rules.is_awaited(pod, self.rules)]:
-            if not wait.goes_on(f"waiting for {some(jobs)} to finish"):
+            if not self._goes_on(wait, f"waiting for {some(jobs)} to finish"):
                 message = f"On {self.name}, {some(jobs)} did not finish within {timeout} seconds."
                 raise ClusterError("drain_timeout", message, "Run again later, or raise gpu_drain_wait_timeout.")
 
@@ -84,7 +87,7 @@ class Drain:
                 ending = drain_rules.with_finalizers(pod) if pod["finalizers"] else f"{pod['name']} (ending)"
                 left.append(refusal or ending)
                 is_needed = is_needed or not may_stay
-            if left and wait.goes_on(f"evicting {some(left)}"):
+            if left and self._goes_on(wait, f"evicting {some(left)}"):
                 continue
             if not is_needed:
                 return sorted(set(evicted.values()))

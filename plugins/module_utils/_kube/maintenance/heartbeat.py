@@ -65,7 +65,7 @@ def ensure(connection: Options, run: str, pid: int, lock_file: str) -> None:
 
 def _renew(api: Api, run: str, holder: str | None) -> bool:
     try:
-        held = [lease for lease in leases.read_all(api).values() if lease.holder == run]
+        held = [lease for lease in leases.held(api) if lease.holder == run]
         written = [leases.write(api, lease, holder) for lease in held]
     except ClusterError:
         return False

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any
 
-from ..api.client import FIELD_MANAGER, Api, Object
+from ..api.client import FIELD_MANAGER, Api, Object, Selection
 from ..api.errors import ClusterError, Tolerating
 from ..nodes import progress
 
@@ -20,6 +20,8 @@ NAMESPACE = "kube-system"
 COLLECTION = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"
 # The label that marks them, and the annotation with their notes.
 KEY = "gpufleet.nvidia/rolling"
+# The label's value is `idle` without a holder. Release 1.0 writes `true` in either case, and selects any value.
+HELD = Selection(COLLECTION, labels=f"{KEY}=true")
 FAILURE = "gpufleet-failure"
 CLUSTER = "gpufleet-cluster"
 DURATION_SECONDS = 40
@@ -80,11 +82,16 @@ def read_all(api: Api) -> dict[str, Lease]:
     return {lease.name: lease for lease in map(Lease.of, api.items(COLLECTION, labelSelector=KEY))}
 
 
+def held(api: Api) -> list[Lease]:
+    """Without reading the idle ones, of which there may be one for each node."""
+    return [lease for lease in map(Lease.of, HELD.read(api)) if lease.holder]
+
+
 def write(api: Api, lease: Lease, holder: str | None, **notes: Any) -> bool:
     """False if it has changed since it was read. The time is for people: no run compares it with its own clock."""
     now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     text = json.dumps(lease.notes | notes | {"format": progress.FORMAT}, sort_keys=True)
-    metadata = {"name": lease.name, "labels": {KEY: "true"}, "annotations": {KEY: text}}
+    metadata = {"name": lease.name, "labels": {KEY: "true" if holder else "idle"}, "annotations": {KEY: text}}
     spec = {"holderIdentity": holder, "leaseDurationSeconds": DURATION_SECONDS, "renewTime": now}
     try:
         if lease.version:

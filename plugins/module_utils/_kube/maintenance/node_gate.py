@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import time
 
-from ..api.client import Api
+from ..api.client import Api, Object, node_named
 from ..api.errors import ClusterError
 from ..api.outage import Outage
+from ..api.patient_api import Wait
 from ..nodes import drain_rules, projection
-
-POLL_SECONDS = 2
 
 
 def require_idle(api: Api, name: str) -> None:
@@ -28,25 +27,26 @@ def wait_until_ready(
     logs: str = "`journalctl -u kubelet` there",
 ) -> None:
     """A Node stays Ready for a while after its kubelet has gone, so a reboot must also show in its boot id."""
-    deadline, outage = time.monotonic() + timeout, Outage(api)
+    wait, outage, selection = Wait(patience=timeout), Outage(api), node_named(name)
     while True:
         try:
-            found = api.call("GET", f"/api/v1/nodes/{name}")
+            found = selection.read(api)
             outage.end()
-            node = projection.project_node(found)
-            if node["boot_id"] and (node["boot_id"] == old_boot_id or boot_id not in (None, node["boot_id"])):
-                said = "its kubelet has not reported since the reboot"
-            elif node["ready"]:
+            if not (said := _why_not_ready(found[0], old_boot_id, boot_id) if found else "the Node is gone"):
                 return
-            else:
-                conditions = found["status"].get("conditions", [])
-                said = "; ".join(entry.get("message", "") for entry in conditions if entry["type"] == "Ready")
         except ClusterError as error:
             # The node may carry the API server itself.
             if not outage.explains(error, time.monotonic()):
                 raise
             said = error.message
-        if time.monotonic() > deadline:
+        if not wait.goes_on("", api, None if outage.has_begun else selection):
             message = f"{name} was not Ready within {timeout} seconds: {said.rstrip('.')}."
-            raise ClusterError("node_not_ready", message, f"See {logs}. No later batch was started.")
-        time.sleep(POLL_SECONDS)
+            raise ClusterError("node_not_ready", message, f"See {logs}. No further node was started.")
+
+
+def _why_not_ready(found: Object, old_boot_id: str | None, boot_id: str | None) -> str | None:
+    node = projection.project_node(found)
+    if node["boot_id"] and (node["boot_id"] == old_boot_id or boot_id not in (None, node["boot_id"])):
+        return "its kubelet has not reported since the reboot"
+    said = (entry.get("message", "") for entry in found["status"].get("conditions", []) if entry["type"] == "Ready")
+    return None if node["ready"] else "; ".join(said) or "its kubelet gives no reason"

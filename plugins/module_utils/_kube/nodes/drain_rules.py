@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from ..._shared import label_selectors
 from ..._shared.steps import some
-from ..api.client import Api, Object
+from ..api.client import Api, Object, Selection
 from ..api.errors import Tolerating
 from . import controller_place, operands
 from .projection import GPU
@@ -78,8 +78,12 @@ def pod_name(pod: Object) -> str:
     return "{namespace}/{name}".format(**pod["metadata"])
 
 
+def pods_of(name: str) -> Selection:
+    return Selection("/api/v1/pods", f"spec.nodeName={name},{UNFINISHED_PODS}")
+
+
 def on_node(api: Api, name: str) -> list[Object]:
-    return api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name},{UNFINISHED_PODS}")
+    return pods_of(name).read(api)
 
 
 def is_fixed(pod: Object) -> bool:

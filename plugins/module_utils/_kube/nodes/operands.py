@@ -33,6 +33,10 @@ DRA_PLUGIN = node_labels.DRA_PLUGIN
 # The DRA driver goes last, as a pod that holds a claim cannot end without it.
 STAGES = ((*(DEPLOY + name for name in CLIENTS), PLUGIN_LABEL), (DRA_PLUGIN,))
 MONITORS = tuple(DEPLOY + name for name in CLIENTS if name.startswith("dcgm"))
+# Once they have passed, they only sleep: in a shell that ignores SIGTERM, and so for their whole grace period.
+VALIDATORS = tuple(DEPLOY + name for name in CLIENTS if name.endswith("validator"))
+# No GPU pod waits for these. The part of a validator that one does wait for holds up the device plugin too.
+ONLOOKERS = {*MONITORS, *VALIDATORS, f"{DEPLOY}node-status-exporter"}
 # By the end of the deploy label that selects them.
 POD_LABELS = {
     "driver": {("app.kubernetes.io/component", "nvidia-driver"), ("app", "nvidia-driver-daemonset")},
@@ -42,6 +46,10 @@ POD_LABELS = {
 
 def is_pod_of(pod: Object, operand: str) -> bool:
     return bool(POD_LABELS[operand] & pod["metadata"].get("labels", {}).items())
+
+
+def is_validator(pod: Object) -> bool:
+    return not selected_labels(pod).isdisjoint(VALIDATORS)
 
 
 def release_of(pod: Object) -> tuple[str | None, str]:

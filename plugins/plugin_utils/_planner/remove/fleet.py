@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import cast
 
 from ....module_utils._kube.gpu_stack.device_plugin import NODE_LABEL
-from ....module_utils._kube.maintenance.node_service import Order
+from ....module_utils._kube.maintenance.orders import Order
 from ....module_utils._kube.nodes import node_labels
 from ....module_utils._shared.steps import step
 from ..._model.facts import Cluster, ClusterNode

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from ....module_utils._kube.api.errors import ClusterError
 from ....module_utils._kube.api.patient_api import PatientApi
 from ....module_utils._kube.maintenance import heartbeat, leases
-from ....module_utils._kube.maintenance.node_service import Claim, NodeService, Order
+from ....module_utils._kube.maintenance.node_service import NodeService
+from ....module_utils._kube.maintenance.orders import Claim, Order
+from ....module_utils._kube.maintenance.outages import Fleet
 from ..._settings.values import Values
 from ..kube import Kube
 from ..run_plan import Run
@@ -85,7 +87,8 @@ class Service:
     def claim(self) -> None:
         def act(node: NodeService) -> None:
             run, timeouts = self.run, self.timeouts
-            self.found = node.claim(run.limit, run.fleet, self.target, timeouts.slot, timeouts.others)
+            fleet = Fleet(run.fleet, self.kube.runner.scratch / f"gpufleet-census-{run.id}")
+            self.found = node.claim(run.limit, fleet, self.target, timeouts.slot, timeouts.others)
 
         self._do("Claim a slot", act)
 

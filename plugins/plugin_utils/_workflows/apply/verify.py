@@ -44,8 +44,18 @@ def require_working(found: LinuxHost, with_health: bool) -> NodeFacts | None:
 def require_gpus(kube: Kube, release: Release, nodes: dict[str, Expected], at_least: bool) -> None:
     """During a node's maintenance, where a restart of the API server must not pass for a bad driver."""
     kube.say(TITLE)
+    # A burn-in must not meet the validator's own CUDA pod.
+    needed_only = not (kube.settings.burn_in.required or kube.settings.maintain.action == "burn_in")
     with kube.patient_api(kube.settings.verify_timeout) as api, ticking(kube.runner.show, kube.subject, TITLE):
-        kube.verification(release, nodes, nodes_only=True, at_least=at_least).run(api, is_check=False)
+        verification = kube.verification(release, nodes, nodes_only=True, needed_only=needed_only, at_least=at_least)
+        verification.run(api, is_check=False)
+
+
+def require_monitors(kube: Kube, release: Release, nodes: dict[str, Expected]) -> None:
+    """All of the release's pods on nodes that are back in service."""
+    title = "in service again, and waiting for its validator and its monitoring"
+    with kube.patient_api(kube.settings.verify_timeout) as api, ticking(kube.runner.show, kube.subject, title):
+        kube.verification(release, dict.fromkeys(nodes), nodes_only=True).wait(api)
 
 
 def _exempt(runner: Runner, run: RunPlan) -> set[str]:
