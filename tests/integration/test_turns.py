@@ -12,8 +12,9 @@ from lab.paths import RUN
 from lab.watcher import Watcher
 from support.ansible_runs import maintain, playbook, site
 
-HOSTS = [Host(name) for name in ("one", "two", "three")]
-NAMES = [host.name for host in HOSTS]
+HOSTS = [Host(name) for name in ("one", "two", "three", "four")]
+ALL = [host.name for host in HOSTS]
+NAMES = ALL[:3]
 LOG = RUN / "turns.log"
 LINE = "{{ gpufleet_hook.node }} {{ gpufleet_hook.name }} {{ gpufleet_hook.result or '' }}"
 NOTE = {"shell": f"echo {LINE} >>{LOG}", "delegate_to": "localhost"}
@@ -32,7 +33,7 @@ def hooks(**more):
 def previewed(api, lab_hosts):
     lab_hosts(*HOSTS, join=True)
     preview = site(["one"], "--check", "--diff").passed()
-    site(NAMES, gpu_max_unavailable=3).passed()
+    site(ALL, gpu_max_unavailable=4).passed()
     return preview
 
 
@@ -138,3 +139,38 @@ def test_a_node_that_is_out_stays_out_until_it_verifies():
     HOSTS[1].ssh("mv /sys/module/away /sys/module/nvidia")
     maintain("back", NAMES).passed()
     assert (is_cordoned("two"), traces("two")) == (False, [])
+
+
+@pytest.mark.parametrize("forks", [2, 25])
+def test_a_slow_node_does_not_hold_up_the_others(forks):
+    """The second goes on only once the last is back, which a batch of the second and third would never allow."""
+    hold = {"wait_for": {"path": str(LOG), "search_regex": "four before_uncordon", "timeout": 90}}
+    given = hooks(before_drain=[hold | {"delegate_to": "localhost", "when": "inventory_hostname == 'two'"}])
+    with Watcher() as watcher:
+        maintain("reboot", ALL, f"--forks={forks}", gpu_hooks=given, gpu_max_unavailable=2).passed()
+    changed = [line.split()[0] for line in LOG.read_text().splitlines() if "after_change" in line]
+    assert (changed, watcher.most_out <= 2) == (["one", "three", "four", "two"], True)
+
+
+def test_one_fork_is_enough():
+    with Watcher() as watcher:
+        maintain("reboot", NAMES, "--forks=1", gpu_max_unavailable=3).passed()
+    assert (watcher.reboots, watcher.most_out) == (dict.fromkeys(NAMES, 1), 1)
+
+
+def test_a_canary_whose_exporter_does_not_come_back_is_in_service_and_stops_the_others(api):
+    path = "/apis/apps/v1/namespaces/gpu-operator/daemonsets"
+    probe = {"tcpSocket": {"port": 9400}, "initialDelaySeconds": 3600}
+    pod = {
+        "nodeSelector": {"nvidia.com/gpu.deploy.dcgm-exporter": "true"},
+        "containers": [{"name": "a", "image": charts.CUDA_SAMPLE, "readinessProbe": probe}],
+    }
+    template = {"metadata": {"labels": {"app": "silent"}}, "spec": pod}
+    spec = {"selector": {"matchLabels": {"app": "silent"}}, "template": template}
+    api.call("POST", path, {"metadata": {"name": "silent-exporter"}, "spec": spec})
+    try:
+        with Watcher() as watcher:
+            maintain("reboot", NAMES, gpu_verify_timeout=15).failed("pod silent-exporter-", "failed, in service")
+    finally:
+        api.call("DELETE", f"{path}/silent-exporter")
+    assert (watcher.reboots, is_cordoned("one"), traces("one")) == ({"one": 1}, False, [])

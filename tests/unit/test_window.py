@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import pace
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.rollout import Roll
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner.order import Board, Place, Rank
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import window
 
 from tools.example_facts import read_settings
@@ -58,7 +58,7 @@ def test_a_malformed_window_is_refused(hours, said):
 
 def test_a_node_is_expected_to_take_as_long_as_the_slowest_of_this_run_or_else_of_earlier_ones():
     turns = [
-        pace.Turn("", "", effort, seconds=seconds) for effort, seconds in (("a", 60), ("a", 600), ("a", None), ("b", 9))
+        pace.Turn("", effort, seconds=seconds) for effort, seconds in (("a", 60), ("a", 600), ("a", None), ("b", 9))
     ]
     earlier, now = {"a": 5, "c": 1800}, at("2026-01-06T05:40+01:00")
     slack = {effort: pace.slack(NIGHTS, pace.measured(turns, effort, earlier), now) for effort in "acd"}
@@ -66,8 +66,19 @@ def test_a_node_is_expected_to_take_as_long_as_the_slowest_of_this_run_or_else_o
     assert "a node that takes 30 min" in pace.too_late(NIGHTS, [1800], now).message
 
 
-def test_progress_counts_nodes_and_estimates_by_batches():
-    roll = Roll([{"hosts": [str(number) for number in range(start, start + 4)]} for start in range(1, 201, 4)])
-    assert pace.progress(roll, "37", [200, 320]) == "node 37 of 200, about 3 h left"
-    assert pace.progress(roll, "200", [200, 320]) == "node 200 of 200, about 4 min left"
-    assert pace.progress(roll, "1", []) == "node 1 of 200"
+@pytest.mark.parametrize(
+    ("number", "alone", "times", "said"),
+    [
+        (37, 0, [200, 320], "node 37 of 200, about 3 h left"),
+        (200, 0, [200, 320], "node 200 of 200, about 4 min left"),
+        (193, 0, [600], "node 193 of 200, about 20 min left"),
+        (193, 3, [600], "node 193 of 200, about 50 min left"),
+        # The canary, and then 199 in 50 rounds.
+        (1, 0, [60], "node 1 of 200, about 51 min left"),
+        (1, 0, [], "node 1 of 200"),
+    ],
+)
+def test_progress_counts_nodes_and_estimates_by_slots(number, alone, times, said):
+    places = [Place(str(it), Rank.IDLE, "kind", goes_alone=it > 200 - alone) for it in range(1, 201)]
+    board = Board({str(number): 1}, [str(it) for it in range(1, number)], ["kind"] * (number > 1))
+    assert pace.progress(places, str(number), board, 4, times) == said

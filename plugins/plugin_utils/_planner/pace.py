@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...module_utils._kube.maintenance.orders import Claim
 from .._model.findings import Finding
 from .._settings import window
-from .rollout import Roll
+from .order import Board, Place
 
 # Until one has been measured.
 ASSUMED_SECONDS = 900
@@ -19,7 +20,6 @@ class Turn:
     """A node's latest pass through the lifecycle."""
 
     roll: str
-    kind: str
     # Changes of one effort take about as long.
     effort: str
     # When it had its slot.
@@ -43,10 +43,17 @@ def in_words(seconds: float) -> str:
     return f"{minutes} min" if minutes < 100 else f"{round(minutes / 60)} h"
 
 
-def progress(roll: Roll, host: str, times: list[int]) -> str:
-    batches_left = len(roll.batches) - next(place for place, it in enumerate(roll.batches) if host in it["hosts"])
-    estimate = f", about {in_words(batches_left * sum(times) / len(times))} left" if times else ""
-    return f"node {roll.hosts.index(host) + 1} of {len(roll.hosts)}{estimate}"
+def progress(places: list[Place], host: str, board: Board, width: int, times: list[int]) -> str:
+    """As the host begins. `width` nodes can be at work at once."""
+    begun = {*board.over, *board.at_work} - {host}
+    left = [place for place in places if place.host not in begun]
+    alone = sum(place.goes_alone for place in left)
+    # Nodes that wait for a canary can fill no slot.
+    kinds = [place.kind for place in left if place.kind not in board.proven and not place.goes_alone]
+    canaries = len(set(kinds)) if len(set(kinds)) < len(kinds) else 0
+    rounds = alone + math.ceil(canaries / width) + math.ceil((len(left) - alone - canaries) / width)
+    estimate = f", about {in_words(rounds * sum(times) / len(times))} left" if times else ""
+    return f"node {len(places) - len(left) + 1} of {len(places)}{estimate}"
 
 
 def slack(hours: str, times: list[int], now: float) -> float:

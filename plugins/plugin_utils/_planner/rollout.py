@@ -1,4 +1,4 @@
-"""Which nodes leave service, for what, and in which batches."""
+"""Which nodes leave service, for what, and in which order."""
 
 from __future__ import annotations
 
@@ -59,17 +59,16 @@ class Maintenance:
 
 @dataclass
 class Roll:
+    places: list[order.Place] = field(default_factory=list)
+    # How many may be at work at once.
+    room: int = 1
+    # For the plan's readers. The roll itself fills each slot as it frees.
     batches: list[Batch] = field(default_factory=list)
     maintenance: dict[str, Maintenance] = field(default_factory=dict)
 
     @property
     def hosts(self) -> list[str]:
-        return [host for batch in self.batches for host in batch["hosts"]]
-
-    @property
-    def sizes(self) -> list[int]:
-        """For the play's serial."""
-        return [len(batch["hosts"]) for batch in self.batches] or [1]
+        return [place.host for place in self.places]
 
 
 @dataclass
@@ -114,7 +113,8 @@ def plan(
         result.warnings += domains.costs([node for node in nodes if result.of(node.host)], cluster, max(room, 1))
     for roll in result.rolls:
         places = [_place(node, roll.maintenance[node.host], cluster) for node in nodes if node.host in roll.maintenance]
-        roll.batches = order.batches(places, max(room, 1))
+        roll.room = max(room, 1)
+        roll.places, roll.batches = order.line(places, roll.room)
     return result
 
 

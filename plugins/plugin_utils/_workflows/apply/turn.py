@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
-from ....module_utils._kube.api.patient_api import Wait
 from ..._model.findings import Blocked, Finding
 from ..._model.node_plan import Hook
 from ..._model.results import Failed, HostLost, Result, failure_text
@@ -19,9 +15,11 @@ from ..._planner.rollout import Roll
 from .. import state
 from ..kube import Kube
 from ..plan import hooks
+from ..run_plan import RunPlan
 from ..runner import Runner
-from . import actions, changes, maintenance, repair, summing_up, talos
+from . import actions, changes, maintenance, repair, summing_up, talos, verify
 from .gate import Gate
+from .line import PATIENCE_SECONDS, Answer, Line
 from .linux_host import LinuxHost
 from .service import Service, Timeouts
 
@@ -50,11 +48,22 @@ HOOKS = {it.name.lower(): it for it in (State.BEFORE_DRAIN, State.AFTER_CHANGE, 
 
 def begin(runner: Runner, roll: str) -> Result:
     run = state.run_plan(runner)
-    if runner.host not in getattr(run.rollout, roll).maintenance:
+    planned: Roll = getattr(run.rollout, roll)
+    if runner.host not in planned.maintenance:
         return {}
-    if state.failures(runner, state.hosts(runner)) or runner.host in state.left(runner, run):
+    in_play, line = set(state.hosts(runner)), Line(runner, roll)
+    if state.failures(runner, in_play):
         return {"skipped": True}
-    return _Turn(runner, roll).begin()
+    if runner.host in state.left(runner, run):
+        line.leave(None)
+        return {"skipped": True}
+    places = [place for place in planned.places if place.host in in_play]
+    looks = (state.registered(runner, "__gpu_turn") or {}).get("looks", 0)
+    has_hooks = any(it.hooks for it in planned.maintenance.values())
+    answer = line.wait(places, planned.room, has_hooks, PATIENCE_SECONDS * 2**looks)
+    if answer == Answer.LOOK_AGAIN:
+        return {"goes_on": True, "looks": looks + 1}
+    return _Turn(runner, roll, run).begin() if answer == Answer.GO else {"skipped": True}
 
 
 def go_on(runner: Runner, roll: str, at: list[str]) -> Result:
@@ -81,16 +90,18 @@ def recover(runner: Runner, roll: str, is_secret: bool) -> Result:
 
 
 class _Turn:
-    def __init__(self, runner: Runner, roll: str) -> None:
+    def __init__(self, runner: Runner, roll: str, plan: RunPlan | None = None) -> None:
+        self.line = Line(runner, roll)
+        self.line.attend()
         self.runner, self.name, self.settings = runner, roll, runner.settings()[0]
-        self.plan, self.record = state.run_plan(runner), state.record(runner)
+        self.plan, self.record = plan or state.run_plan(runner), state.record(runner)
         self.roll: Roll = getattr(self.plan.rollout, roll)
         self.planned = planned = self.roll.maintenance[runner.host]
         self.outcome = self.record.outcomes.setdefault(roll, Outcome())
         effort = f"{'patch' if self.plan.action == 'patch' else 'change'} with {planned.disruption}"
         effort += " and a burn-in" * planned.burns_in
         turn = state.TURNS.get(runner)
-        self.turn = turn if turn and turn.roll == roll else pace.Turn(roll, planned.kind, effort)
+        self.turn = turn if turn and turn.roll == roll else pace.Turn(roll, effort)
 
         self.kube, order = Kube(runner, self.settings, runner.host), planned.deeper.get(self.record.plan.disruption)
         timeouts = Timeouts.of(self.settings.variables())
@@ -134,8 +145,9 @@ class _Turn:
         return round(time.time() - self.turn.began - self.turn.waited)
 
     def begin(self) -> Result:
-        if self._passes(self._require_window, self._await_canary):
-            self.kube.say(pace.progress(self.roll, self.runner.host, self._times()))
+        if self._passes(self._require_window):
+            width = min(self.roll.room, self.runner.variables.get("ansible_forks") or self.roll.room)
+            self.kube.say(pace.progress(self.roll.places, self.runner.host, self.line.board(), width, self._times()))
             self.run(also_until=State.REVIEW)
             self.turn.began = time.time()
         if self.outcome.at == State.REVIEW.name:
@@ -160,27 +172,6 @@ class _Turn:
         if not (self.host.plan.platform or self.plan.action == "out" or self.runner.is_check):
             self.runner.boot_id()
 
-    @property
-    def _canary_lock(self) -> Path:
-        return state.TURNS.folder(self.runner).with_name(hashlib.sha256(self.turn.kind.encode()).hexdigest())
-
-    def _await_canary(self) -> None:
-        """If the planned canary was passed by, the first of its kind to come here takes its place."""
-        wait, lock = Wait(self.kube.say, self.service.timeouts.others), self._canary_lock
-        lock.parent.mkdir(exist_ok=True)
-        while not (self.planned.is_unfinished or self.runner.is_check or self._is_proven()):
-            with suppress(FileExistsError):
-                return lock.symlink_to(self.runner.host)
-            if not wait.goes_on("waiting for the canary"):
-                raise Blocked(Finding("no_room", "The canary of its kind has not finished.", "Run again."))
-        return None
-
-    def _is_proven(self) -> bool:
-        if failed := state.FAILURES.all(self.runner):
-            message = f"{self.runner.host} was left as it is, because {next(iter(failed))} failed in this run."
-            raise Blocked(Finding("rollout_stopped", message, "Correct that and run again."))
-        return any(it.kind == self.turn.kind and it.seconds is not None for it in state.TURNS.all(self.runner).values())
-
     def run(self, to_end: bool = False, also_until: State | None = None) -> None:
         pauses = {*TASKS, *(HOOKS[name] for name in self._hooks() if name in HOOKS), *filter(None, [also_until])}
         pauses -= EMPTY.get(self.plan.action, set())
@@ -201,10 +192,11 @@ class _Turn:
             raise Blocked(Finding("plan_changed", f"{planned.path} has changed since the plan.", "Run again."))
 
     def _keep(self) -> None:
+        if self.outcome.state == State.DONE.value and self.outcome.has_begun and self.turn.seconds is None:
+            self.turn.seconds = self._seconds()
+            self._await_monitors()
         runner, end = self.runner, self.outcome.state
         self.record.plan, self.turn.claim, self.turn.is_over = self.host.plan, self.service.found, bool(end)
-        if end == State.DONE.value and self.outcome.has_begun:
-            self.turn.seconds = self._seconds()
         if end in LEFT and self.outcome.left:
             state.LEFT.put(runner, self.outcome.left)
         elif end and end != State.DONE.value:
@@ -212,8 +204,22 @@ class _Turn:
             summing_up.keep_failure(runner, self.name, end, self.outcome.reason, runner.is_secret)
         state.keep(runner, self.record)
         state.TURNS.put(runner, self.turn)
-        if end and self._canary_lock.is_symlink() and str(self._canary_lock.readlink()) == runner.host:
-            self._canary_lock.unlink()
+        if end:
+            self.line.leave(self.planned.kind if self.turn.seconds is not None else None)
+
+    def _await_monitors(self) -> None:
+        """A canary is back in service by now. For any other node, the run's last verification does this."""
+        board, nodes = self.line.board(), self.planned.allocatable_after
+        others = {it.host for it in self.roll.places if it.kind == self.planned.kind} - {*board.over, *board.at_work}
+        is_served = nodes and self.planned.must_verify and not (self.change.stays_out or self.runner.is_check)
+        if not (is_served and others) or self.planned.kind in board.proven:
+            return
+        release = self.plan.running_release if self.name == "before_chart" else self.plan.release
+        try:
+            verify.require_monitors(self.kube, release, nodes)
+        except Blocked as error:
+            self.outcome.state = State.FAILED.value
+            self.outcome.reason = f"It was changed, and runs GPU pods. No further node was started.\n{error}"
 
     def go_on(self) -> Result:
         self.run()
