@@ -107,7 +107,6 @@ def _for_tasks(made: Made, settings: Settings, is_rollback: bool) -> Result:
             "left": list(plan.left),
             "after_chart": order.after_chart.hosts,
         },
-        "serial": {"before_chart": order.before_chart.sizes, "after_chart": order.after_chart.sizes},
         "action": plan.action,
         "hooks": _common_hooks(plan.nodes),
         "has_preparation": bool(order.at_once or order.before_chart.hosts or order.busy or unrecorded or queued),
