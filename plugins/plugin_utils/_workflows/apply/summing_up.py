@@ -50,7 +50,8 @@ def _printed(result: Result) -> str:
 def run(runner: Runner, ended: str) -> Result:
     plan, in_play = state.run_plan(runner), state.hosts(runner, "ansible_play_hosts")
     failures, left = state.failures(runner), state.left(runner, plan)
-    for host in state.TURNS.all(runner):
+    # A hook that has left its host unreachable would give the exit code of a run that is partly done.
+    for host in (host for host, turn in state.TURNS.all(runner).items() if turn.is_over):
         runner.note_hook(host, False)
     if ended == "in_service" and not failures:
         failures = _of_all_downloads(plan.rollout.before_chart.hosts, left)
