@@ -2,6 +2,9 @@
 
 import copy
 import json
+import shutil
+import tempfile
+import weakref
 from functools import partial
 from pathlib import Path
 
@@ -73,7 +76,8 @@ class Fleet:
     def _hosts_planned(self, parts, will_apply):
         for name in self.in_play:
             self.register("__gpu_plan_settings", checked.check(self.runner(name)), name)
-        self.register("__gpu_plan_survey", state.pack(state.Survey(self.cluster)))
+        weakref.finalize(self, shutil.rmtree, scratch := Path(tempfile.mkdtemp()))
+        self.register("__gpu_plan_survey", state.pack(state.Survey(self.cluster).stored(scratch)))
         for name in self.in_play:
             self.register("__gpu_plan_node", host.run(self.runner(name), parts, parts == "rollback"), name)
         self.nodes = state.first_plans(self.runner())

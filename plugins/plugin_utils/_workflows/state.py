@@ -6,8 +6,10 @@ A typed value travels as one JSON text, which Ansible neither walks nor template
 from __future__ import annotations
 
 import json
+import tempfile
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from .._model.facts import Cluster
@@ -18,6 +20,7 @@ from .._planner.lifecycle import Outcome, State
 from .._planner.pace import Turn
 from .._planner.reports.summary import Failure
 from .._settings.values import Values
+from . import stored_nodes
 from .journal import Journal
 from .run_plan import RunPlan
 from .runner import Runner
@@ -39,6 +42,15 @@ class Survey:
     problems: list[Finding] = field(default_factory=list)
     # Of any host, so that the cluster was not asked.
     has_bad_settings: bool = False
+    # Where its Nodes are, once they have been taken out of it.
+    nodes_folder: str | None = None
+
+    def stored(self, scratch: Path) -> Survey:
+        if not self.seen:
+            return self
+        folder = tempfile.mkdtemp(prefix="gpufleet-nodes-", dir=scratch)
+        stored_nodes.store(Path(folder), self.seen["nodes"])
+        return replace(self, seen=self.seen | {"nodes": {}}, nodes_folder=folder)
 
     @property
     def cluster(self) -> Cluster | None:
@@ -95,8 +107,12 @@ def all_settings(runner: Runner) -> list[Checked]:
     return [_checked(runner, host) for host in hosts(runner)]
 
 
-def survey(runner: Runner) -> Survey:
-    return unpack(registered(runner, "__gpu_plan_survey"), Survey) or Survey()
+def survey(runner: Runner, for_one_host: bool = False) -> Survey:
+    found = unpack(registered(runner, "__gpu_plan_survey"), Survey) or Survey()
+    if found.nodes_folder:
+        read = stored_nodes.OnDemand if for_one_host else stored_nodes.read_all
+        found.seen["nodes"] = read(Path(found.nodes_folder))
+    return found
 
 
 def first_plans(runner: Runner) -> list[NodePlan]:

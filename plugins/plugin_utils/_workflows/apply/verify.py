@@ -74,7 +74,7 @@ def host(runner: Runner) -> Result:
     found, is_checked = LinuxHost(runner, settings, record.plan), settings.health_check != "skip"
     facts, record.plan.health = require_working(found, is_checked), None
     if is_checked:
-        past = health.past_of(live_node(record.plan, state.survey(runner).cluster))
+        past = health.past_of(live_node(record.plan, state.survey(runner, for_one_host=True).cluster))
         health.note(record.plan, health.examine(record.plan, facts), past, settings.health_check == "strict")
     state.keep(runner, record)
     found.require(health.problems(record.plan))

@@ -23,7 +23,7 @@ BY_POD = "A pod reads them on a Node that is Ready, unless gpu_health_check is s
 
 
 def run(runner: Runner) -> Result:
-    survey, seen = state.survey(runner), Seen(runner.host, runner.host)
+    survey, seen = state.survey(runner, for_one_host=True), Seen(runner.host, runner.host)
     if survey.has_bad_settings:
         return {"skipped": True}
     try:

@@ -56,7 +56,7 @@ def run(runner: Runner, parts: str, is_rollback: bool) -> Result:
     own = state.settings_of(runner)
     if not own or own["gpu_plan_nodes_file"]:
         return {"skipped": True}
-    survey, is_verified = state.survey(runner), False
+    survey, is_verified = state.survey(runner, for_one_host=True), False
     try:
         found, is_verified = plan(
             runner, Request(extensions.scope_of(parts), survey.cluster, "asked" if is_rollback else None)
@@ -150,7 +150,7 @@ def read_if_possible(
 
 
 def inspect_updates(runner: Runner, settings: Settings, manager: str) -> patch.Answer:
-    logins = package_access.arguments(settings, state.survey(runner).cluster, uses_mirror=False)
+    logins = package_access.arguments(settings, state.survey(runner, for_one_host=True).cluster, uses_mirror=False)
     return cast(patch.Answer, runner.read_host(patch.MODULE, stage="inspect", manager=manager, **logins)["answer"])
 
 

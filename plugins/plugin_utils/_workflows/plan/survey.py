@@ -32,4 +32,4 @@ def run(runner: Runner, parts: str) -> Result:
             lookups.require_helm()
     except Blocked as error:
         found.problems += error.findings
-    return state.pack(found)
+    return state.pack(found.stored(runner.scratch))
