@@ -24,7 +24,7 @@ PCI_FILES |= {"subsystem_vendor": "0x10de\n", "subsystem_device": "0x16c1\n"}
 
 
 VALUES = {
-    # Each of these two would only add the minute that its probe waits.
+    # Each of these two would add the minute that its probe waits. One test has the exporter.
     "dcgmExporter": {"enabled": False},
     "driver": {"startupProbe": {"initialDelaySeconds": 1}},
     "toolkit": {

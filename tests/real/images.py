@@ -64,6 +64,11 @@ def _nfd(reference):
     _push(reference, programs | probes, User="65534:65534")
 
 
+def _exporter(reference):
+    serve = images.IDLE.replace("sleep 2147483647", "httpd -f -p 9400 -h /www")
+    _push(reference, {"entrypoint": serve, "www/health": "ok"}, None, NO_GPU)
+
+
 def _push_named(reference):
     name, tag = reference.rsplit("/", 1)[1].split(":")
     if name in ("gpu-operator", "gpu-operator-validator"):
@@ -71,7 +76,12 @@ def _push_named(reference):
     elif name == "k8s-driver-manager":
         _push(reference, {"usr/bin/driver-manager": "#!/bin/sh\n"})
     else:
-        own = {"k8s-device-plugin": _plugin, "container-toolkit": _toolkit, "driver": _driver}
+        own = {
+            "k8s-device-plugin": _plugin,
+            "container-toolkit": _toolkit,
+            "driver": _driver,
+            "dcgm-exporter": _exporter,
+        }
         (own | {"node-feature-discovery": _nfd, "dra-driver-nvidia-gpu": _dra_driver}).get(name, images.push)(reference)
 
 

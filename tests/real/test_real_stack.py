@@ -99,6 +99,18 @@ def test_rollback_returns_to_the_driver_before(api, watcher):
     assert (watcher.reboots, watcher.rebooted_in_service) == ({OURS.name: 1}, set())
 
 
+def test_a_node_is_not_kept_cordoned_for_the_validator_or_the_exporter(api, watcher):
+    with_exporter = {"dcgmExporter": {"enabled": True}}
+    play("site.yml", mixed(), values=with_exporter)
+    play("playbooks/maintain.yml", mixed(), f"--limit={OURS.name}", values=with_exporter, gpu_maintain_action="reboot")
+    # Its own grace period is 30 seconds.
+    assert watcher.seconds_to_end[OURS.name, "nvidia-operator-validator"] < 15
+    assert "nvidia-device-plugin-daemonset" in watcher.ready_at_uncordon[OURS.name]
+    assert "nvidia-dcgm-exporter" not in watcher.ready_at_uncordon[OURS.name]
+    assert watcher.is_ready[OURS.name, "nvidia-dcgm-exporter"]
+    play("site.yml", mixed())
+
+
 def test_both_kinds_of_node_are_rebooted_in_turn_and_one_is_taken_out_and_brought_back(api, watcher):
     play("playbooks/maintain.yml", mixed(), gpu_maintain_action="reboot")
     assert (watcher.reboots, watcher.most_out) == ({OURS.name: 1, THEIRS.name: 1}, 1)
