@@ -7,7 +7,7 @@ import re
 from .._shared import secrets
 from . import network
 from .api import identity
-from .api.client import Api, Object
+from .api.client import NODES, Api, Object
 from .api.errors import Tolerating
 from .api.libraries import jmespath
 from .gpu_stack import device_plugin, dra, installation, quota, sharing_configs
@@ -122,8 +122,10 @@ def survey(
     # Credentials that are only meant for planning may not list them.
     with Tolerating(403):
         claims = leases.read_all(api)
-    whole_nodes = api.items("/api/v1/nodes")
-    nodes = {node["name"]: node for node in map(project_node, whole_nodes)}
+    nodes, annotated = dict[str, Object](), list[Object]()
+    for found in api.each(NODES):
+        nodes[found["metadata"]["name"]] = project_node(found)
+        annotated += [{"metadata": {"annotations": found["metadata"].get("annotations")}}] * with_network
     dra.note_devices(api, nodes)
     for name, node in nodes.items():
         if lease := claims.get(leases.name_for(name)):
@@ -163,7 +165,7 @@ def survey(
         "openshift": machine_configs.survey(api) if is_openshift else None,
         "mirror_rules": mirror_rules.read(api) if is_openshift else None,
         "olm": catalogs,
-        "network": network.survey(api, whole_nodes, pods, values) if with_network else None,
+        "network": network.survey(api, annotated, pods, values) if with_network else None,
         "failure": claims[leases.FAILURE].notes.get("id") if leases.FAILURE in claims else None,
         "took": [lease.notes["took"] for lease in claims.values() if "took" in lease.notes],
         "last_step": claims[leases.CLUSTER].notes if leases.CLUSTER in claims else None,
