@@ -2,6 +2,8 @@
 
 import sys
 
-from . import audit_report, converged_site, registry_check, saved_plan
+from . import audit_report, converged_site, large_cluster, registry_check, saved_plan
 
-sys.exit(max(benchmark.main() for benchmark in (saved_plan, audit_report, registry_check, converged_site)))
+sys.exit(
+    max(benchmark.main() for benchmark in (saved_plan, audit_report, registry_check, large_cluster, converged_site))
+)

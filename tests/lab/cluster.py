@@ -38,6 +38,7 @@ ADMISSION = {
         }
     ],
 }
+AS_CLIENT = (f"--kubeconfig={KUBECONFIG}", "--leader-elect=false", "--secure-port=0")
 AUDIT_LOG = STATE / "audit.log"
 # The writes of the users that playbooks run as.
 AUDIT = {
@@ -92,11 +93,20 @@ def start_api_server():
     )
 
 
-def start():
+def start_controller_manager(*options):
+    _serve(
+        "kube-controller-manager",
+        *AS_CLIENT,
+        *(f"--service-account-private-key-file={PRIVATE_KEY}", f"--root-ca-file={CERTIFICATE}"),
+        *(f"--flex-volume-plugin-dir={STATE}/flex", "--node-monitor-period=1s", *options),
+    )
+
+
+def start(audit=AUDIT):
     STATE.mkdir()
     _write_credentials()
     (STATE / "admission.json").write_text(json.dumps(ADMISSION))
-    (STATE / "audit.json").write_text(json.dumps(AUDIT))
+    (STATE / "audit.json").write_text(json.dumps(audit))
     _serve(
         "etcd",
         f"--data-dir={STATE}/etcd",
@@ -109,14 +119,8 @@ def start():
     wait_for("the API server", lambda: api().get("/api/v1/namespaces/default"), log="kube-apiserver")
     for name, files in rbac.ACCOUNTS.items():
         rbac.grant(api(), f"lab-{name}", files)
-    common = (f"--kubeconfig={KUBECONFIG}", "--leader-elect=false", "--secure-port=0")
-    _serve("kube-scheduler", *common)
-    _serve(
-        "kube-controller-manager",
-        *common,
-        *(f"--service-account-private-key-file={PRIVATE_KEY}", f"--root-ca-file={CERTIFICATE}"),
-        *(f"--flex-volume-plugin-dir={STATE}/flex", "--node-monitor-period=1s"),
-    )
+    _serve("kube-scheduler", *AS_CLIENT)
+    start_controller_manager()
     processes.start("operator", sys.executable, STANDINS / "gpu_operator.py", STATE / "credentials.json")
     account = "/api/v1/namespaces/default/serviceaccounts/default"
     wait_for("the controller manager", lambda: api().get(account), log="kube-controller-manager")
