@@ -214,9 +214,10 @@ class _Turn:
         is_served = nodes and self.planned.must_verify and not (self.change.stays_out or self.runner.is_check)
         if not (is_served and others) or self.planned.kind in board.proven:
             return
-        release = self.plan.running_release if self.name == "before_chart" else self.plan.release
+        is_before_chart = self.name == "before_chart"
+        release = self.plan.running_release if is_before_chart else self.plan.release
         try:
-            verify.require_monitors(self.kube, release, nodes)
+            verify.require_monitors(self.kube, release, nodes, at_least=is_before_chart)
         except Blocked as error:
             self.outcome.state = State.FAILED.value
             self.outcome.reason = f"It was changed, and runs GPU pods. No further node was started.\n{error}"

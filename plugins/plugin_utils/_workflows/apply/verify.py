@@ -51,11 +51,11 @@ def require_gpus(kube: Kube, release: Release, nodes: dict[str, Expected], at_le
         verification.run(api, is_check=False)
 
 
-def require_monitors(kube: Kube, release: Release, nodes: dict[str, Expected]) -> None:
+def require_monitors(kube: Kube, release: Release, nodes: dict[str, Expected], at_least: bool) -> None:
     """All of the release's pods on nodes that are back in service."""
     title = "in service again, and waiting for its validator and its monitoring"
     with kube.patient_api(kube.settings.verify_timeout) as api, ticking(kube.runner.show, kube.subject, title):
-        kube.verification(release, dict.fromkeys(nodes), nodes_only=True).wait(api)
+        kube.verification(release, nodes, nodes_only=True, at_least=at_least).wait(api)
 
 
 def _exempt(runner: Runner, run: RunPlan) -> set[str]:
