@@ -19,8 +19,6 @@ items:
       # Labels, cordons and drains.
       - {apiGroups: [""], resources: [nodes], verbs: [patch]}
       - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-      # Without it, and without watching Leases, a node's waits poll.
-      - {apiGroups: [""], resources: [nodes, pods], verbs: [watch]}
       # The charts' objects outside their namespace.
       - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create, patch]}
       # Helm's validation, while the server does not yet describe a new kind.
@@ -48,7 +46,7 @@ items:
     kind: ClusterRole
     metadata: {name: gpufleet-provision-system}
     rules:
-      - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [watch, create, patch, delete]}
+      - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch, delete]}
 
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: RoleBinding

@@ -7,7 +7,7 @@ from .processes import wait_for
 
 FOLDER = PROJECT / "awx/rbac"
 # The kubeconfig's contexts.
-PROVISIONING = ("read", "provision", "okd", "platforms")
+PROVISIONING = ("read", "provision", "watch", "okd", "platforms")
 ACCOUNTS = {"provisioner": PROVISIONING, "remover": (*PROVISIONING, "remove")}
 ROOT = "/apis/rbac.authorization.k8s.io/v1"
 
