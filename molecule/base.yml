@@ -13,6 +13,10 @@ driver:
       ansible_ssh_common_args: -F /run/gpu-lab/ssh_config
 provisioner:
   name: ansible
+  config_options:
+    defaults:
+      # As in ansible.cfg.
+      internal_poll_interval: 0.01
   env:
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/collections
     ANSIBLE_PIPELINING: "true"
