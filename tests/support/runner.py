@@ -47,6 +47,9 @@ class Runner:
 
     read_host = module
 
+    def pack(self, _modules):
+        pass
+
     def note_hook(self, _host, _is_due):
         pass
 

@@ -14,6 +14,7 @@ PUBLIC = ("ansible.errors", "ansible.module_utils.", "ansible.plugins.inventory"
 PRIVATE = {"_task", "_templar", "_connection", "_loader", "_play_context", "_shared_loader_obj", "_execute_module"}
 HOSTS = {
     "here": {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "size": 1},
+    "unnamed": {"ansible_connection": "local", "ansible_interpreter_python_fallback": [sys.executable]},
     # A client that fails as ssh does when nothing answers.
     "other": {"ansible_ssh_executable": "./ssh", "size": "{{ 'five' }}"},
 }
@@ -24,6 +25,15 @@ OF_GROUP = {
     "broken": "{{ nowhere }}",
     "nested": {"list": ["{{ inventory_hostname }}", 2, True]},
 }
+
+# As gpu_verify's check of the hosts.
+SOMETIMES_ONCE = [
+    {"fail": {}, "when": False, "run_once": "{{ 1 == 1 }}", "register": "skipped_once"},
+    {
+        "block": [{"fail": {}, "when": "inventory_hostname == 'here'", "run_once": "{{ 1 == 2 }}"}],
+        "rescue": [{"set_fact": {"is_shared": "{{ ansible_failed_task.run_once | default(false, true) }}"}}],
+    },
+]
 
 
 def probe(stage, **more):
@@ -36,10 +46,14 @@ def run(tmp_path_factory):
     (folder / "ssh").write_text("#!/bin/sh\nexit 255\n")
     (folder / "ssh").chmod(0o755)
     saved = {name: f"{{{{ {name} }}}}" for name in ("variables", "host", "controller")}
-    saved |= {name: f"{{{{ hostvars.other.{name} }}}}" for name in ("lost", "lost_while_waiting")}
+    saved |= {name: f"{{{{ hostvars.other.{name} }}}}" for name in ("packing", "lost", "lost_while_waiting")}
+    saved["facts"] = "{{ hostvars.unnamed.ansible_facts }}"
     tasks = [*map(probe, ("variables", "host", "controller")), {"copy": {"content": saved, "dest": f"{folder}/found"}}]
+    saved["once"] = "{{ [hostvars.other.skipped_once.skipped, is_shared, 'is_shared' in hostvars.other] }}"
     plays = [
-        {"hosts": "other", "tasks": [probe("lost_while_waiting", no_log=True)]},
+        {"hosts": "here,other", "tasks": SOMETIMES_ONCE},
+        {"hosts": "other", "tasks": [probe("packing"), probe("lost_while_waiting", no_log=True)]},
+        {"hosts": "unnamed", "tasks": [probe("discovery")]},
         {"hosts": "other", "tasks": [probe("lost", vars={"__gpu_stage": "nodes"}, ignore_errors=True)]},
         {"hosts": "here", "environment": {"OF_THE_TASK": "{{ 'set' }}", "KUBECONFIG": "kc"}, "tasks": tasks},
     ]
@@ -71,6 +85,18 @@ def test_variables_arrive_as_plain_data(run):
 def test_modules_commands_files_and_other_actions_reach_the_host(run):
     boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     assert run["host"]["found"] == {"echoed": "set", "fails": True, "boot_ids": [boot_id] * 2, "awaited": True}
+
+
+def test_modules_are_packed_without_the_host(run):
+    assert run["packing"]["found"]
+
+
+def test_the_interpreter_that_was_discovered_is_kept_for_later_tasks(run):
+    assert list(run["facts"]) == ["discovered_interpreter_python"]
+
+
+def test_a_template_can_decide_whether_a_task_runs_once(run):
+    assert run["once"] == [True, False, False]
 
 
 def test_the_controllers_code_has_the_tasks_environment_and_leaves_nothing(run):

@@ -30,6 +30,12 @@ from .plain import plain
 Stages = Mapping[str, Callable[..., Mapping[str, Any]]]
 # The variables that name the files of a cluster's credentials.
 CREDENTIAL_FILES = re.compile(r"KUBECONFIG|K8S_AUTH_\w*(KUBECONFIG|CERT|FILE|CLIENT_KEY)")
+INTERPRETER = "discovered_interpreter_python"
+
+
+def _full_name(module: str) -> str:
+    """The legacy name is the one that ansible-core knows its own modules' routes by."""
+    return module.replace("ansible.builtin.", "ansible.legacy.") if "." in module else f"gpufleet.nvidia.{module}"
 
 
 class Action(ActionBase):
@@ -103,16 +109,28 @@ class Action(ActionBase):
             raise HostLost(f"{self.host} was lost: {str(error).strip().rstrip('.')}.") from error
 
     def module(self, name: str, /, **arguments: Any) -> Result:
-        # The legacy name is the one that ansible-core knows its own modules' routes by.
-        full = name.replace("ansible.builtin.", "ansible.legacy.") if "." in name else f"gpufleet.nvidia.{name}"
-        given = {key: value for key, value in arguments.items() if value is not None}
+        full, given = _full_name(name), {key: value for key, value in arguments.items() if value is not None}
         try:
             with self._on_host():
                 result = self._execute_module(full, given, task_vars=self.variables)  # type: ignore[no-untyped-call]
         except AnsibleError as error:
             return {"failed": True, "msg": str(error)}
+        self._keep_interpreter(result.get("ansible_facts") or {})
         # Warnings are objects of ansible-core's own.
         return {plain(key): value if key == "warnings" else plain(value) for key, value in result.items()}
+
+    def _keep_interpreter(self, facts: Mapping[str, Any]) -> None:
+        """As after any module's task, or each of ours would log in once more to look for Python."""
+        # The facts of a task that runs once go to all hosts.
+        if INTERPRETER in facts and not self._task.run_once:
+            self._reported["ansible_facts"] = {INTERPRETER: plain(facts[INTERPRETER])}
+
+    def pack(self, modules: Iterable[str]) -> None:
+        # Ansible keeps the zip file for the run, whatever the interpreter. With none named, it would ask the host.
+        variables = self.variables | {"ansible_python_interpreter": "/usr/bin/python3"}
+        for name in modules:
+            with suppress(AnsibleError):
+                self._configure_module(_full_name(name), {}, variables)  # type: ignore[no-untyped-call]
 
     def read_host(self, module: str, /, **arguments: Any) -> Result:
         result = self.module(module, **arguments)

@@ -42,6 +42,9 @@ class Runner(Protocol):
     def module(self, name: str, /, **arguments: Any) -> Result:
         """One of the collection's by its short name, or any other by its full one. A failure is a result."""
 
+    def pack(self, modules: Iterable[str]) -> None:
+        """Have Ansible zip them now, and not at their first use. It does not reach the host."""
+
     def read_host(self, module: str, /, **arguments: Any) -> Result:
         """Raises Blocked if the module fails."""
 

@@ -55,9 +55,21 @@ def lost_while_waiting(runner):
     return {"outcome": "held", "is_secret": runner.is_secret}
 
 
+def packing(runner):
+    runner.pack(["_node_files", "no_such_module"])
+    return {"found": [path.name for path in runner.scratch.glob("ansiballz_cache/*_node_files*")]}
+
+
+def discovery(runner):
+    return {"found": runner.module("ansible.builtin.ping")["ping"]}
+
+
 def lost(runner):
     return runner.module("ansible.builtin.ping")
 
 
+STAGES = variables, host, controller, packing, discovery, lost, lost_while_waiting
+
+
 class ActionModule(Action):
-    stages: ClassVar = {stage.__name__: stage for stage in (variables, host, controller, lost, lost_while_waiting)}
+    stages: ClassVar = {stage.__name__: stage for stage in STAGES}
