@@ -145,6 +145,9 @@ class _Turn:
         return round(time.time() - self.turn.began - self.turn.waited)
 
     def begin(self) -> Result:
+        if not (self.host.plan.platform or self.host.plan.action or self.runner.is_check):
+            # It takes a second or two, which the first nodes would spend out of service.
+            self.runner.pack({call.module for call in self.host.calls()})
         if self._passes(self._require_window):
             width = min(self.roll.room, self.runner.variables.get("ansible_forks") or self.roll.room)
             self.kube.say(pace.progress(self.roll.places, self.runner.host, self.line.board(), width, self._times()))
