@@ -25,8 +25,7 @@ class Audited(Mixed):
 
     def run(self, *problems):
         """With `problems`, the cluster could not be read. It writes to gpu-reports, in the working directory."""
-        for name in self.in_play:
-            self.register("__gpu_plan_settings", settings.check(self.runner(name)), name)
+        self.register("__gpu_plan_settings", settings.check(self.runner()))
         is_bad = not all(found["gpu"] for found in state.all_settings(self.runner()))
         survey = state.Survey(None if problems else self.cluster, [*problems], is_bad)
         self.register("__gpu_plan_survey", state.pack(survey))

@@ -5,6 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import extensions
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._settings import settings
 
@@ -34,6 +35,13 @@ class Runner:
         names = [name for name in self.variables if name.startswith("gpu_")]
         is_mirroring = "__gpu_mirror_is_running" in self.variables
         return settings.read(names, self.variable, Path.cwd(), is_mirroring, extensions.settings_types())
+
+    def settings_of(self, hosts):
+        for host in hosts:
+            try:
+                yield Runner(host, self.hostvars, common=self.common).settings()
+            except Blocked as error:
+                yield error
 
     def host_variables(self, host, names):
         return {key: value for key, value in (self.common | self.hostvars[host]).items() if key in names}

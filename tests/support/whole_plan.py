@@ -74,8 +74,7 @@ class Fleet:
         return fleet.make(*self._hosts_planned(parts, will_apply))
 
     def _hosts_planned(self, parts, will_apply):
-        for name in self.in_play:
-            self.register("__gpu_plan_settings", checked.check(self.runner(name)), name)
+        self.register("__gpu_plan_settings", checked.check(self.runner()))
         weakref.finalize(self, shutil.rmtree, scratch := Path(tempfile.mkdtemp()))
         self.register("__gpu_plan_survey", state.pack(state.Survey(self.cluster).stored(scratch)))
         for name in self.in_play:

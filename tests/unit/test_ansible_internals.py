@@ -26,6 +26,20 @@ OF_GROUP = {
     "nested": {"list": ["{{ inventory_hostname }}", 2, True]},
 }
 
+OF_PLAY = {
+    "gpu_node_name": "{{ ansible_host }}-{{ size }}",
+    "gpu_kube_context": "{{ lookup('file', 'context') }}",
+    "gpu_allow_reboot": "{{ 'perhaps' if inventory_hostname == 'unnamed' else true }}",
+}
+# A module that tells how often a file of its zip is compiled.
+IMPORTING = """
+import builtins
+from ansible.module_utils.basic import AnsibleModule
+names, really_compile = [], builtins.compile
+builtins.compile = lambda *given, **named: names.append(given[1]) or really_compile(*given, **named)
+from ansible.module_utils import splitter
+AnsibleModule({}).exit_json(compiled=names.count(splitter.__file__))
+"""
 # As gpu_verify's check of the hosts.
 SOMETIMES_ONCE = [
     {"fail": {}, "when": False, "run_once": "{{ 1 == 1 }}", "register": "skipped_once"},
@@ -45,13 +59,18 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("internals")
     (folder / "ssh").write_text("#!/bin/sh\nexit 255\n")
     (folder / "ssh").chmod(0o755)
-    saved = {name: f"{{{{ {name} }}}}" for name in ("variables", "host", "controller")}
+    (folder / "context").write_text("beside-the-play")
+    (folder / "library").mkdir()
+    (folder / "library/importing.py").write_text(IMPORTING)
+    saved = {name: f"{{{{ {name} }}}}" for name in ("variables", "host", "controller", "settings", "starting")}
     saved |= {name: f"{{{{ hostvars.other.{name} }}}}" for name in ("packing", "lost", "lost_while_waiting")}
     saved["facts"] = "{{ hostvars.unnamed.ansible_facts }}"
     tasks = [*map(probe, ("variables", "host", "controller")), {"copy": {"content": saved, "dest": f"{folder}/found"}}]
     saved["once"] = "{{ [hostvars.other.skipped_once.skipped, is_shared, 'is_shared' in hostvars.other] }}"
     plays = [
         {"hosts": "here,other", "tasks": SOMETIMES_ONCE},
+        {"hosts": "here,other,unnamed", "vars": OF_PLAY, "tasks": [probe("settings", run_once=True)]},
+        {"hosts": "here", "tasks": [probe("starting", vars={"ansible_pipelining": True})]},
         {"hosts": "other", "tasks": [probe("packing"), probe("lost_while_waiting", no_log=True)]},
         {"hosts": "unnamed", "tasks": [probe("discovery")]},
         {"hosts": "other", "tasks": [probe("lost", vars={"__gpu_stage": "nodes"}, ignore_errors=True)]},
@@ -85,6 +104,16 @@ def test_variables_arrive_as_plain_data(run):
 def test_modules_commands_files_and_other_actions_reach_the_host(run):
     boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     assert run["host"]["found"] == {"echoed": "set", "fails": True, "boot_ids": [boot_id] * 2, "awaited": True}
+
+
+def test_one_task_reads_each_hosts_settings_as_its_own_task_would(run):
+    found = run["settings"]["found"]
+    assert found == [["here-1", "beside-the-play"], ["other-five", "beside-the-play"], "bad_setting"]
+    assert found[0] == run["settings"]["own"]
+
+
+def test_a_host_compiles_each_file_of_a_module_once(run):
+    assert run["starting"]["found"] == 1
 
 
 def test_modules_are_packed_without_the_host(run):

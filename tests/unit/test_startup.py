@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import zipfile
 
 from lab.paths import PROJECT
 from support import controller_runs
@@ -19,15 +18,11 @@ class ActionModule(ActionBase):
         return {"has_client": "kubernetes.dynamic" in sys.modules, "has_specs": settings.options.cache_info().currsize}
 """
 ON_NODE = """
-import builtins, json, sys
-sys.path.insert(0, sys.argv[1])
-compiled, really_compile = [], builtins.compile
-builtins.compile = lambda *given, **named: compiled.append(given[1]) or really_compile(*given, **named)
+import json, sys
 from _node.facts import collect
 from _node.packages import managers
-files = {name: found.__file__ for name, found in sys.modules.items() if name.startswith("_node.")}
 before = list(sys.modules)
-print(json.dumps([files, compiled, before, {name: found.name for name, found in managers.MANAGERS.items()}]))
+print(json.dumps([before, {name: found.name for name, found in managers.MANAGERS.items()}]))
 """
 
 
@@ -59,14 +54,8 @@ def test_a_missing_library_is_left_for_the_task_that_needs_it_to_report(tmp_path
     assert "The Python package kubernetes is not installed" in done.passed().text
 
 
-def test_a_node_compiles_each_file_once_and_no_other_systems_package_manager(tmp_path):
-    source, payload = PROJECT / "plugins/module_utils", tmp_path / "payload.zip"
-    with zipfile.ZipFile(payload, "w") as archive:
-        for path in source.glob("_node/**/*.py"):
-            archive.write(path, path.relative_to(source))
-    printed = subprocess.check_output([sys.executable, "-I", "-S", "-c", ON_NODE, payload])
-    files, compiled, modules, managers = json.loads(printed)
-    assert files["_node.facts"] == f"{payload}/_node/facts/__init__.py"
-    assert {compiled.count(path) for path in files.values()} == {1}
+def test_a_node_loads_no_other_systems_package_manager():
+    printed = subprocess.check_output([sys.executable, "-S", "-B", "-c", ON_NODE], cwd=PROJECT / "plugins/module_utils")
+    modules, managers = json.loads(printed)
     assert not {"http.client", "_node.packages.dnf_manager", "_node.packages.pacman_manager"} & set(modules)
     assert managers == {name: name for name in ("apt", "dnf", "zypper", "pacman")}

@@ -153,7 +153,8 @@ def test_the_gates_stop_the_rollout(site, monkeypatch, refused, boots):
     monkeypatch.setattr(talos.Kube, "api", lambda *_: nullcontext())
     monkeypatch.setattr(talos.state, "run_plan", lambda _runner: planned)
     monkeypatch.setattr(talos.state, "first_plans", lambda _runner: plans)
-    hostvars = {name: {"__gpu_plan_settings": talos.state.pack({"gpu": site.settings().public()})} for name in names}
+    checked = talos.state.pack_settings([{"host": name, "gpu": site.settings().public()} for name in names])
+    hostvars = {name: {"__gpu_plan_settings": checked} for name in names}
     outcomes = talos.run(Runner("first", hostvars))["outcomes"]
     assert (outcomes["first"]["changed"], outcomes["first"]["caution"]) == (boots == 2, "")
     assert f"not {refused}" in outcomes["first"]["problem"]

@@ -9,6 +9,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,9 +22,10 @@ from .._host import interpreter
 from .._model.findings import Blocked, Finding
 from .._model.results import Failed, HostLost, Result, failure_text
 from .._planner import extensions
-from .._settings import settings
+from .._settings.settings import Settings
+from .._settings.settings import read as read_settings
 from .._settings.values import Values
-from . import exit_notice, group_variables, task_file
+from . import exit_notice, other_variables, quick_start, task_file
 from .plain import plain
 
 # Each takes the action, and the task's other arguments.
@@ -53,7 +55,7 @@ class Action(ActionBase):
         self.is_secret, self.scratch = bool(self._task.no_log), exit_notice.SCRATCH
         self._reported: Result = {"changed": False}
         self._of_hosts: dict[str, Values] = {}
-        self._settings: tuple[settings.Settings, list[Finding]] | None = None
+        self._settings: tuple[Settings, list[Finding]] | None = None
         # A worker runs no exit handlers, with which the Kubernetes client would delete its copies of keys.
         tempfile.tempdir = str(self.scratch)
         arguments = plain(self._task.args)
@@ -119,6 +121,11 @@ class Action(ActionBase):
         # Warnings are objects of ansible-core's own.
         return {plain(key): value if key == "warnings" else plain(value) for key, value in result.items()}
 
+    def _low_level_execute_command(self, *given: Any, **named: Any) -> Any:
+        if "in_data" in named:
+            named["in_data"] = quick_start.added_to(named["in_data"])
+        return super()._low_level_execute_command(*given, **named)  # type: ignore[no-untyped-call]
+
     def _keep_interpreter(self, facts: Mapping[str, Any]) -> None:
         """As after any module's task, or each of ours would log in once more to look for Python."""
         # The facts of a task that runs once go to all hosts.
@@ -148,7 +155,7 @@ class Action(ActionBase):
 
     def _command(self, line: str) -> Result:
         with self._on_host():
-            return dict(self._low_level_execute_command(line, sudoable=False))  # type: ignore[no-untyped-call]
+            return dict(self._low_level_execute_command(line, sudoable=False))
 
     def boot_id(self) -> str:
         """As Ansible's reboot does it: a module would cost more than what this is for."""
@@ -222,18 +229,33 @@ class Action(ActionBase):
         return {name: plain(variables[name]) for name in names if name in variables}
 
     def group_variables(self, group: str, names: Iterable[str]) -> Values:
-        return group_variables.of_new_host(self, group, names)
+        return other_variables.of_new_host(self, group, names)
 
     def variable(self, name: str) -> Any:
-        try:
-            return plain(self._templar.template(self.variables[name]))
-        except (AnsibleError, UndefinedError) as error:
-            cause = str(error).splitlines()[0].rsplit(": ", 1)[-1]
-            raise Blocked(Finding("bad_setting", f"{name} cannot be evaluated: {cause}", "Correct it.")) from error
+        return _evaluated(self.variables, self._templar, name)
 
-    def settings(self) -> tuple[settings.Settings, list[Finding]]:
+    def settings(self) -> tuple[Settings, list[Finding]]:
         if not self._settings:
-            names = [name for name in self.variables if name.startswith("gpu_")]
-            is_mirroring = "__gpu_mirror_is_running" in self.variables
-            self._settings = settings.read(names, self.variable, Path.cwd(), is_mirroring, extensions.settings_types())
+            self._settings = _settings(self.variables, self._templar)
         return self._settings
+
+    def settings_of(self, hosts: Iterable[str]) -> Iterator[tuple[Settings, list[Finding]] | Blocked]:
+        for variables, templar in other_variables.of_hosts(self, hosts):
+            try:
+                yield _settings(variables, templar)
+            except Blocked as error:
+                yield error
+
+
+def _evaluated(variables: Values, templar: Any, name: str) -> Any:
+    try:
+        return plain(templar.template(variables[name]))
+    except (AnsibleError, UndefinedError) as error:
+        cause = str(error).splitlines()[0].rsplit(": ", 1)[-1]
+        raise Blocked(Finding("bad_setting", f"{name} cannot be evaluated: {cause}", "Correct it.")) from error
+
+
+def _settings(variables: Values, templar: Any) -> tuple[Settings, list[Finding]]:
+    names, value_of = [name for name in variables if name.startswith("gpu_")], partial(_evaluated, variables, templar)
+    is_mirroring = "__gpu_mirror_is_running" in variables
+    return read_settings(names, value_of, Path.cwd(), is_mirroring, extensions.settings_types())

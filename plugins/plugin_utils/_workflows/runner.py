@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from .._model.findings import Finding
+from .._model.findings import Blocked, Finding
 from .._model.results import Result
 from .._settings.settings import Settings
 from .._settings.values import Values
@@ -32,6 +32,9 @@ class Runner(Protocol):
 
     def settings(self) -> tuple[Settings, list[Finding]]:
         """With the warnings about them. Raises Blocked with every fault in them."""
+
+    def settings_of(self, hosts: Iterable[str]) -> Iterable[tuple[Settings, list[Finding]] | Blocked]:
+        """What settings() would return or raise in this task, for each of these hosts of the play."""
 
     def host_variables(self, host: str, names: Iterable[str]) -> Values:
         """Those of `names` that another host has."""

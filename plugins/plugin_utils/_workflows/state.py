@@ -94,17 +94,35 @@ def hosts(runner: Runner, which: str = "ansible_play_batch") -> list[str]:
     return [f"{host}" for host in runner.variables[which]]
 
 
-def _checked(runner: Runner, host: str | None) -> Checked:
-    return cast(Checked, json.loads(registered(runner, "__gpu_plan_settings", host)["typed"]))
+def pack_settings(checked: list[Checked]) -> dict[str, str]:
+    """Each host's task reads all of it, so a host has only what differs from the first."""
+    first: Values = next((host["gpu"] for host in checked if host["gpu"]), {})
+
+    def own(values: Values) -> Values:
+        # Not ==, for which 1 is true.
+        return {name: value for name, value in values.items() if repr(value) != repr(first[name])}
+
+    return pack([first, {host["host"]: {**host, "gpu": host["gpu"] and own(host["gpu"])} for host in checked}])
+
+
+def _settings(runner: Runner) -> tuple[Values, dict[str, Checked]]:
+    found = registered(runner, "__gpu_plan_settings")
+    first, by_host = json.loads(found["typed"]) if found else ({}, {})
+    return first, by_host
 
 
 def settings_of(runner: Runner, host: str | None = None) -> Values:
     """Without secrets. Empty if one is wrong."""
-    return _checked(runner, host)["gpu"] or {}
+    first, by_host = _settings(runner)
+    return {} if (own := by_host[host or runner.host]["gpu"]) is None else first | own
 
 
 def all_settings(runner: Runner) -> list[Checked]:
-    return [_checked(runner, host) for host in hosts(runner)]
+    first, by_host = _settings(runner)
+    return [
+        {**it, "gpu": None if it["gpu"] is None else first | it["gpu"]}
+        for it in map(by_host.__getitem__, hosts(runner))
+    ]
 
 
 def survey(runner: Runner, for_one_host: bool = False) -> Survey:
@@ -148,5 +166,5 @@ def unplanned(runner: Runner, planned: set[str]) -> tuple[list[str], list[str]]:
     """The other hosts of gpu_nodes, which a summary must still name: those out of reach, and those outside --limit."""
     others = [f"{host}" for host in runner.variables["groups"].get("gpu_nodes", []) if host not in planned]
     # Every host of the run has its settings checked, which takes no connection.
-    in_run = {host for host in others if registered(runner, "__gpu_plan_settings", host)}
+    in_run = _settings(runner)[1]
     return [host for host in others if host in in_run], [host for host in others if host not in in_run]

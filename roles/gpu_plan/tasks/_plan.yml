@@ -3,6 +3,7 @@
 - name: Check the settings
   gpufleet.nvidia._plan: {stage: settings}
   register: __gpu_plan_settings
+  run_once: true  # noqa: run-once[task]
 
 - name: Read the cluster
   gpufleet.nvidia._plan:

@@ -2,6 +2,7 @@
 - name: Check the settings
   gpufleet.nvidia._plan: {stage: settings}
   register: __gpu_plan_settings  # noqa: var-naming[no-role-prefix]
+  run_once: true  # noqa: run-once[task]
 
 - name: Read the cluster
   gpufleet.nvidia._plan: {stage: survey, parts: remove}

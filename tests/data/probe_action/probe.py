@@ -55,6 +55,17 @@ def lost_while_waiting(runner):
     return {"outcome": "held", "is_secret": runner.is_secret}
 
 
+def settings(runner):
+    def told(read):
+        return read.findings[0].code if isinstance(read, Blocked) else [read[0].node_name, read[0].kube_context]
+
+    return {"found": list(map(told, runner.settings_of(["here", "other", "unnamed"]))), "own": told(runner.settings())}
+
+
+def starting(runner):
+    return {"found": runner.module("ansible.legacy.importing")["compiled"]}
+
+
 def packing(runner):
     runner.pack(["_node_files", "no_such_module"])
     return {"found": [path.name for path in runner.scratch.glob("ansiballz_cache/*_node_files*")]}
@@ -68,7 +79,7 @@ def lost(runner):
     return runner.module("ansible.builtin.ping")
 
 
-STAGES = variables, host, controller, packing, discovery, lost, lost_while_waiting
+STAGES = variables, host, controller, settings, starting, packing, discovery, lost, lost_while_waiting
 
 
 class ActionModule(Action):

@@ -12,6 +12,7 @@ from ..._model.findings import Blocked, Finding
 from ..._model.results import Failed, Result
 from ..._planner.reports import plan as report
 from ..._settings.values import absolute
+from .. import state
 from ..runner import Runner
 from .package_stages import GO_ON, Packages
 from .transfer import Transfer
@@ -21,6 +22,9 @@ def images(runner: Runner, step: str, **arguments: Any) -> Result:
     def stage() -> Result:
         named = runner.variable("gpu_mirror_lock_file") if "gpu_mirror_lock_file" in runner.variables else None
         lock_file = absolute(named.strip(), Path.cwd()) if named else None
+        if step == "load":
+            hosts = (host["gpu"] for host in state.all_settings(runner))
+            arguments["with_packages"] = any(host and host["gpu_mirror_packages"] for host in hosts)
         with tempfile.TemporaryDirectory(dir=runner.scratch) as scratch:
             transfer = Transfer(runner.settings()[0], lock_file, Path(scratch), runner.is_check, runner.show)
             return dict(getattr(transfer, step)(**arguments))

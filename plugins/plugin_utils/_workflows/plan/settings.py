@@ -6,22 +6,24 @@ from ..._model import findings
 from ..._model.findings import Finding, Verdict
 from ..._model.results import Result
 from ..._planner import fleet
+from ..._settings.settings import Settings
 from ..._settings.values import Values
 from ..runner import Runner
-from ..state import Checked, pack
+from ..state import Checked, pack_settings
 from ..state import hosts as hosts_of
 
 
 def check(runner: Runner) -> Result:
-    return pack(_checked(runner))
+    """Once for all hosts, since a process for each would cost several times as much."""
+    hosts = hosts_of(runner)
+    return pack_settings([_checked(*pair) for pair in zip(hosts, runner.settings_of(hosts), strict=True)])
 
 
-def _checked(runner: Runner) -> Checked:
-    try:
-        settings, warnings = runner.settings()
-    except findings.Blocked as error:
-        return {"host": runner.host, "gpu": None, "blockers": findings.as_data(error.findings), "cautions": []}
-    return {"host": runner.host, "gpu": settings.public(), "blockers": [], "cautions": findings.as_data(warnings)}
+def _checked(host: str, read: tuple[Settings, list[Finding]] | findings.Blocked) -> Checked:
+    if isinstance(read, findings.Blocked):
+        return {"host": host, "gpu": None, "blockers": findings.as_data(read.findings), "cautions": []}
+    settings, warnings = read
+    return {"host": host, "gpu": settings.public(), "blockers": [], "cautions": findings.as_data(warnings)}
 
 
 def by_host(hosts: list[Checked]) -> dict[str, Values]:
