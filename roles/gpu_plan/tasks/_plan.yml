@@ -16,7 +16,7 @@
   gpufleet.nvidia._plan:
     stage: host
     parts: "{{ __gpu_plan_parts }}"
-    is_rollback: "{{ __gpu_plan_rollback is defined }}"
+    is_rollback: "{{ __gpu_plan_rollback | default(false) }}"
   become: true
   register: __gpu_plan_node
 
@@ -24,8 +24,8 @@
   gpufleet.nvidia._plan:
     stage: fleet
     parts: "{{ __gpu_plan_parts }}"
-    will_apply: "{{ __gpu_plan_will_apply is defined }}"
-    is_rollback: "{{ __gpu_plan_rollback is defined }}"
+    will_apply: "{{ __gpu_plan_will_apply | default(false) }}"
+    is_rollback: "{{ __gpu_plan_rollback | default(false) }}"
   register: __gpu_plan_fleet
   run_once: true  # noqa: run-once[task]
 
