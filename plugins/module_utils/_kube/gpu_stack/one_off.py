@@ -6,6 +6,7 @@ import math
 import time
 import uuid
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from ..api.client import Api, Object, Selection
@@ -16,6 +17,7 @@ from ..nodes.drain_rules import SAMPLE_LABEL
 from . import slices
 
 MOST_LOG_BYTES = 8 * 1024 * 1024
+DELETED_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,6 @@ def run(
             if only and not (ends or dropped):
                 wait.goes_on("", api, pods)
     finally:
-        for name in names.values():
-            api.delete(f"{collection}/{name}")
+        with ThreadPoolExecutor(DELETED_AT_ONCE) as pool:
+            list(pool.map(api.delete, [f"{collection}/{name}" for name in names.values()]))
     return ends
