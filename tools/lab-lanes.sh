@@ -6,7 +6,7 @@ GPU_LAB_QUEUE=$(mktemp -d)
 export GPU_LAB_QUEUE PYTHONPATH=tests
 trap 'rm -r "$GPU_LAB_QUEUE"' EXIT
 lane="exec $1 -m lab run -- tools/lab-lane.sh ${*:2} integration"
-# A lane waits for a third of its time, so three keep two cores busy.
-tools/side-by-side.sh "$lane" "$lane" "$lane" && exit
+# A lane waits for half of its time, so four keep two cores busy.
+tools/side-by-side.sh "$lane" "$lane" "$lane" "$lane" && exit
 cat "$GPU_LAB_QUEUE/failures" >&2
 exit 1
