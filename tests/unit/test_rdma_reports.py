@@ -131,6 +131,13 @@ def test_each_report_of_the_audit_has_the_ports(tmp_path, monkeypatch):
     assert (text["html"].count("<td>400 Gb/s</td>"), text["html"].count("DOWN <small>Polling")) == (7, 1)
 
 
+def test_the_audit_names_a_lost_port_as_the_doctor_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fleet = {"a": host_with("a", {}) | {"rdma": with_adapters(400, 0, **WORKING)}}
+    asked = {"gpu_rdma_enabled": True, "gpu_rdma_ports": {"400": 2}, "gpu_nic_operator_source": "none"}
+    assert [it["code"] for it in Audited(fleet, **asked).run().nodes["a"]["findings"]] == ["rdma_port_down"]
+
+
 @pytest.mark.parametrize(
     ("name", "code"), [("mlnx-ofed-kernel", "ofed_build_failed"), ("nvidia", "module_build_failed")]
 )

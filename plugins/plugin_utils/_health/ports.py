@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypedDict
 
-from ...module_utils._shared.versions import numbers
 from .._model.facts import ClusterNode, NodeFacts
+from .._model.findings import Finding
 from .._model.health import Ailment
-from .._model.rdma import FIRST_WITH_DMA_BUF, Adapter, has_adapters
+from .._model.rdma import Adapter, against_dma_buf, has_adapters
 from .peers import FEWEST_NODES, USUAL_SHARE
 
 CABLE = "Check its cable and its switch port."
@@ -95,20 +95,23 @@ def _judge(port: Port, beside: list[Port], usual: Mapping[tuple[str, str, str], 
     return None
 
 
-def of_host(facts: NodeFacts, is_enabled: bool, must_offer: bool, node: ClusterNode | None) -> list[Ailment]:
-    """Nothing for a host whose adapters are only its Ethernet cards."""
+def of_host(
+    facts: NodeFacts, is_enabled: bool, must_offer: bool, lost: list[Finding], node: ClusterNode | None
+) -> list[Ailment]:
+    """`lost` is what verification would say of its ports. Nothing else is said of adapters that are only Ethernet."""
+    said = [_warning(it.code, it.message, it.fix) for it in lost]
     if not (found := facts["rdma"]) or not has_adapters(found):
-        return []
+        return said
     layers = {port["link_layer"] for port in listed(found["adapters"]) if port["rate"] is not None}
     if not (is_enabled or "InfiniBand" in layers or (node and node["rdma"])):
-        return []
-    said = []
+        return said
+    # Either of the first two explains the lost ports.
     if not found["adapters"] or "ib_uverbs" not in found["loaded"]:
         message = f"The module {'ib_uverbs' if found['adapters'] else 'mlx5_ib'} is not loaded, {TO_TCP}"
-        said.append(_warning("rdma_modules_missing", message, SITE))
+        said = [_warning("rdma_modules_missing", message, SITE)]
     elif not layers:
         fix = "Check the cables, the switch and the subnet manager."
-        said.append(_warning("rdma_no_port", f"No RDMA port is active, {TO_TCP}", fix))
+        said = [_warning("rdma_no_port", f"No RDMA port is active, {TO_TCP}", fix)]
     elif must_offer and node and not node["rdma"]:
         message = f"The Node offers no rdma/ resource. Pods then get no adapter, {TO_TCP}"
         fix = "Run site.yml. If that has run, read the log of the node's RDMA device plugin."
@@ -116,15 +119,9 @@ def of_host(facts: NodeFacts, is_enabled: bool, must_offer: bool, node: ClusterN
     if limited := [unit for unit, lifted in found["memlock"].items() if not lifted["now"]]:
         message = f"{limited[0]} limits locked memory, so RDMA fails in pods that do not run as root with IPC_LOCK."
         said.append(_warning("rdma_memlock", message, SITE))
-    if (why := _without_dma_buf(facts)) and "nvidia_peermem" not in found["loaded"]:
+    driver = facts["driver"]["loaded"]
+    why = against_dma_buf(driver["kernel_module"], [facts["kernel"]["running"]]) if driver else None
+    if why and "nvidia_peermem" not in found["loaded"]:
         message = f"DMA-BUF cannot work, as {why}, and nvidia-peermem is not loaded. RDMA goes through host memory."
         said.append(_warning("rdma_no_gpudirect", message, SITE))
     return said
-
-
-def _without_dma_buf(facts: NodeFacts) -> str | None:
-    if not (driver := facts["driver"]["loaded"]):
-        return None
-    if numbers(facts["kernel"]["running"], 2) < FIRST_WITH_DMA_BUF:
-        return "the kernel is older than 5.12"
-    return "the driver has the proprietary module" if driver["kernel_module"] == "proprietary" else None

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
+from ...module_utils._shared.versions import numbers
 from .runtime_facts import Unit
 
 Method = Literal["dma_buf", "peermem"]
-FIRST_WITH_DMA_BUF = (5, 12)
 
 
 class Port(TypedDict):
@@ -74,6 +74,13 @@ class RdmaFacts(TypedDict):
 
 def has_adapters(found: RdmaFacts | None) -> bool:
     return bool(found and (found["on_bus"] or found["adapters"]))
+
+
+def against_dma_buf(flavour: str | None, kernels: list[str]) -> str | None:
+    """Why it cannot work. The conditions are those of NVIDIA's gpu-operator-rdma.rst."""
+    if old := [kernel for kernel in kernels if numbers(kernel, 2) < (5, 12)]:
+        return f"kernel {old[0]} is older than 5.12"
+    return "the GPU driver has the proprietary module" if flavour == "proprietary" else None
 
 
 @dataclass

@@ -1,19 +1,12 @@
-"""How a host's adapters are to reach GPU memory. The conditions are those of NVIDIA's gpu-operator-rdma.rst."""
+"""How a host's adapters are to reach GPU memory."""
 
 from __future__ import annotations
 
-from ....module_utils._shared.versions import numbers
 from ..._model import hardware
 from ..._model.facts import NodeFacts
 from ..._model.findings import Blocked, Finding
 from ..._model.node_plan import NodePlan
-from ..._model.rdma import FIRST_WITH_DMA_BUF, RdmaPlan
-
-
-def _obstacle(flavour: str | None, kernels: list[str]) -> str | None:
-    if old := [kernel for kernel in kernels if numbers(kernel, 2) < FIRST_WITH_DMA_BUF]:
-        return f"kernel {old[0]} is older than 5.12"
-    return None if flavour == "open" else "the GPU driver has the proprietary module"
+from ..._model.rdma import RdmaPlan, against_dma_buf
 
 
 def _without_dma_buf(node: NodePlan, kernels: list[str]) -> str | None:
@@ -21,7 +14,7 @@ def _without_dma_buf(node: NodePlan, kernels: list[str]) -> str | None:
     flavour = node.driver["kernel_module"]
     if flavour not in ("open", "proprietary"):
         flavour = hardware.choose(node.gpus, None, "auto").kernel_module if node.gpus else "open"
-    return _obstacle(flavour, kernels)
+    return against_dma_buf(flavour, kernels)
 
 
 def choose(node: NodePlan, kernels: list[str], asked: str, ofed: str | None) -> RdmaPlan:
@@ -46,4 +39,4 @@ def choose(node: NodePlan, kernels: list[str], asked: str, ofed: str | None) -> 
 def against_loaded(facts: NodeFacts) -> str | None:
     """Why DMA-BUF does not work with the driver and the kernel that now run."""
     loaded = facts["driver"]["loaded"]
-    return _obstacle(loaded["kernel_module"] if loaded else "open", [facts["kernel"]["running"]])
+    return against_dma_buf(loaded["kernel_module"] if loaded else None, [facts["kernel"]["running"]])

@@ -8,7 +8,7 @@ from typing import Any, cast
 from ....module_utils._node.rdma import adapters
 from ..._model import records
 from ..._model.facts import NodeFacts
-from ..._model.findings import Finding, some
+from ..._model.findings import Blocked, Finding, some
 from ..._settings.settings import Settings
 
 
@@ -49,3 +49,11 @@ def shortfall(facts: NodeFacts, settings: Settings) -> Finding | None:
     fix = "Check the cables, the switch and the subnet manager."
     fix += f" To use the node as it is, set gpu_rdma_ports: {{{accepted}}} for it." if found else ""
     return Finding("rdma_port_down", message, fix)
+
+
+def to_report(facts: NodeFacts, settings: Settings) -> list[Finding]:
+    """For the audit and the doctor, which go on past a damaged record."""
+    try:
+        return list(filter(None, [shortfall(facts, settings)])) if settings.rdma.enabled else []
+    except Blocked as error:
+        return list(error.findings)

@@ -8,6 +8,7 @@ from ..._components.device_plugin import running_component
 from ..._components.release_spec import gpu_chart
 from ..._health import ports
 from ..._health.node import Examined, examine
+from ..._host.rdma import ports as expected_ports
 from ..._model.findings import Blocked
 from ..._model.results import HostLost, Result
 from ..._planner import extensions, health
@@ -57,7 +58,9 @@ def _look(runner: Runner, settings: Settings, survey: state.Survey, seen: Seen) 
         found = health_pods.read(Kube(runner, settings, runner.host), release, [node["name"]])[node["name"]]
     found.compare(health.past_of(node).links)
     seen.note_health(found)
-    seen.findings += ports.of_host(facts, settings.rdma.enabled, settings.must_offer_rdma, node) if facts else []
+    if facts:
+        lost = expected_ports.to_report(facts, settings)
+        seen.findings += ports.of_host(facts, settings.rdma.enabled, settings.must_offer_rdma, lost, node)
     # Who supplies what depends on the cluster, so a plan without it could be wrong.
     if cluster or not settings.cluster_enabled:
         seen.note_plan(plan := host.plan(runner, host.Request(scope, cluster, facts=facts))[0])

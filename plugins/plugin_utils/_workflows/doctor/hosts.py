@@ -17,7 +17,7 @@ from ..._host.rdma import ports as expected_ports
 from ..._host.runtime import plan as runtime
 from ..._host.runtime.kinds import KINDS
 from ..._model.facts import Fabric, NodeFacts
-from ..._model.findings import Blocked
+from ..._model.findings import Blocked, Finding
 from ..._model.health import Ailment
 from ..._model.results import Result
 from ..._planner.health import past_of
@@ -47,17 +47,12 @@ class Host(TypedDict):
     traits: list[Result]
     wants_rdma: bool
     must_offer_rdma: bool
-    # As verification would say it.
     lost_ports: list[Result]
 
 
 def digest(facts: NodeFacts, settings: Settings) -> Host:
     """The little that passes from a host's task to the report's."""
     down = fault = None
-    try:
-        lost = [expected_ports.shortfall(facts, settings)] if settings.rdma.enabled else []
-    except Blocked as error:
-        lost = list(error.findings)
     try:
         kind, found = runtime.usable(facts, settings)
         if found["live"]:
@@ -82,7 +77,7 @@ def digest(facts: NodeFacts, settings: Settings) -> Host:
         traits=traits,
         wants_rdma=settings.rdma.enabled,
         must_offer_rdma=settings.must_offer_rdma,
-        lost_ports=[asdict(Ailment(it.code, "warning", "", "none", it.message, it.fix)) for it in lost if it],
+        lost_ports=list(map(asdict, expected_ports.to_report(facts, settings))),
     )
 
 
@@ -96,9 +91,9 @@ def of_rdma(snapshot: Snapshot, read: dict[str, Host]) -> Iterator[Cause]:
     listed = ports_of(read)
     found = list(ports.odd(listed))
     for name, host in read.items():
-        said = ports.of_host(host["facts"], host["wants_rdma"], host["must_offer_rdma"], snapshot.nodes.get(name))
-        is_explained = any(it.code in ("rdma_modules_missing", "rdma_no_port") for it in said)
-        found += [(name, it) for it in said + [Ailment(**it) for it in host["lost_ports"] if not is_explained]]
+        lost, node = [Finding(**it) for it in host["lost_ports"]], snapshot.nodes.get(name)
+        said = ports.of_host(host["facts"], host["wants_rdma"], host["must_offer_rdma"], lost, node)
+        found += [(name, it) for it in said]
     for name, it in found:
         evidence = [f"{name}: {ports.in_words(listed.get(name, [])) or 'no port is listed'}"]
         yield Cause(it.code, it.message, it.fix, Layer.LATENT, [name], evidence, Certainty.INDEPENDENT)
