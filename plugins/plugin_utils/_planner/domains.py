@@ -37,6 +37,14 @@ def waiting(nodes: list[NodePlan], busy: dict[str, Left], cluster: Cluster) -> d
     return found
 
 
+def first_in_line(line: list[NodePlan], places: int, unplaced: list[NodePlan], busy: dict[str, Left]) -> list[NodePlan]:
+    """Which of `line` get the places to empty. An idle node gets one only once its domain's busy ones all have."""
+    idle = {host for host, left in busy.items() if left.findings[0].code == "domain_busy"}
+    first = [node for node in line if node.host not in idle][:places]
+    stuck = {node.domain for node in unplaced if node.host not in idle and node not in first}
+    return (first + [node for node in line if node.host in idle and node.domain not in stuck])[:places]
+
+
 def costs(nodes: list[NodePlan], cluster: Cluster, room: int) -> Iterator[Finding]:
     for domain, members in changing(nodes).items():
         names, version = [node.name for node in members], members[0].driver["version"]

@@ -12,6 +12,7 @@ from .._model.facts import Cluster, ClusterNode
 from .._model.findings import Finding, some
 from .._model.left import STATES, Left
 from .._model.node_plan import NodePlan
+from . import domains
 from .drain import safety
 
 NOT_APPROVED = Finding(
@@ -78,29 +79,24 @@ class Waiting:
     def queue(self, nodes: list[NodePlan], changing: Collection[str]) -> Queue:
         """Adds the steps. Those that wait already keep their places."""
         known = self.cluster["nodes"] if self.cluster else {}
-        waiting = [name for name, found in known.items() if is_waiting(found)]
-        busy = [node for node in nodes if node.host in self.busy and node.node]
-        followers = [node for node in busy if self.busy[node.host].findings[0].code == "domain_busy"]
-        ours = [node for node in nodes if self._waits_for(known.get(node.name)) == self.action]
-        leaving = [node for node in ours if node.host not in changing and node.host not in self.busy]
+        waiting = {name for name, found in known.items() if is_waiting(found)}
         places = len(waiting) if self.limit is None else self.limit
-        free = places - len({*waiting} - {node.name for node in ours if node in leaving + followers})
-        leaving += [node for node in ours if node.host in self.busy and node not in followers][: max(-free, 0)]
-        hopeful = [node for node in busy if _would_empty(node, known[node.name], self.busy[node.host])]
-        joining = [node for node in hopeful if node not in followers][: max(free, 0) if self.limit else 0]
-        # An idle node waits with its NVLink domain only once all busy ones do.
-        placed = {*waiting, *(node.name for node in joining)} - {node.name for node in leaving}
-        stuck = {node.domain for node in busy if node not in followers and node.name not in placed}
-        willing = [node for node in ours + hopeful * bool(self.limit) if node in followers and node.domain not in stuck]
-        following = willing[: max(free - len(joining), 0)]
-        joining += [node for node in following if node not in ours]
-        leaving += [node for node in ours if node in followers and node not in following]
+        busy = {node.name: node for node in nodes if node.host in self.busy and node.node}
+        ours = [node for node in nodes if self._waits_for(known.get(node.name)) == self.action]
+        done = [node for node in ours if node.name not in busy and node.host not in changing]
+        staying = [node for node in ours if node.name in busy and node.name in waiting]
+        new = [it for it in busy.values() if self.limit and _would_empty(it, known[it.name], self.busy[it.host])]
+        # These wait for another action, are not in this run, or keep their places until their change.
+        others = waiting - {node.name for node in done + staying}
+        unplaced = [node for node in busy.values() if node.name not in others]
+        chosen = domains.first_in_line(staying + new, max(places - len(others), 0), unplaced, self.busy)
+        joining = [node for node in chosen if node.name not in waiting]
+        leaving = done + [node for node in staying if node not in chosen]
         for planned, members in ((JOIN, joining), (LEAVE, leaving)):
             for node in members:
                 node.add_steps([planned], first=True)
-        for node in busy:
-            if node in joining or (node.name in waiting and node not in leaving):
-                self.busy[node.host].state = "emptying"
+        for node in chosen + [node for node in busy.values() if node.name in others]:
+            self.busy[node.host].state = "emptying"
         return Queue(self.action, places, [node.name for node in joining], [node.name for node in leaving])
 
     @staticmethod
