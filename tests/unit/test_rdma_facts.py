@@ -1,10 +1,10 @@
-"""RDMA's discovery, on made-up trees of sysfs."""
+"""RDMA's code on the node, on made-up trees of sysfs."""
 
 import struct
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.rdma import adapters, modules, topology
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import Output
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.rdma import adapters, change, modules, topology
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError, Output
 
 GPUS, NICS = ["0000:03:00.0", "0000:13:00.0"], ["0000:14:00.0", "0000:04:00.0"]
 
@@ -43,6 +43,39 @@ def test_each_gpu_gets_the_adapter_on_its_switch_and_only_the_ports_between_them
         "redirecting": ["0000:02:00.0", "0000:02:01.0"],
         "translated": GPUS[:1],
     }
+
+
+@pytest.fixture
+def start(bus, monkeypatch):
+    """Carries out some steps under a systemd that does nothing, and returns what that was asked."""
+    asked = []
+    monkeypatch.setattr(change, "change", asked.append)
+    monkeypatch.setattr(change.operating_system, "facts", lambda: {"systemd": True})
+    monkeypatch.setattr(change.operating_system, "unit", lambda *_: {"enablement": "enabled"})
+    monkeypatch.setattr(change.pci, "DEVICES", str(bus))
+    monkeypatch.setattr(change.paths, "IMEX_PENDING", str(bus / "pending"))
+    none = {"starts": True, "reloads_systemd": False, "runs_unit": False, "cleared": [], "imex": None, "memlock": []}
+    return lambda **steps: change.start(none | steps) or asked
+
+
+def test_a_port_that_still_redirects_after_the_unit_has_run_is_a_failure(start):
+    ports = ["0000:02:00.0", "0000:12:00.0"]
+    assert start(runs_unit=True, cleared=ports[1:]) == [["systemctl", "restart", change.UNIT]]
+    # Before a reboot the unit has not run.
+    start(runs_unit=True, cleared=ports, starts=False)
+    with pytest.raises(NodeError, match=r"turned off at 0000:02:00\.0\. "):
+        start(runs_unit=True, cleared=ports)
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_pending"),
+    [({"imex": "restarted"}, False), ({"imex": "restarted", "starts": False}, True), ({}, True)],
+)
+def test_imex_is_due_for_a_restart_until_it_has_had_one(start, bus, steps, is_pending):
+    (bus / "pending").touch()
+    asked = start(**steps)
+    assert (bus / "pending").exists() == is_pending
+    assert asked == [["systemctl", "--no-block", "restart", change.IMEX_UNIT]] * (not is_pending)
 
 
 def test_ports_are_read_without_virtual_functions_and_the_switches_managers(tmp_path):
