@@ -7,6 +7,8 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows import state
 from support.mixed_fleet import BARE, DOWN, JOB, NEWER, OUT, Mixed, waiting_for, with_pod
 
+from tools.example_facts import KERNEL, bare_host, working_driver
+
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
@@ -130,3 +132,30 @@ def test_approval_covers_a_hooks_content_and_not_its_place(tmp_path):
 )
 def test_a_wrong_hook_blocks_the_plan(hooks):
     assert set(upgrade({"a": {}, "b": {}}, gpu_hooks=hooks).codes()) == {"bad_setting"}
+
+
+@pytest.mark.parametrize(("source", "codes"), [("operator", ["plan_changed"]), ("host", [])])
+def test_approval_covers_the_samples_image_where_it_reads_health_with_privileges(source, codes):
+    def reboot(**given):
+        fleet = Mixed({"a": {}}, gpu_maintain_action="reboot", **given)
+        if source == "operator":
+            fleet.facts["a"] = bare_host(
+                "a", driver=working_driver() | {"from_operator": True, "built": {KERNEL: None}}
+            )
+        return fleet.run("maintain")
+
+    approved = json.dumps(reboot(is_check=True).plan)
+    assert reboot(gpu_plan_approved=approved).codes() == []
+    for other in (
+        {"gpu_verify_image": "other.example/image:1"},
+        {"gpu_registry_mirrors": {"nvcr.io": "other.example"}},
+    ):
+        assert reboot(gpu_plan_approved=approved, **other).codes() == codes
+
+
+def test_a_plan_with_a_release_has_that_image_among_its_own():
+    approved = json.dumps(upgrade({"a": {}}).plan)
+    fleet = upgrade({"a": {}}, True, gpu_plan_approved=approved, gpu_verify_image="other.example/image:1")
+    assert [it["message"] for it in fleet.plan["blockers"]] == [
+        "These images were not approved: other.example/image:1."
+    ]

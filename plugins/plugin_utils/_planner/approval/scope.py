@@ -20,6 +20,7 @@ from ..._model.document import Document
 from ..._model.node_plan import NodePlan
 from ..._settings.settings import Settings
 from ..._settings.values import Values
+from .. import health
 from ..fleet import FleetPlan, PlannedRelease
 
 FORMAT = 2
@@ -38,9 +39,11 @@ EXEMPT = {
     *("gpu_helm_binary", "gpu_kube_context", "gpu_kubeconfig", "gpu_registries"),
     *(f"gpu_talos_{name}" for name in ("binary", "config", "context", "endpoints")),
     # They only check, or wait.
-    *("gpu_driver_require_way_back", "gpu_image_check", "gpu_verify_allocatable", "gpu_verify_image"),
+    *("gpu_driver_require_way_back", "gpu_image_check", "gpu_verify_allocatable"),
     *(f"gpu_{name}_timeout" for name in ("drain", "drain_wait", "okd", "reboot", "runtime", "verify")),
-    *(f"gpu_burn_in_{name}" for name in ("dcgm_image", "nccl_image", "rdma_image", "timeout")),
+    "gpu_burn_in_timeout",
+    # They are among the `images` wherever they run with privileges.
+    *("gpu_verify_image", "gpu_burn_in_dcgm_image", "gpu_burn_in_nccl_image", "gpu_burn_in_rdma_image"),
     # The first is the `action`, and each hook's content is a step.
     *("gpu_maintain_action", "gpu_hooks"),
     # They change no node in such a run.
@@ -149,7 +152,7 @@ class Proposal:
             "fleet_size": self.fleet_size,
             "targets": targets | further | self._chosen(given, of_fleet=True),
             "chart_values": dict(digests(values)),
-            "images": {image["ref"]: image["digest"] for image in document["images"]},
+            "images": self._health_image() | {image["ref"]: image["digest"] for image in document["images"]},
             "steps": self._named(steps + plan.okd.steps),
             "release_steps": {self._key(found): self._named(found.review.steps) for found in plan.releases},
             "nodes": _grouped({node.name: self._node(node) for node in plan.all_nodes()}),
@@ -165,6 +168,11 @@ class Proposal:
             return []
         planned = concerns.calls(node, self.settings)
         return sorted({f"{call.module} for the {name}" for name, calls in planned.items() for call in calls})
+
+    def _health_image(self) -> dict[str, str | None]:
+        """The pod that reads a node's GPUs is privileged. A plan with a release has checked its image already."""
+        is_run = not self.plan.gpu and any(map(health.needs_pod, self.plan.nodes))
+        return {self.settings.verify_image: None} if is_run else {}
 
     def _key(self, release: PlannedRelease) -> str:
         return "gpu" if release is self.plan.gpu else release.desired.component
