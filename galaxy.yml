@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: nvidia
-version: 1.0.0
+version: 1.1.0
 readme: README.md
 authors:
   - The gpufleet.nvidia maintainers

@@ -40,27 +40,45 @@ releases:
         - OpenShift without an NFD of its own is a blocker, as the chart's cannot run there.
         - driver.repoConfig or driver.certConfig on a system that the operator has no folder for is a blocker.
   1.1.0:
+    release_date: "2027-01-01"
     changes:
+      release_summary: |-
+        Keeps a busy fleet up to date, with patching, reboots, repairs, health checks and audits. Adds GitOps, DRA,
+        RDMA and managed clouds. The inventories, approvals, bundles and cluster roles of 1.0 keep working, and the
+        first run on a converged fleet only adds records and a label.
+
+        To upgrade from 1.0:
+
+        - Install ``requirements.txt`` again, or rebuild AWX's image. The controller now needs msgspec.
+        - A run or plan that passes a node by exits with 4. Where that must count as success, set
+          ``gpu_rollout_partial_ok=true``.
+        - If Argo CD, Flux or another controller owns the operator's release, set ``gpu_operator_mode=external``.
+          Otherwise the plan is blocked.
+        - Talos, OKD and some other nodes have their GPUs read by a privileged pod of ``gpu_verify_image``.
+          ``gpu_health_check=skip`` turns that off, along with the health checks.
+        - Drop ``--tags`` from the playbooks' command lines. It ran nothing, and is now refused.
+        - Only their owner can read ``plan.json`` and ``doctor.json``. In the first, the driver's source of a host
+          that was not read is now null.
+        - For the new features, run ``awx/load.yml`` again, and apply ``dra.yml``, ``rdma.yml`` or ``platforms.yml``
+          from ``awx/rbac``.
       major_changes:
         - New playbook maintain, which patches or reboots nodes, takes them out and brings them back. AWX has templates for it.
-        - A node that is busy, broken, unreachable or taken out is passed by, and the others go on. Such a run, or plan,
-          exits with 4, and its summary's outcome is partial. Idle nodes go first.
+        - A node that is busy, broken, unreachable or taken out is passed by, and the others go on. The summary's
+          outcome is then partial. Idle nodes go first.
         - With gpu_operator_mode=external, Argo CD, Flux or another owner applies the operator. The plan judges the running
-          values, and writes values.yaml and manifests. In helm mode, a release that such a controller owns is a blocker.
+          values, and writes values.yaml and manifests.
         - GKE, EKS, AKS, RKE2, k3s, MicroK8s, k0s, Flatcar, Jetson and WSL2 are recognised from their Nodes, and get the values
           that they need. Nodes of managed clouds need no SSH.
         - gpu_allocation=dra deploys the operator's GPUCluster, and guides a move in either direction.
-          It needs awx/rbac/dra.yml.
         - New playbook audit, which reports each GPU's health and each node's security fixes and drift.
         - Each GPU's health is read before and after a node's change, and a fault that the change has brought rolls it back.
-          Nodes that are not logged in to are read by a privileged pod. gpu_health_check=skip turns both off.
         - maintain also repairs nodes with faulty GPUs, and gives nodes a burn-in, which gpu_burn_in_required can demand.
         - New role gpu_rdma, and gpu_rdma_enabled for site.yml. They set up GPUDirect RDMA by DMA-BUF, or with DOCA-OFED and
           nvidia-peermem, and IMEX for GB200 and GB300.
         - With gpu_rdma_enabled, a burn-in measures the bandwidth between nodes, and Talos gets the kernel modules for RDMA.
         - The audit and the doctor list RDMA ports and say why jobs would not use them, and diagnose explains NCCL's lines.
       minor_changes:
-        - With gpu_rdma_enabled, the Network Operator offers RDMA adapters to pods. It needs awx/rbac/rdma.yml.
+        - With gpu_rdma_enabled, the Network Operator offers RDMA adapters to pods.
         - The mirror playbook exports the chart of every Helm release.
         - New setting gpu_toolkit_source. Chart values that turn the operator's driver, toolkit or device plugin on or off
           are followed where that works, and operator.runtimeClass may name any handler that the hosts have.
@@ -83,7 +101,7 @@ releases:
         - An approval goes by each step's kind and parameters, and covers every setting that can change a node or the
           cluster. Its format is now 2. Approvals by 1.0 are still compared.
         - plan.json has each step as data too, and the key releases.
-        - The controller needs the Python package msgspec.
+        - node_facts has the options files and health.
       bugfixes:
         - Opt-outs from the operator's driver and toolkit hold when NFD is late or its label goes. A node that has them
           gets one more label at the next run, with no disruption.
@@ -112,13 +130,13 @@ releases:
         - nouveau that is bound to no GPU no longer takes a reboot.
         - Several files in KUBECONFIG are merged as kubectl does, and Helm no longer gets a proxy that NO_PROXY exempts.
         - Refused credentials end any wait at once.
-        - More secrets in chart values are hidden, and plan.json and doctor.json are readable by their owner alone.
+        - More secrets in chart values are hidden.
         - A saved Node outside the inventory gets the variables of the group gpu_nodes, not those of its first host.
         - The output of kubectl cluster-info dump is read as saved Nodes, and by the doctor.
         - The summary counts the cluster's changes, and names hosts that were unreachable or outside --limit.
           An unreachable host makes gpufleet_summary.ok false.
-        - The driver's source of a host that was not read is unknown (null in plan.json), not preinstalled.
-        - The playbooks refuse --tags, which ran nothing. A run that ends with a node out of service names it.
+        - A host that was not read is no longer taken to have a preinstalled driver.
+        - A run that ends with a node out of service names it.
         - talosctl 1.13 and later no longer lifts a cordon.
         - Your own build of an RHCOS layer needs no package that UBI 8 lacks.
         - A run that only verifies a driver again reports no change.

@@ -1,5 +1,6 @@
 #!/bin/sh
 # usage: sanity.sh VENV [OPTION...]   Builds the collection, installs it, and runs `ansible-test sanity` on that copy.
+# Without options, antsibull's tools also lint its changelog and the documentation of its plugins and roles.
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$(cd "$1/bin" && pwd):$PATH
@@ -39,4 +40,21 @@ exec </dev/null
 ansible-galaxy collection build --output-path "$work" >/dev/null
 ansible-galaxy collection install --offline "$work"/*.tar.gz >/dev/null
 cd "$work/ansible_collections/gpufleet/nvidia"
-ansible-test sanity --local --python "$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')" "$@"
+python=$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+
+if [ $# -eq 0 ]; then
+  # In a folder of their own, so that their many dependencies constrain no other tool's.
+  docs=2.28.0 changelog=0.36.0
+  antsibull=$home/antsibull-$docs-$changelog-python$python
+  if [ ! -d "$antsibull" ]; then
+    python -m pip install --quiet --disable-pip-version-check --no-warn-conflicts --upgrade --target "$antsibull.new" \
+      "antsibull-docs<=$docs" "antsibull-changelog<=$changelog"
+    mv "$antsibull.new" "$antsibull"
+  fi
+  echo "Running antsibull-changelog and antsibull-docs"
+  PYTHONPATH=$antsibull python "$antsibull/bin/antsibull-changelog" \
+    lint-changelog-yaml --strict changelogs/changelog.yaml
+  PYTHONPATH=$antsibull python "$antsibull/bin/antsibull-docs" lint-collection-docs --plugin-docs \
+    --validate-collection-refs dependent --disallow-unknown-collection-refs .
+fi
+ansible-test sanity --local --python "$python" "$@"

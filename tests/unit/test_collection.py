@@ -48,6 +48,11 @@ def test_a_listing_marks_what_is_private(kind):
         assert about["short_description"].startswith("Private. ") == name.startswith("_"), name
 
 
+def test_the_version_is_the_changelogs_last():
+    releases = yaml.safe_load((PROJECT / "changelogs/changelog.yaml").read_text())["releases"]
+    assert yaml.safe_load((PROJECT / "galaxy.yml").read_text())["version"] == list(releases)[-1]
+
+
 def test_the_variable_reference_is_current():
     assert variables_page.PAGE.read_text() == variables_page.page(), "Run make docs."
 

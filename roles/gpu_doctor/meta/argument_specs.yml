@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Find the root causes of GPU trouble in any cluster, and change nothing
+    description: It succeeds whatever it finds. See L(The doctor,docs/doctor.md).
     options:
       gpu_doctor_file:
         description: >-

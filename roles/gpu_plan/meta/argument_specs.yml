@@ -140,7 +140,7 @@ argument_specs:
         type: bool
         default: false
       gpu_report_dir:
-        description: Where plan.json and doctor.json are written. A relative path starts at the current directory.
+        description: Where plans and reports are written. A relative path starts at the current directory.
         type: str
         default: gpu-reports
       gpu_own_variables:

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install and hold the NVIDIA Container Toolkit
+    description: Run C(gpu_runtime) after it. See L(Driver and toolkit packages,docs/drivers.md).
     options:
       gpu_toolkit_source:
         description: >-

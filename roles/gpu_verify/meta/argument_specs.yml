@@ -2,9 +2,12 @@
 argument_specs:
   main:
     short_description: Prove that the nodes can run CUDA
+    description: It checks the hosts, the GPUs on offer and their health. See L(Verification,docs/usage.md#verification).
     options:
       gpu_verify_image:
-        description: An image that exits with 0 if CUDA works.
+        description: >-
+          An image that exits with 0 if CUDA works. On some nodes it also
+          L(reads the GPUs' health,docs/health.md#reading-through-a-pod), as a privileged pod with a shell.
         type: str
         default: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
       gpu_verify_timeout:
