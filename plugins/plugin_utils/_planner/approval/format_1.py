@@ -131,6 +131,10 @@ class AsOf1(Proposal):
     def calls(self, node: NodePlan) -> list[str]:
         return []
 
+    def health_images(self) -> list[str]:
+        """Where 1.0 planned a node that a pod reads, it planned the release too, and so listed this as the sample."""
+        return []
+
     def scope(self) -> Scope:
         """Release 1.0 hid less, so this has digests of secrets, and is never stored."""
         found, values = super().scope(), self.plan.gpu.desired.values(self.settings) if self.plan.gpu else {}

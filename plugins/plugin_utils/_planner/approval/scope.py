@@ -145,6 +145,7 @@ class Proposal:
         values = document["values"] | {f"({it['component']})": it["values"] for it in document["releases"]}
         values |= {drift.name_of(found): found["spec"] for it in document["releases"] for found in it["resources"]}
         steps = [found for release in plan.releases for found in _beside_chart(release.desired)]
+        images = {image["ref"]: image["digest"] for image in document["images"]}
         unfit: Unfit = {"unfit": sorted(plan.unfit)} if plan.unfit else {}
         return {
             **unfit,
@@ -152,7 +153,7 @@ class Proposal:
             "fleet_size": self.fleet_size,
             "targets": targets | further | self._chosen(given, of_fleet=True),
             "chart_values": dict(digests(values)),
-            "images": self._health_image() | {image["ref"]: image["digest"] for image in document["images"]},
+            "images": images | {ref: images.get(ref) for ref in self.health_images()},
             "steps": self._named(steps + plan.okd.steps),
             "release_steps": {self._key(found): self._named(found.review.steps) for found in plan.releases},
             "nodes": _grouped({node.name: self._node(node) for node in plan.all_nodes()}),
@@ -169,10 +170,9 @@ class Proposal:
         planned = concerns.calls(node, self.settings)
         return sorted({f"{call.module} for the {name}" for name, calls in planned.items() for call in calls})
 
-    def _health_image(self) -> dict[str, str | None]:
-        """The pod that reads a node's GPUs is privileged. A plan with a release has checked its image already."""
-        is_run = not self.plan.gpu and any(map(health.needs_pod, self.plan.nodes))
-        return {self.settings.verify_image: None} if is_run else {}
+    def health_images(self) -> list[str]:
+        """The pod that reads a node's GPUs is privileged, and a plan without a release checks no image for it."""
+        return [self.settings.verify_image] if any(map(health.needs_pod, self.plan.nodes)) else []
 
     def _key(self, release: PlannedRelease) -> str:
         return "gpu" if release is self.plan.gpu else release.desired.component
