@@ -82,12 +82,8 @@ def of_chart(settings: Settings, cluster: Cluster, preview: Preview, nodes: tupl
 
 def reworded(found: list[Finding], component: str) -> list[Finding]:
     """The checks of charts, images and taints name the operator's settings, which have twins for another component."""
-
-    def reword(text: str) -> str:
-        text = text.replace("gpu_operator_", f"gpu_{component.replace('-', '_')}_")
-        return text.replace("the operator's pods", f"the {component.replace('-', ' ')}")
-
-    return [replace(finding, message=reword(finding.message), fix=reword(finding.fix)) for finding in found]
+    prefix, name = component.replace("-", "_"), component.replace("-", " ")
+    return [it.reworded({"gpu_operator_": f"gpu_{prefix}_", "the operator's pods": f"the {name}"}) for it in found]
 
 
 def amend_for_olm(review: Review) -> None:

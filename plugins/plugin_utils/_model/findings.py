@@ -21,6 +21,12 @@ class Finding:
     def on(self, *nodes: str) -> Finding:
         return replace(self, nodes=list(nodes))
 
+    def reworded(self, changes: Mapping[str, str]) -> Finding:
+        message, fix = self.message, self.fix
+        for old, new in changes.items():
+            message, fix = message.replace(old, new), fix.replace(old, new)
+        return replace(self, message=message, fix=fix)
+
 
 class FindingData(TypedDict):
     code: str
@@ -45,6 +51,11 @@ class Blocked(Exception):
     def __init__(self, *findings: Finding) -> None:
         super().__init__("; ".join(f"{finding.message} {finding.fix}" for finding in findings))
         self.findings = list(findings)
+
+
+def unknown_format(what: str, found: object, known: int) -> Blocked:
+    message = f"{what} has format {found!r}, and this release reads format {known}."
+    return Blocked(Finding("unknown_format", message, "Use the release of gpufleet.nvidia that wrote it."))
 
 
 def as_data(findings: Iterable[Finding]) -> list[FindingData]:

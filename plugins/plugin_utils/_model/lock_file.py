@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._shared import reference
-from .findings import Blocked, Finding
+from .findings import Blocked, Finding, unknown_format
 
 FORMAT = 1
 
@@ -77,8 +77,7 @@ def read(path: Path) -> Lock:
     try:
         data = json.loads(path.read_bytes())
         if (found := data["format"]) != FORMAT:
-            message = f"The lock file {path} has format {found!r}, and this release reads format {FORMAT}."
-            raise Blocked(Finding("unknown_format", message, "Use the release of gpufleet.nvidia that wrote it."))
+            raise unknown_format(f"The lock file {path}", found, FORMAT)
         return parse(data)
     except OSError as error:
         raise Blocked(Finding("lock_unreadable", f"Cannot read the lock file {path}: {error.strerror}.", fix)) from None

@@ -6,7 +6,7 @@ import re
 from typing import Any, TypedDict
 
 from ...module_utils._node.packages.names import stored_name
-from .findings import Blocked, Finding
+from .findings import Blocked, Finding, unknown_format
 
 FORMAT = 1
 ENDINGS = {"apt": ".deb", "dnf": ".rpm"}
@@ -64,8 +64,7 @@ def repositories(found: dict[str, Any], origin: str) -> dict[str, Repository]:
     if not found:
         return {}
     if found.get("format") != FORMAT:
-        message = f"The packages in {origin} have format {found.get('format')!r}, and this release reads {FORMAT}."
-        raise Blocked(Finding("unknown_format", message, "Use the release of gpufleet.nvidia that wrote it."))
+        raise unknown_format(f"The section on packages in {origin}", found.get("format"), FORMAT)
     try:
         if all(re.fullmatch(NAME, name) and _is_sound(one) for name, one in found["repositories"].items()):
             return dict(found["repositories"])

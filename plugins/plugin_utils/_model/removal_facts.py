@@ -12,7 +12,7 @@ class Original(TypedDict):
     existed: bool
     # None if the copy is lost.
     text: str | None
-    # The settings that we changed. The released version did not record them.
+    # The settings that we changed. Release 0.1 did not record them.
     keys: list[str] | None
 
 

@@ -6,13 +6,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from .._images.labels import OPENSHIFT_VERSION
 from .._model.facts import ClusterNode
 from . import nfd
 
 # OpenShift's kubelet unit sets it to os-release's ID, on ordinary RHEL workers too.
 OS_ID = "node.openshift.io/os_id"
-# Only OpenShift's fork of NFD sets it.
-OPENSHIFT_VERSION = f"{nfd.PREFIX}system-os_release.OPENSHIFT_VERSION"
 NAMES = {"fcos": "Fedora CoreOS", "scos": "CentOS Stream CoreOS", "rhcos": "Red Hat Enterprise Linux CoreOS"}
 KIND_BY_ID = {"fedora": "fcos", "scos": "scos", "centos": "scos", "rhcos": "rhcos", "rhel": "rhcos"}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._kube.nodes import projection
-from .._images.labels import UNKNOWN
+from .._images.labels import OPENSHIFT_VERSION, UNKNOWN
 from .._model.facts import Cluster, ClusterNode
 from .._model.findings import Finding
 from .._model.node_plan import NodePlan
@@ -45,7 +45,7 @@ def has_pci_label(node: ClusterNode) -> bool:
 
 def has_platform_nfd(node: ClusterNode) -> bool:
     """Only OpenShift's fork of NFD sets these."""
-    return nfd.OSTREE_VERSION in node["labels"] or coreos.OPENSHIFT_VERSION in node["labels"]
+    return nfd.OSTREE_VERSION in node["labels"] or OPENSHIFT_VERSION in node["labels"]
 
 
 def shows_gpu(node: ClusterNode) -> bool:

@@ -10,11 +10,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-PREFIX = "feature.node.kubernetes.io/"
-OS_ID = f"{PREFIX}system-os_release.ID"
-VERSION_ID = f"{PREFIX}system-os_release.VERSION_ID"
-OSTREE_VERSION = f"{PREFIX}system-os_release.OSTREE_VERSION"
-KERNEL = f"{PREFIX}kernel-version.full"
+from .._images import labels as read_by_operator
+
+PREFIX, KERNEL, OS_ID = read_by_operator.NFD, read_by_operator.KERNEL, read_by_operator.OS_ID
+VERSION_ID, OSTREE_VERSION = read_by_operator.OS_VERSION, read_by_operator.OSTREE_VERSION
 OS_RELEASE_LABELS = {"ID": OS_ID, "VERSION_ID": VERSION_ID, "OSTREE_VERSION": OSTREE_VERSION}
 # nfd-master drops a label whose value Kubernetes would refuse.
 LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
 from ..document import Audit
 from .as_csv import as_csv
 from .as_html import as_html
-from .as_json import as_json
 from .as_metrics import as_metrics
 
 # Control characters but tab and line feed, those that reorder the text around them, and what UTF-8 cannot encode.
@@ -19,7 +19,7 @@ def files(audit: Audit) -> dict[str, str]:
     """The text of each file, by its name. Only JSON can escape every character, so only it keeps them all."""
     shown: Audit = _printable(audit)
     return {
-        "audit.json": as_json(audit),
+        "audit.json": json.dumps(audit, indent=2) + "\n",
         "audit.csv": as_csv(shown),
         "audit.prom": as_metrics(shown),
         "audit.html": as_html(shown),

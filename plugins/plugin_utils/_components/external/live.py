@@ -71,9 +71,5 @@ def leave_values_to_owner(plan: NodePlan, settings: Settings, cluster: Cluster |
 
 def reworded(found: list[Finding]) -> list[Finding]:
     """No setting of ours changes the running operator."""
-
-    def reword(text: str) -> str:
-        text = text.replace("gpu_operator_values", "its owner's values")
-        return text.replace("gpu_operator_version", "the chart's version")
-
-    return [replace(finding, message=reword(finding.message), fix=reword(finding.fix)) for finding in found]
+    changes = {"gpu_operator_values": "its owner's values", "gpu_operator_version": "the chart's version"}
+    return [finding.reworded(changes) for finding in found]

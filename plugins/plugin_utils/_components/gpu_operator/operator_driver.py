@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....module_utils._shared.steps import Step, step
 from ..._images.labels import UNKNOWN
-from ..._images.releases import Release
+from ..._images.releases import HAS_KERNEL_MODULE_TYPE, Release
 from ..._images.uses import Use
 from ..._model import hardware
 from ..._model.chart_values import ChartValues, lookup
@@ -15,7 +15,6 @@ from ..._model.node_plan import NodePlan
 from ..._platforms import features
 from ..._settings.settings import Settings
 
-MODULE_TYPE_SINCE = (25, 3, 0)
 POOLS = "driver.nvidiaDriverCRD.enabled"
 
 
@@ -124,7 +123,8 @@ def _restart(node: ClusterNode, planned: list[str], preview: Preview) -> Step | 
 
 def ignored_flavour(release: Release, preview: Preview) -> list[Finding]:
     driver = preview["values"].get("driver") or {}
-    if release >= MODULE_TYPE_SINCE or driver.get("kernelModuleType") != "open" or driver.get("useOpenKernelModules"):
+    is_asked = driver.get("kernelModuleType") == "open" and not driver.get("useOpenKernelModules")
+    if release in HAS_KERNEL_MODULE_TYPE or not is_asked:
         return []
     message = "Open modules are asked for, but operators before v25.3.0 ignore driver.kernelModuleType."
     return [Finding("values_conflict", message, "Set driver.useOpenKernelModules to true in gpu_operator_values.")]

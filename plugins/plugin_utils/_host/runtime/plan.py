@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ....module_utils._node.facts.driver import OPERATOR_DRIVER_ROOT
 from ....module_utils._node.runtime.change import shortfall
 from ....module_utils._shared.steps import Step, step
 from ..._model.chart_values import lookup
@@ -19,7 +20,6 @@ from .kinds import KINDS
 
 # These write containerd's CRI table themselves, and TOML lets no template add to a table.
 SELF_CONFIGURING = ("k3s", "rke2")
-OPERATORS_DRIVER_ROOT = "/run/nvidia/driver"
 
 
 def usable(facts: NodeFacts, settings: Settings) -> tuple[str, Runtime]:
@@ -167,8 +167,8 @@ def _plan_low_level_runtime(work: Work, facts: NodeFacts, runtime: Runtime) -> N
 
 def _plan_driver_root(work: Work, facts: NodeFacts, driver_source: str | None) -> None:
     """As NVIDIA's getting-started.rst has it, for a preinstalled toolkit."""
-    root = OPERATORS_DRIVER_ROOT if driver_source == "operator" else "/"
-    is_operators = facts["toolkit"]["driver_root"].rstrip("/") == OPERATORS_DRIVER_ROOT
+    root = OPERATOR_DRIVER_ROOT if driver_source == "operator" else "/"
+    is_operators = facts["toolkit"]["driver_root"].rstrip("/") == OPERATOR_DRIVER_ROOT
     if driver_source in ("operator", "host") and is_operators != (driver_source == "operator"):
         pointing = step("driver_root", "let nvidia-container-runtime look for the driver in {path}", path=root)
         _configure_toolkit(work, facts, pointing, f"nvidia-container-cli.root={root}")

@@ -10,6 +10,7 @@ import re
 from typing import TypedDict, cast
 
 from ....module_utils._kube.api.client import Object
+from ....module_utils._kube.nodes.gpu_record import PRODUCT
 from ....module_utils._kube.nodes.projection import project_node
 from ..._model.facts import Cluster, ClusterNode
 from ..._platforms import features, immutable, nfd
@@ -19,7 +20,6 @@ UNKNOWN = "unknown"
 HARMLESS = re.compile(r"[-\w./]*", re.ASCII)
 NAME_OR_IP = re.compile(r"[\w:][-\w.:]*", re.ASCII)
 ADDRESS_TYPES = ("InternalIP", "ExternalIP", "InternalDNS", "ExternalDNS", "Hostname")
-PRODUCT = "nvidia.com/gpu.product"
 # GPU Feature Discovery appends how the GPU is shared (k8s-device-plugin, internal/lm/resource.go).
 AROUND_THE_MODEL = re.compile(r"^NVIDIA-|-MIG-.*|-SHARED$")
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..._model import lock_file, package_index
-from ..._model.findings import Blocked, Finding, some
+from ..._model.findings import Blocked, Finding, some, unknown_format
 from . import store
 from .package_store import files_of
 from .store import Store, Tree
@@ -36,8 +36,7 @@ class Bundle:
         try:
             data = json.loads(self.contents.read_bytes())
             if (found := data["format"]) != FORMAT:
-                message = f"The bundle {self.folder} has format {found!r}, and this release reads format {FORMAT}."
-                raise Blocked(Finding("unknown_format", message, "Use the release of gpufleet.nvidia that wrote it."))
+                raise unknown_format(f"The bundle {self.folder}", found, FORMAT)
             if data["files"] is None:
                 return None
             return {_inside(name): (int(about["size"]), str(about["digest"])) for name, about in data["files"].items()}

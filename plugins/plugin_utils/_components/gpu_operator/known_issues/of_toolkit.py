@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...._host.runtime.warnings import NO_GIDS
 from ...._images.releases import Span
 from ...._platforms import hosting
 from .issue import Issue, always, upgrade
@@ -13,7 +14,6 @@ DEFAULT_PATHS = {
     "CONTAINERD_SOCKET": ("/run/containerd/containerd.sock", "/var/run/containerd/containerd.sock"),
     "CONTAINERD_CONFIG": ("/etc/containerd/config.toml",),
 }
-NO_GIDS = "no-additional-gids-for-device-nodes"
 NO_NRI = "Or set cdi.nriPluginEnabled to false in gpu_operator_values."
 
 
