@@ -45,7 +45,7 @@ releases:
       release_summary: |-
         Keeps a busy fleet up to date, with patching, reboots, repairs, health checks and audits. Adds GitOps, DRA,
         RDMA and managed clouds. The inventories, approvals, bundles and cluster roles of 1.0 keep working, and the
-        first run on a converged fleet only adds records and a label.
+        first run on a converged fleet disturbs no pod.
 
         To upgrade from 1.0:
 
