@@ -102,6 +102,7 @@ releases:
           cluster. Its format is now 2. Approvals by 1.0 are still compared.
         - plan.json has each step as data too, and the key releases.
         - node_facts has the options files and health.
+        - ansible-doc no longer lists the private modules.
       bugfixes:
         - Opt-outs from the operator's driver and toolkit hold when NFD is late or its label goes. A node that has them
           gets one more label at the next run, with no disruption.

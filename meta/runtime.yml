@@ -1,20 +1,20 @@
 ---
 requires_ansible: ">=2.16.0"
 
-# Without an action named here, ansible-core 2.16 looks for one by the text before the first underscore, and warns.
+# ansible-doc lists every module but those whose files start with two underscores.
 plugin_routing:
   modules:
-    _driver_apply: {action_plugin: ansible.builtin.normal}
-    _driver_build: {action_plugin: ansible.builtin.normal}
-    _driver_commit: {action_plugin: ansible.builtin.normal}
-    _gpu_reset: {action_plugin: ansible.builtin.normal}
-    _node_files: {action_plugin: ansible.builtin.normal}
-    _node_remove: {action_plugin: ansible.builtin.normal}
-    _package_apply: {action_plugin: ansible.builtin.normal}
-    _package_export: {action_plugin: ansible.builtin.normal}
-    _package_fetch: {action_plugin: ansible.builtin.normal}
-    _package_resolve: {action_plugin: ansible.builtin.normal}
-    _rdma_apply: {action_plugin: ansible.builtin.normal}
-    _removal_facts: {action_plugin: ansible.builtin.normal}
-    _runtime_apply: {action_plugin: ansible.builtin.normal}
-    _system_patch: {action_plugin: ansible.builtin.normal}
+    _driver_apply: {redirect: gpufleet.nvidia.__driver_apply}
+    _driver_build: {redirect: gpufleet.nvidia.__driver_build}
+    _driver_commit: {redirect: gpufleet.nvidia.__driver_commit}
+    _gpu_reset: {redirect: gpufleet.nvidia.__gpu_reset}
+    _node_files: {redirect: gpufleet.nvidia.__node_files}
+    _node_remove: {redirect: gpufleet.nvidia.__node_remove}
+    _package_apply: {redirect: gpufleet.nvidia.__package_apply}
+    _package_export: {redirect: gpufleet.nvidia.__package_export}
+    _package_fetch: {redirect: gpufleet.nvidia.__package_fetch}
+    _package_resolve: {redirect: gpufleet.nvidia.__package_resolve}
+    _rdma_apply: {redirect: gpufleet.nvidia.__rdma_apply}
+    _removal_facts: {redirect: gpufleet.nvidia.__removal_facts}
+    _runtime_apply: {redirect: gpufleet.nvidia.__runtime_apply}
+    _system_patch: {redirect: gpufleet.nvidia.__system_patch}

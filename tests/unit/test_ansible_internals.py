@@ -103,7 +103,8 @@ def test_variables_arrive_as_plain_data(run):
 
 def test_modules_commands_files_and_other_actions_reach_the_host(run):
     boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    assert run["host"]["found"] == {"echoed": "set", "fails": True, "boot_ids": [boot_id] * 2, "awaited": True}
+    expected = {"echoed": "set", "fails": True, "private": False, "boot_ids": [boot_id] * 2, "awaited": True}
+    assert run["host"]["found"] == expected
 
 
 def test_one_task_reads_each_hosts_settings_as_its_own_task_would(run):

@@ -1,5 +1,6 @@
 """The collection's metadata and documentation agree with its code."""
 
+import json
 import re
 
 import pytest
@@ -12,7 +13,7 @@ from tools import variables_page
 
 FILES = {
     "role": "roles/*",
-    "module": "plugins/modules/*.py",
+    "module": "plugins/modules/[!_]*.py",
     "filter": "plugins/filter/*.py",
     "inventory": "plugins/inventory/*.py",
 }
@@ -22,9 +23,9 @@ def names(pattern):
     return {path.stem for path in PROJECT.glob(pattern)}
 
 
-def test_every_private_module_has_its_action_routed():
+def test_every_private_module_is_reached_by_its_short_name():
     routed = yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["plugin_routing"]["modules"]
-    assert set(routed) == names("plugins/modules/_*.py")
+    assert routed == {name[1:]: {"redirect": plugin_docs.PREFIX + name} for name in names("plugins/modules/_*.py")}
 
 
 def test_every_action_is_described_where_ansible_test_looks():
@@ -33,19 +34,24 @@ def test_every_action_is_described_where_ansible_test_looks():
 
 @pytest.mark.parametrize("kind", FILES)
 def test_ansible_doc_reads_everything_and_shows_what_is_public_with_an_example(kind):
-    assert set(plugin_docs.documented(kind)) == names(FILES[kind])
     public = plugin_docs.public(kind)
+    assert set(plugin_docs.documented(kind)) == set(public) == names(FILES[kind])
     shown = plugin_docs.ansible("ansible-doc", "--type", kind, *(plugin_docs.PREFIX + name for name in public))
     for name in public:
         assert plugin_docs.PREFIX + name in shown.lower()
         assert plugin_docs.PREFIX + name in plugin_docs.example(kind, name)
 
 
-@pytest.mark.parametrize("kind", ["role", "module", "filter"])
-def test_a_listing_marks_what_is_private(kind):
-    for name, entry in plugin_docs.documented(kind).items():
-        about = entry["entry_points"]["main"] if kind == "role" else entry["doc"]
-        assert about["short_description"].startswith("Private. ") == name.startswith("_"), name
+def test_ansible_doc_lists_no_private_module_or_action():
+    """ansible/plugins/list.py passes over YAML files, and names with two underscores. One hides nothing."""
+    listed = json.loads(plugin_docs.ansible("ansible-doc", "--list", "--json", plugin_docs.PREFIX.rstrip(".")))
+    assert set(listed) == {plugin_docs.PREFIX + name for name in names(FILES["module"])}
+
+
+def test_a_private_module_says_so_when_it_is_asked_for_by_name():
+    private = [plugin_docs.PREFIX + name for name in names("plugins/modules/_*.py")]
+    shown = json.loads(plugin_docs.ansible("ansible-doc", "--json", *private))
+    assert [name for name in private if not shown[name]["doc"]["short_description"].startswith("Private. ")] == []
 
 
 def test_the_version_is_the_changelogs_last():

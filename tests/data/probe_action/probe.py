@@ -33,6 +33,7 @@ def host(runner):
     found = {
         "echoed": echoed["stdout"],
         "fails": runner.module("ansible.builtin.command", argv=["false"])["failed"],
+        "private": runner.module("_node_files").get("changed"),
         "boot_ids": [runner.boot_id(), (runner.scratch / "fetched").read_text().strip()],
         "awaited": "elapsed" in runner.await_connection(30),
     }

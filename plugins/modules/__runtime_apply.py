@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _runtime_apply
+module: __runtime_apply
 short_description: Private. Change a container runtime, and undo that if it does not work
 description: Used by the role gpu_runtime. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

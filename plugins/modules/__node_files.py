@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _node_files
+module: __node_files
 short_description: Private. Put a step's folders, files and links in place
 description: One call, where the file and copy modules take several for each file. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

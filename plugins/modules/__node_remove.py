@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _node_remove
+module: __node_remove
 short_description: Private. Restore a node's runtime, then remove the planned packages and files
 description: Used by the role gpu_remove. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

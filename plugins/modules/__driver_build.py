@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _driver_build
+module: __driver_build
 short_description: Private. Compile the modules of a driver that is not installed yet
 description: Used by the role gpu_driver, while the node is in service. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

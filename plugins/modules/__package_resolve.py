@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _package_resolve
+module: __package_resolve
 short_description: Private. Simulate package installations in a copy of the package manager's state
 description: Used by the planner. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _package_fetch
+module: __package_fetch
 short_description: Private. Put the packages of a change, and of its rollback, into the node's store
 description: Used by the roles gpu_driver and gpu_toolkit. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

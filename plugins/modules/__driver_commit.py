@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _driver_commit
+module: __driver_commit
 short_description: Private. Record that a change of the driver has passed verification
 description: Used by the role gpu_driver. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _driver_apply
+module: __driver_apply
 short_description: Private. Install, load or reload the NVIDIA driver, and start its services
 description: Used by the role gpu_driver. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

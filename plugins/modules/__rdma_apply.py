@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _rdma_apply
+module: __rdma_apply
 short_description: Private. Build, start or record what RDMA needs
 description: Used by the role gpu_rdma. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

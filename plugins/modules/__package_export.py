@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _package_export
+module: __package_export
 short_description: Private. Work out and download the packages that a twin of this host needs
 description: Used by the role gpu_mirror. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _package_apply
+module: __package_apply
 short_description: Private. Install and hold a planned set of packages
 description: Used by the roles gpu_toolkit and gpu_rdma. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

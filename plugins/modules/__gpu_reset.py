@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _gpu_reset
+module: __gpu_reset
 short_description: Private. Reset the GPUs of a drained node
 description: Used by the playbook maintain. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _system_patch
+module: __system_patch
 short_description: Private. One stage of updating the system's packages and kernel
 description: Used by the playbook maintain. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)

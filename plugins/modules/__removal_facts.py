@@ -3,7 +3,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _removal_facts
+module: __removal_facts
 short_description: Private. Read what the collection has added to a node, and what of it can go
 description: Used by the planner. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)
