@@ -4,10 +4,13 @@ import json
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import progress
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Finding
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import passing
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows import state
 from support.mixed_fleet import BARE, DOWN, JOB, NEWER, OUT, Mixed, waiting_for, with_pod
 
-from tools.example_facts import KERNEL, bare_host, working_driver
+from tools.example_facts import KERNEL, bare_host, cluster, cluster_node, working_driver
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +41,14 @@ def test_partial_ok_marks_no_host():
 @pytest.mark.parametrize(("trouble", "code"), [(BARE, "drain_bare_pod"), (DOWN, "node_not_ready"), (OUT, "node_out")])
 def test_a_plan_that_would_pass_every_node_by_is_blocked(trouble, code):
     assert upgrade({"a": trouble}).codes() == [code]
+
+
+@pytest.mark.parametrize(("phase", "passed_by"), [(None, ["a"]), ("held", [])])
+def test_a_talos_node_that_its_upgrade_has_broken_still_stops_everyone(phase, passed_by):
+    noted = {progress.ANNOTATION: progress.Progress("failed", phase).text()} if phase else {}
+    broken = NodePlan("a", "a", platform="talos", blockers=[Finding("driver_broken", "", "")])
+    found = cluster(cluster_node("a", annotations=noted), cluster_node("b"))
+    assert list(passing.unfit([broken, NodePlan("b", "b", platform="talos")], found, [])) == passed_by
 
 
 def test_trouble_with_the_settings_still_stops_everyone():

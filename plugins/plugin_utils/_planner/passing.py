@@ -11,6 +11,7 @@ from ...module_utils._shared.steps import routine
 from .._model.facts import Cluster, ClusterNode
 from .._model.findings import Finding, some
 from .._model.left import STATES, Left
+from .._model.node_marks import is_unfinished
 from .._model.node_plan import NodePlan
 from . import domains
 from .drain import safety
@@ -32,11 +33,15 @@ def _unfit(node: NodePlan, cluster: Cluster | None, is_unapproved: bool) -> Left
     trouble = [*node.blockers, *filter(None, [node.gpu_count.loss if node.steps else None])]
     trouble += node.lapses if node.steps else []
     trouble += safety.identity_blockers(node, cluster, node.disruption != "none")
-    # An OKD node changes with its pool, whether it is in the plan or not.
-    states = [
-        it for it in STATES if it != "busy" and not (it == "broken" and node.platform == "okd" and not node.action)
-    ]
+    states = [it for it in STATES if it != "busy" and not (it == "broken" and _stops_all(node, cluster))]
     return Left.of([*trouble, *[NOT_APPROVED] * is_unapproved], states)
+
+
+def _stops_all(node: NodePlan, cluster: Cluster | None) -> bool:
+    """An OKD node changes with its pool, in the plan or not. A Talos image that has failed must reach no other."""
+    found = safety.live_node(node, cluster)
+    has_failed = bool(found and is_unfinished(found)) and any(it.code == "driver_broken" for it in node.blockers)
+    return not node.action and (node.platform == "okd" or (node.platform == "talos" and has_failed))
 
 
 def jobs(node: NodePlan, found: ClusterNode | None, evicts: bool) -> list[str]:
