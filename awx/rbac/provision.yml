@@ -1,5 +1,5 @@
 ---
-# For provision, verify and rollback, on top of read.yml.
+# For site, verify, rollback and maintain, on top of read.yml.
 apiVersion: v1
 kind: List
 items:

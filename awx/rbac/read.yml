@@ -1,5 +1,5 @@
 ---
-# For plan and doctor. Every service account in the namespace gpufleet gets these rights.
+# For plan, doctor and audit. Every service account in the namespace gpufleet gets these rights.
 apiVersion: v1
 kind: List
 items:
