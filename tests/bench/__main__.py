@@ -2,8 +2,8 @@
 
 import sys
 
-from . import audit_report, converged_site, large_cluster, registry_check, saved_plan
+from . import audit_report, converged_site, large_cluster, registry_check, saved_plan, upgrade
 
-sys.exit(
-    max(benchmark.main() for benchmark in (saved_plan, audit_report, registry_check, large_cluster, converged_site))
-)
+BENCHMARKS = saved_plan, audit_report, registry_check, upgrade, large_cluster, converged_site
+
+sys.exit(max(benchmark.main() for benchmark in BENCHMARKS))

@@ -1,12 +1,6 @@
-import subprocess
-
 import pytest
 from lab import cluster, hosts, rbac, sandbox
-from lab.paths import PROJECT, RUN
-from lab.processes import run
-from support import ansible_runs
-
-RELEASE = "a07f5ec"
+from support import ansible_runs, released
 
 
 def pytest_configure():
@@ -16,15 +10,7 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def released_tree():
-    """The files of release 1.0, out of git's history."""
-    folder, archive = RUN / "released", RUN / "released.tar"
-    # The lab runs as root, and the clone may be a user's.
-    git = ["git", "-c", f"safe.directory={PROJECT}", "-C", PROJECT]
-    done = subprocess.run([*git, "archive", f"--output={archive}", RELEASE], capture_output=True, text=True)
-    if done.returncode:
-        pytest.exit(f"{done.stderr}This suite needs commit {RELEASE}. In a shallow clone: git fetch --unshallow", 2)
-    folder.mkdir()
-    run("tar", "--extract", f"--file={archive}", f"--directory={folder}")
+    folder = released.unpack()
     with pytest.MonkeyPatch.context() as patch:
         # Both releases get the inventory that was written for 1.0.
         patch.setattr(ansible_runs, "GROUP_VARS", folder / "inventories/lab/group_vars")

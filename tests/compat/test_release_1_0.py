@@ -113,10 +113,10 @@ def undisturbed(api):
 
 
 @contextmanager
-def rebooted_once(host):
+def reloaded_once(host):
     with Watcher() as watcher:
         yield
-    assert (watcher.reboots, watcher.rebooted_in_service) == ({host.name: 1}, set())
+    assert (watcher.cordons, watcher.reboots) == ({host.name: 1}, {})
     assert (is_cordoned(host.name), traces(host.name)) == (False, [])
 
 
@@ -151,7 +151,7 @@ def test_an_approval_still_refuses_another_driver(stored):
 
 
 def test_the_approved_rollback_returns_to_the_driver_that_1_0_kept(stored):
-    with rebooted_once(DEBIAN):
+    with reloaded_once(DEBIAN):
         playbook(
             "playbooks/rollback.yml", INVENTORY, f"--limit={DEBIAN.name}", gpu_plan_approved=stored.rollback
         ).passed()
@@ -159,7 +159,7 @@ def test_the_approved_rollback_returns_to_the_driver_that_1_0_kept(stored):
 
 
 def test_the_approved_upgrade_is_carried_out(stored):
-    with rebooted_once(UBUNTU):
+    with reloaded_once(UBUNTU):
         site(
             INVENTORY, f"--limit={UBUNTU.name}", gpu_driver_version=NEWER, gpu_plan_approved=stored.upgrade.file
         ).passed()

@@ -121,12 +121,12 @@ def test_ssh_is_lost_after_each_step_and_the_summary_says_so(steps, capsys):
         # Until the host is first reached in its turn, the loss only has it passed by.
         if result.code == 4:
             result.partly(f"{host.name} was lost", "unreachable, not changed")
-            assert after in ("Claim a slot", step_with(steps, "Download"))
+            assert after in ("Claim a slot", step_with(steps, "Keep the modules"))
             assert not is_cordoned(host.name)
         else:
             result.failed(f"{host.name} was lost", "lost run again when it is back; until then it may stay cordoned")
         assert "Why it failed" not in result.text
-        if after == step_with(steps, "Install and hold"):
+        if after == step_with(steps, "Unload the driver"):
             assert is_cordoned(host.name)
 
     break_after_each(steps, capsys, disconnected)
@@ -179,7 +179,9 @@ def test_a_host_that_does_not_answer_after_its_reboot_is_held_and_summed_up(step
     host, version = FLEET[2], other_version(FLEET[2])
     waiting = "[Service]\nTimeoutStartSec=0\nExecStartPre=sh -c 'until [ -e /awake ]; do sleep .2; done'\n"
     host.write("/etc/systemd/system/ssh.service.d/late.conf", waiting)
-    run(host, version, gpu_reboot_timeout=25).failed("FAILED, OUT OF SERVICE", f"{host.name}: [0:20] Reboot")
+    run(host, version, gpu_reboot_timeout=25, gpu_driver_activation="reboot").failed(
+        "FAILED, OUT OF SERVICE", f"{host.name}: [0:20] Reboot"
+    )
     assert is_cordoned(host.name)
     host.write("/awake", "")
     processes.wait_for("SSH", lambda: host.ssh("echo up"))
@@ -198,7 +200,7 @@ def test_the_controller_is_killed_before_the_reboot_of_a_first_installation(step
     # No drain could move it, and only a first installation lets it stay.
     bare = {"nodeName": host.name, "containers": [{"name": "main", "image": busy_fleet.JOB_IMAGE}]}
     cluster.api().call("POST", "/api/v1/namespaces/default/pods", {"metadata": {"name": "bare"}, "spec": bare})
-    killed(host, VERSIONS[0], step_with(steps, "each kernel has the module"))
+    killed(host, VERSIONS[0], "Install and hold the driver's packages, rebuild the initramfs, enable the services")
     assert is_cordoned(host.name)
     assert_next_run_finishes(host, VERSIONS[0])
 

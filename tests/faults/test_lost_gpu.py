@@ -37,7 +37,8 @@ def test_it_stays_out_of_service_until_the_count_is_confirmed(api):
     HOST.ssh(f"rm -f {FILE}; {DROP_AT_BOOT}; apt-get update && apt-get install -y linux-image-{packages.NEWER_KERNEL}")
     api.call("PATCH", NODE, {"metadata": {"annotations": {ANNOTATION: None}}}, "application/merge-patch+json")
 
-    upgrade = site([HOST.name], gpu_driver_version=NEW, gpu_verify_timeout=20).failed("OUT OF SERVICE")
+    upgrade = site([HOST.name], gpu_driver_version=NEW, gpu_driver_activation="reboot", gpu_verify_timeout=20)
+    upgrade.failed("OUT OF SERVICE")
     site([HOST.name], gpu_driver_version=OLD).failed(LOST, "gpu_verify_count=1")
     assert (is_cordoned(), recorded()) == (True, [2, 2])
     assert LOST in upgrade.text

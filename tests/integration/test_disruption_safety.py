@@ -54,7 +54,7 @@ def test_a_node_that_registers_again_after_its_drain_is_drained_again_before_the
     with tempfile.TemporaryDirectory(dir=RUN) as folder, ThreadPoolExecutor() as pool:
         held = Path(folder) / "held"
         env = {"ANSIBLE_CALLBACK_PLUGINS": str(PROJECT / "tests/faults/callback_plugins"), "FAULT_FOLDER": folder}
-        env["FAULT_AFTER"] = "Make sure that each kernel has the module"
+        env["FAULT_AFTER"] = "Install and hold the driver's packages, rebuild the initramfs, enable the services"
         running = pool.submit(playbook, play, ["one"], env=env)
         wait_for("the build", lambda: held.exists() or running.done(), timeout=600)
         assert not running.done(), running.result().output

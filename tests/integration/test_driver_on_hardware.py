@@ -51,7 +51,7 @@ def test_what_a_host_lacks_is_named_and_then_all_four_work():
     assert set(driver(HOSTS).passed().changed.values()) == {0}
 
 
-def test_fabric_manager_follows_the_driver_and_options_take_a_reboot():
+def test_fabric_manager_follows_the_driver_and_options_take_a_reload():
     options = {"gpu_driver_module_options": {"nvidia": {"NVreg_EnableGpuFirmware": 0}}}
     # The lab's repository has no Fabric Manager for this branch.
     driver([HGX], gpu_driver_branch="595").failed("version_unavailable", "nvidia-fabricmanager")

@@ -42,7 +42,7 @@ def test_a_fault_that_comes_with_the_new_driver_rolls_it_back_and_stops_the_roll
     with fault(f"ecc-errors-with-{NEW}", *HOSTS), Watcher() as watcher:
         result = site(NAMES, gpu_driver_version=NEW)
     result.failed("did not have this", "uncorrectable memory errors", "failed, and went back")
-    assert ([driver_of(host) for host in HOSTS], watcher.reboots) == ([OLD] * 3, {"one": 2})
+    assert ([driver_of(host) for host in HOSTS], watcher.cordons) == ([OLD] * 3, {"one": 1})
     assert (is_cordoned("one"), traces("one")) == (False, [])
 
 

@@ -169,8 +169,8 @@ def ubuntu_driver():
             )
 
 
-def debian_non_free():
-    version, full = DEBIAN_OWN_VERSION, f"{DEBIAN_OWN_VERSION}-1"
+def debian_non_free(full=f"{DEBIAN_OWN_VERSION}-1"):
+    version = full.partition("-")[0]
     for name in ("firmware-nvidia-gsp", "libcuda1", "libnvidia-ml1", "libnvidia-cfg1"):
         yield Package(name, full)
     # As in Debian 12, these two are older than the driver.

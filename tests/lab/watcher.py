@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 import urllib.request
 from collections import Counter
 
@@ -20,7 +21,9 @@ class Watcher:
         self.nodes, self.jobs = {}, {}
         # Every set of nodes that was ever out of service at one time.
         self.out_of_service = []
-        self.reboots = Counter()
+        self.reboots, self.cordons = Counter(), Counter()
+        # For each node, when its latest cordon came and went.
+        self.cordoned_at, self.uncordoned_at = {}, {}
         # Without a cordon, or with the operator's pods not paused.
         self.rebooted_in_service = set()
         self.fewest_jobs = float("inf")
@@ -68,6 +71,10 @@ class Watcher:
             has_plugin = object["metadata"]["labels"].get("nvidia.com/gpu.deploy.device-plugin") == "true"
             if has_plugin or not object["spec"].get("unschedulable"):
                 self.rebooted_in_service.add(name)
+        was_cordoned, is_cordoned = (bool(it["spec"].get("unschedulable")) for it in (before, object))
+        if was_cordoned != is_cordoned:
+            self.cordons[name] += is_cordoned
+            (self.cordoned_at if is_cordoned else self.uncordoned_at)[name] = time.time()
         out = {name for name, node in self.nodes.items() if node["spec"].get("unschedulable") or not is_ready(node)}
         if [out] != self.out_of_service[-1:]:
             self.out_of_service.append(out)

@@ -89,14 +89,14 @@ def test_the_doctor_finds_nothing_in_a_healthy_fleet():
 def test_a_driver_upgrade_takes_only_the_host_driver_out_of_service(api, watcher):
     play("site.yml", mixed(NEW_DRIVER))
     assert_runs_on(api, NEW_DRIVER)
-    assert (watcher.reboots, watcher.rebooted_in_service) == ({OURS.name: 1}, set())
+    assert (watcher.cordons, watcher.reboots) == ({OURS.name: 1}, {})
     assert set().union(*watcher.out_of_service) == {OURS.name}
 
 
 def test_rollback_returns_to_the_driver_before(api, watcher):
     play("playbooks/rollback.yml", mixed(), f"--limit={OURS.name}")
     assert_runs_on(api, OLD_DRIVER)
-    assert (watcher.reboots, watcher.rebooted_in_service) == ({OURS.name: 1}, set())
+    assert (watcher.cordons, watcher.reboots) == ({OURS.name: 1}, {})
 
 
 def test_a_node_is_not_kept_cordoned_for_the_validator_or_the_exporter(api, watcher):

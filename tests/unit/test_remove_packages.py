@@ -143,7 +143,7 @@ def test_the_lock_of_a_pacman_that_was_killed_does_not_stop_a_removal(path, monk
 def test_a_driver_that_will_not_unload_brings_no_reboot_that_the_node_was_not_drained_for(
     path, monkeypatch, may_reboot
 ):
-    monkeypatch.setattr(removal, "_unload", lambda: "Module nvidia is in use")
+    monkeypatch.setattr(removal.reload, "remove_modules", lambda: "Module nvidia is in use")
     monkeypatch.setattr(removal.operating_system, "unit", lambda *_: {"active": False, "enablement": "disabled"})
     for name in ("run", "delete"):
         monkeypatch.setattr(removal, name, lambda *_: None)

@@ -25,6 +25,7 @@ MAPPINGS = {
 }
 LISTS = {
     "gpu_driver_device_ids": ["2330", "20b0"],
+    "gpu_driver_units": ["gpu-clocks.service", "exporter"],
     "gpu_network_ca_files": [],
     "gpu_network_no_proxy": ["[fd00::1]:443", ".corp.example"],
     "gpu_rdma_imex_peers": ["10.0.0.1", "10.0.0.2"],

@@ -41,12 +41,12 @@ def test_a_killed_change_is_finished_and_then_rolled_back(step):
 
 @pytest.mark.parametrize("how", ["asked", "automatic"])
 @pytest.mark.parametrize("step", STEPS[1:-1])
-def test_an_unverified_change_is_undone_without_a_repository_and_with_a_reboot_only_after_one(step, how):
+def test_an_unverified_change_is_undone_without_a_repository_and_with_a_reload_only_after_one(step, how):
     node = Node(OLD, NEW)
     node.run(node.plan(gpu_driver_version=THIRD), until=step)
     work = node.plan(going_back=how, gpu_driver_version=THIRD)
     assert (work.package_request, "download" in work.actions) == (None, False)
-    assert ("reboot" in work.actions, codes(work.warnings)) == (step == "reboot", ["rollback_not_in_inventory"])
+    assert ("reload" in work.actions, codes(work.warnings)) == (step == "reboot", ["rollback_not_in_inventory"])
     node.run(work)
     assert node.is_settled_on(NEW)
     assert node.plan(going_back="asked").actions["module"]["version"] == OLD, "the failed driver is no way back"
@@ -82,7 +82,7 @@ def test_an_automatic_rollback_leaves_a_committed_driver_and_returns_to_it_from_
 def test_module_options_go_back_too_and_need_no_reboot_if_they_were_never_loaded():
     node = Node(OLD)
     node.run(node.plan(gpu_driver_module_options=OPTIONS), until="packages")
-    assert "reboot" in node.plan(gpu_driver_module_options=OPTIONS).actions
+    assert "reload" in node.plan(gpu_driver_module_options=OPTIONS).actions
     undone = node.plan(going_back="automatic", gpu_driver_module_options=OPTIONS)
     assert (undone.actions["remove"], undone.disruption) == ([paths.MODULE_OPTIONS], "none")
     node.run(node.plan(gpu_driver_module_options=OPTIONS))
@@ -94,7 +94,8 @@ def test_a_way_back_that_cannot_be_had_blocks_unless_it_is_waived(answer):
     node = Node(OLD).as_released()
     assert codes(node.plan(answer=answer, gpu_driver_version=NEW).blockers) == ["no_way_back"]
     work = node.plan(answer=answer, gpu_driver_version=NEW, gpu_driver_require_way_back=False)
-    assert (work.blockers, codes(work.warnings), "way_back" in work.actions) == ([], ["no_way_back"], False)
+    late = ["builds_when_drained"] * ("foreign" in answer)
+    assert (work.blockers, codes(work.warnings), "way_back" in work.actions) == ([], ["no_way_back", *late], False)
 
 
 def test_a_half_installed_driver_of_the_first_release_is_no_way_back():

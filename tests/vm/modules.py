@@ -64,4 +64,4 @@ def lend(host, folder):
     """Replace the one `make` of the package's dkms.conf. DKMS still adds, signs and installs what it leaves."""
     shutil.copytree(folder, LENT)
     addresses = (f"{guest.WEB}/modules/$kernelver/{module.name}" for module in (LENT / image.kernel()).glob("*.ko"))
-    host.write(f"/etc/dkms/{DKMS_NAME}.conf", f'MAKE[0]="busybox wget -q {" ".join(addresses)}"\n')
+    host.write(f"/etc/dkms/{DKMS_NAME}.conf", f'MAKE[0]="echo >>/root/makes; busybox wget -q {" ".join(addresses)}"\n')

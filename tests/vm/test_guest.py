@@ -18,6 +18,7 @@ SETTINGS = modules.DRIVER | {
     "gpu_driver_module_options": {"nvidia": {"NVreg_RestrictProfilingToAdminUsers": 0}},
     "gpu_toolkit_repository": f"{guest.WEB}/toolkit",
 }
+RELOAD = {"gpu_driver_activation": "reload", "gpu_allow_reboot": False}
 NO_GPU = "is loaded, but no usable GPU answers", "RmInitAdapter failed"
 
 
@@ -197,6 +198,43 @@ def answering(driver, vm):
     vm.write("/usr/local/bin/nvidia-smi", f"#!/bin/sh\n{bound} && echo 'GPU 0: emulated'\n", 0o755)
     vm.ssh("systemctl mask nvidia-persistenced; systemctl disable --now kubelet")
     return SETTINGS
+
+
+def with_option(vm, settings, value, **more):
+    options = {"nvidia": {"NVreg_RestrictProfilingToAdminUsers": value}}
+    run = roles(["gpu_driver"], [vm.name], **settings | {"gpu_driver_module_options": options} | more)
+    print(run.output)
+    return run
+
+
+def option_and_boot(vm):
+    return int(vm.ssh("sed -n 's/^RmProfilingAdminOnly: //p' /proc/driver/nvidia/params")), Boot.of(vm).id
+
+
+def test_a_reload_swaps_the_real_module_for_one_that_was_built_beforehand(answering, vm):
+    boot = Boot.of(vm).id
+    # The role installs it again, and so has the modules built from its file first.
+    vm.ssh("dpkg --remove --force-hold nvidia-open-kernel-dkms")
+    assert "Compile the modules" in with_option(vm, answering, 1, **RELOAD).passed().text
+    assert option_and_boot(vm) == (1, boot)
+    assert vm.ssh("wc -l </root/makes") == "2", "one for the first installation, and one ahead of this"
+    assert vm.ssh(f"grep -ac '~Module signature appended~' $(modinfo -n {modules.DKMS_NAME})") == "1"
+    assert vm.ssh("cat /sys/bus/pci/drivers/nvidia/0000:*/device") == "0x2330"
+
+
+def test_a_reload_falls_back_when_a_process_holds_the_real_module(answering, vm):
+    before = option_and_boot(vm)
+    hold = "nvidia-modprobe -c 255; systemd-run -u {0} sh -c 'exec {1} 9999 </dev/nvidiactl'"
+    vm.ssh(hold.format("trainer", "sleep"))
+    with_option(vm, answering, 0, **RELOAD).failed("reload_impossible", "held by sleep (trainer.service)")
+    # The plan expects nvidia-smi to end by itself.
+    vm.ssh("systemctl stop trainer; cp /bin/sleep /root/nvidia-smi; " + hold.format("hung", "/root/nvidia-smi"))
+    with_option(vm, answering, 0, **RELOAD).failed("will not unload", "Module nvidia is in use", "held by nvidia-smi")
+    assert (option_and_boot(vm), "nvidia_uvm" in Boot.of(vm).modules) == (before, True)
+    run = with_option(vm, answering, 0, gpu_reboot_timeout=900)
+    assert (run.code, "The reload has failed, so the node is rebooted" in run.text) == (0, True), run
+    option, boot = option_and_boot(vm)
+    assert (option, boot == before[1]) == (0, False)
 
 
 def patch(vm, settings):

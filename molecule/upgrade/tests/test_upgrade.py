@@ -1,5 +1,6 @@
 """One story, in order, on a fleet that runs jobs. The commands are those of docs/upgrade.md, as they are written."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -45,10 +46,10 @@ def test_an_upgrade_takes_canaries_first_and_keeps_the_limit_the_budget_and_the_
     with Watcher() as watcher:
         result = as_written("Upgrading")
     assert drivers() == dict.fromkeys(FLEET, NEW)
-    assert watcher.reboots == dict.fromkeys(FLEET, 1)
+    assert (watcher.cordons, watcher.reboots) == (dict.fromkeys(FLEET.keys() - {ADMINS}, 1), {})
     assert watcher.most_out == 3
     # The admin's cordon has kept it idle.
-    assert ADMINS in list(watcher.reboots)[:2]
+    assert ADMINS in re.findall(r"(\S+): Unload the driver", result.text)[:2]
     assert watcher.fewest_jobs < JOBS
     assert f"and 3 more {OLD} {NEW} changed, verified nothing" in result.text
     assert_all_is_given_back(watcher)
@@ -75,15 +76,15 @@ def test_two_runs_at_once_share_the_limit_and_change_a_common_node_once():
     for result in results:
         result.passed()
     assert watcher.most_out == 2
-    assert watcher.reboots == {"gpu-2": 1, "gpu-3": 1, "gpu-5": 1}
-    assert {name for name, version in drivers().items() if version == NEWER} == set(watcher.reboots)
+    assert watcher.cordons == {"gpu-2": 1, "gpu-3": 1, "gpu-5": 1}
+    assert {name for name, version in drivers().items() if version == NEWER} == set(watcher.cordons)
     assert_all_is_given_back(watcher)
 
 
 def test_rollback_returns_to_the_last_good_driver_and_not_to_the_bad_one():
     with Watcher() as watcher:
         as_written("Rolling back")
-    assert (driver_of(FLEET["gpu-1"]), watcher.reboots) == (OLD, {"gpu-1": 1})
+    assert (driver_of(FLEET["gpu-1"]), watcher.cordons) == (OLD, {"gpu-1": 1})
     assert_all_is_given_back(watcher)
 
 

@@ -21,10 +21,11 @@ def rebooted(nodes: list[NodePlan]) -> dict[str, list[str]]:
 def warnings(nodes: list[NodePlan]) -> list[Finding]:
     """Not a step, since an approval that does not list it must still hold."""
     names = {node.host: node.name for node in nodes}
+    which = {node.host: "The reboot" if node.will_reboot else "A reboot after a failed reload" for node in nodes}
     return [
         Finding(
             "kernel_changes",
-            f"The reboot also changes the kernel, from {running} to {coming}. No rollback undoes that.",
+            f"{which[host]} also changes the kernel, from {running} to {coming}. No rollback undoes that.",
             f"To stay on {running}, make it the boot loader's default. For a way back, patch with maintain first.",
             [names[host]],
         )

@@ -11,19 +11,17 @@ from .._model.work import Work
 from .._settings.settings import Settings
 
 
-def plan(work: Work, settings: Settings, cause: str, otherwise: str = "") -> None:
-    """`otherwise` is a fix that needs no reboot."""
+def plan(work: Work, settings: Settings, cause: str) -> None:
     work.do(step("reboot", "reboot, because {cause}").noting(cause=cause).causing("reboot"), reboot=cause)
-    work.blockers += [] if settings.allow_reboot else [refusal(cause, otherwise)]
+    work.blockers += [] if settings.allow_reboot else [refusal(cause)]
 
 
 def cause_in(plan: NodePlan) -> str | None:
     return next(filter(None, (work.actions.get("reboot") for work in plan.work.values())), None)
 
 
-def refusal(cause: str, otherwise: str = "") -> Finding:
-    fix = "Set gpu_allow_reboot=true." + (otherwise and f" Or: {otherwise}")
-    return Finding("reboot_needed", f"A reboot is needed, because {cause}.", fix)
+def refusal(cause: str) -> Finding:
+    return Finding("reboot_needed", f"A reboot is needed, because {cause}.", "Set gpu_allow_reboot=true.")
 
 
 def pending(facts: NodeFacts) -> str | None:
@@ -49,5 +47,5 @@ def warnings(nodes: list[NodePlan]) -> list[Finding]:
     return [
         Finding("reboot_pending", f"A reboot is pending, because {node.pending_reboot}.", fix, [node.name])
         for node in nodes
-        if node.pending_reboot and node.disruption != "reboot"
+        if node.pending_reboot and not node.will_reboot
     ]

@@ -157,6 +157,11 @@ class NodePlan:
         return texts(self.steps)
 
     @property
+    def will_reboot(self) -> bool:
+        """The disruption is the worst case, which for a reload is a reboot."""
+        return self.disruption == "reboot" and (bool(self.move) or "reload" not in self.work["driver"].actions)
+
+    @property
     def package_requests(self) -> dict[str, Any]:
         return {part: work.package_request for part, work in self.work.items() if work.package_request}
 

@@ -55,8 +55,8 @@ argument_specs:
       gpu_driver_activation:
         description: >-
           How a changed driver L(comes to run,docs/outage.md). V(reload) swaps the modules after the drain, and never
-          reboots for that. V(auto) reloads where that is safe, and else reboots; with O(gpu_allow_reboot) also after a
-          reload that has failed.
+          reboots for that. V(auto) reloads where that is safe, and reboots otherwise, or if the reload fails. So it needs
+          O(gpu_allow_reboot).
         type: str
         choices: [auto, reload, reboot]
         default: auto

@@ -31,7 +31,7 @@ class Circumstances:
 @dataclass(frozen=True)
 class Obstacle:
     cause: str
-    fix: str
+    fix: str = ""
     # Otherwise a reload would go through, but a reboot is the safer way.
     is_certain: bool = True
 
@@ -56,17 +56,21 @@ def plan(
     is_rescue: bool,
 ) -> bool:
     """Whether it is a reload. `is_rescue` says that the node is out of service already, so any try is worth it."""
-    mode = settings.driver_activation
-    may_reboot = mode != "reload" and settings.allow_reboot
-    found = list(_obstacles(facts, settings, gpus, around))
-    if mode == "reboot" or (found and mode == "auto" and (may_reboot or not is_rescue)):
+    mode, found = settings.driver_activation, list(_obstacles(facts, settings, gpus, around))
+    if mode == "reboot" or (found and mode == "auto"):
         why_not = "" if mode == "reboot" else found[0].cause
-        reboot.plan(work, settings, cause + (why_not and f", and {why_not}"), why_not and found[0].fix)
+        reboot.plan(work, settings, cause + (why_not and f", and {why_not}"))
         return False
+    may_reboot = mode == "auto"
+    if may_reboot and not settings.allow_reboot:
+        message = f"The driver must be reloaded, because {cause}. If that fails, the node would be rebooted."
+        fix = "Set gpu_allow_reboot=true. Or set gpu_driver_activation=reload, which keeps the old driver instead."
+        work.blockers.append(Finding("reboot_needed", message, fix))
     for it in found:
         message = f"The driver {'cannot be' if it.is_certain else 'may not work once'} reloaded, because {it.cause}."
-        finding = Finding("reload_impossible", message, f"{it.fix} Or let it reboot, with gpu_driver_activation=auto.")
-        (work.blockers if it.is_certain and not is_rescue else work.warnings).append(finding)
+        fix = f"{it.fix} With gpu_driver_activation=auto and gpu_allow_reboot=true, the node is rebooted.".strip()
+        is_blocker = it.is_certain and not is_rescue
+        (work.blockers if is_blocker else work.warnings).append(Finding("reload_impossible", message, fix))
     wording = "reload the driver, because {cause}"
     # The worst case is what is approved, so that a reboot that turns out to be needed is covered too.
     planned = step("reboot", wording + "; reboot only if that fails") if may_reboot else step("reload_driver", wording)
@@ -78,7 +82,7 @@ def plan(
 def _obstacles(facts: NodeFacts, settings: Settings, gpus: list[str], around: Circumstances) -> Iterator[Obstacle]:
     driver, kernel = facts["driver"], facts["kernel"]
     if kernel["running"] not in kernel["targets"]:
-        yield Obstacle(f"the running kernel {kernel['running']} is no longer installed", "Reboot it first.")
+        yield Obstacle(f"the running kernel {kernel['running']} is no longer installed")
     stopped = {*UNITS, *(name.removesuffix(".service") for name in settings.driver_units)}
     # A monitor runs nvidia-smi for a moment.
     programs = [it for it in driver["programs"] if it["unit"] not in stopped and it["name"] != "nvidia-smi"]
@@ -92,11 +96,11 @@ def _obstacles(facts: NodeFacts, settings: Settings, gpus: list[str], around: Ci
 
 
 def _doubts(facts: NodeFacts, settings: Settings, gpus: list[str], around: Circumstances) -> Iterator[Obstacle]:
-    driver, smi, anyway = facts["driver"], facts["driver"]["smi"], "gpu_driver_activation=reload tries it anyway."
+    driver, smi = facts["driver"], facts["driver"]["smi"]
     if driver["loaded"] and smi["gpus"] < len(gpus) and smi["status"] != verify.VERSION_MISMATCH:
-        yield Obstacle("a GPU does not answer", anyway, is_certain=False)
+        yield Obstacle("a GPU does not answer", is_certain=False)
     if smi["mig_devices"] and not (around.has_mig_manager or settings.driver_units):
         fix = "Name the unit that makes them in gpu_driver_units."
         yield Obstacle("no MIG manager would make the MIG instances again", fix, is_certain=False)
     if coherent_memory.is_onlined(facts, gpus):
-        yield Obstacle("the kernel uses the GPUs' memory as its own", anyway, is_certain=False)
+        yield Obstacle("the kernel uses the GPUs' memory as its own", is_certain=False)

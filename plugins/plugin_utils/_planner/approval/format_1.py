@@ -89,7 +89,6 @@ WORDING = {
     "release_holds": "release the holds on {names:6}",
     "reload_for_mirrors": "for the mirror rules, CRI-O reloads on every node, without a drain",
     "reload_k0s": "let k0s restart its containerd; pods, the kubelet and the control plane keep running",
-    "reload_driver": "reboot",
     "remove_device_plugin": "make the standalone device plugin absent",
     "remove_module_options": "remove the modules' options",
     "remove_packages": "remove {names}",

@@ -101,7 +101,7 @@ def expectations(nodes: list[NodePlan], rollout: Rollout, by_cluster: Collection
             found.is_verified = False
         if node.action == "out":
             found.left_to_do = "repair it, and bring it back"
-        elif node.pending_reboot and node.disruption != "reboot":
+        elif node.pending_reboot and not node.will_reboot:
             found.left_to_do = "a reboot is pending"
         return found
 

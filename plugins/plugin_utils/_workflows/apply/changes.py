@@ -129,7 +129,7 @@ class HostChange(Change):
         self.host.kube.say("Read and plan the host again")
         scope, cluster = (
             extensions.scope_of("hosts back" if going_back else "hosts"),
-            state.survey(self.host.runner).cluster,
+            state.survey(self.host.runner, for_one_host=True).cluster,
         )
         # An automatic rollback needs no approval.
         request = host_planning.Request(

@@ -112,7 +112,9 @@ class LinuxHost:
         if call.module not in (DOWNLOAD, patch.MODULE) and ("manager" not in steps or steps.get("stored")):
             return {}
         return package_access.arguments(
-            self.settings, state.survey(self.runner).cluster, "mirror" in call.arguments.get("order", {})
+            self.settings,
+            state.survey(self.runner, for_one_host=True).cluster,
+            "mirror" in call.arguments.get("order", {}),
         )
 
     def settled_facts(self, health: bool = False) -> NodeFacts:

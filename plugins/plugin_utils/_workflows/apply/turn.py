@@ -25,7 +25,7 @@ from .service import Service, Timeouts
 
 # Where the tasks of playbooks/tasks/turn.yml begin.
 TASKS = (State.PREPARE, State.DRAIN, State.CHANGE, State.VERIFY, State.UNCORDON, State.PARK, State.ROLL_BACK)
-# Those that have nothing to do, and so get no task.
+# Those that get no task of their own.
 EMPTY = {
     "provision": {State.PREPARE},
     "rollback": {State.PREPARE},
