@@ -56,12 +56,19 @@ releases:
           Otherwise the plan is blocked.
         - Talos, OKD and some other nodes have their GPUs read by a privileged pod of ``gpu_verify_image``.
           ``gpu_health_check=skip`` turns that off, along with the health checks.
+        - An upgrade now reloads the driver, and reboots only where that cannot work or has failed. If you rely on the
+          reboot, set ``gpu_driver_activation=reboot``.
+        - One node compiles the driver for all that are alike. If they must not trust each other, set
+          ``gpu_driver_build=local``.
         - Drop ``--tags`` from the playbooks' command lines. It ran nothing, and is now refused.
         - Only their owner can read ``plan.json`` and ``doctor.json``. In the first, the driver's source of a host
           that was not read is now null.
-        - For the new features, run ``awx/load.yml`` again, and apply ``dra.yml``, ``rdma.yml`` or ``platforms.yml``
-          from ``awx/rbac``.
+        - For the new features, run ``awx/load.yml`` again, and apply ``watch.yml``, ``dra.yml``, ``rdma.yml`` or
+          ``platforms.yml`` from ``awx/rbac``.
       major_changes:
+        - A driver is compiled before the drain, once for each kind of node. One that does not compile drains no node.
+        - New setting gpu_driver_activation. A changed driver is reloaded without a reboot where that is safe, and
+          gpu_driver_units names your own services that hold the GPUs.
         - New playbook maintain, which patches or reboots nodes, takes them out and brings them back. AWX has templates for it.
         - A node that is busy, broken, unreachable or taken out is passed by, and the others go on. The summary's
           outcome is then partial. Idle nodes go first.
@@ -102,6 +109,11 @@ releases:
           cluster. Its format is now 2. Approvals by 1.0 are still compared.
         - plan.json has each step as data too, and the key releases.
         - node_facts has the options files and health.
+        - A node is no longer kept cordoned for the validator's grace period or for monitoring pods. Those are checked after
+          a canary's uncordon, and at the end of the run.
+        - A slot that frees is filled at once. The batches in plan.json still give the order.
+        - A node's waits follow watch streams, given the rights in awx/rbac/watch.yml. Without them they poll.
+        - A converged site.yml needs less time, and in a large cluster a node's turn no longer reads every Node each time.
         - ansible-doc no longer lists the private modules.
       bugfixes:
         - Opt-outs from the operator's driver and toolkit hold when NFD is late or its label goes. A node that has them

@@ -4,6 +4,7 @@ import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 from lab import cluster, hosts
 from lab.busy_fleet import driver_of
@@ -11,7 +12,7 @@ from lab.hosts import Host
 from lab.packages import DRIVER_VERSIONS
 from lab.paths import PROJECT, RUN
 from lab.watcher import Watcher
-from support import released
+from support import ansible_runs, released
 from support.ansible_runs import site
 
 from .converged_site import LAB_CACHES
@@ -26,9 +27,11 @@ modprobe --all nvidia nvidia-uvm && systemctl start nvidia-persistenced"""
 
 
 def run(tree, fleet, version, *options, **variables):
-    without_caches = dict.fromkeys(LAB_CACHES, "")
+    without_caches = dict.fromkeys(LAB_CACHES, str(RUN / "nothing"))
     names = [host.name for host in fleet]
-    return site(names, *options, cwd=tree, env=without_caches, gpu_driver_version=version, **variables).passed()
+    # Both releases get the inventory that was written for 1.0.
+    with mock.patch.object(ansible_runs, "GROUP_VARS", released.FOLDER / "inventories/lab/group_vars"):
+        return site(names, *options, cwd=tree, env=without_caches, gpu_driver_version=version, **variables).passed()
 
 
 def start(size, old_tree):

@@ -4,6 +4,7 @@ import os
 import queue
 import shutil
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -20,6 +21,8 @@ VERSIONS = DRIVER_VERSIONS[:2]
 FLEET = [Host(f"gpu-{number}", gpus=(H100, H100), containerd="1.7", own_disk=True) for number in (1, 2, 3)]
 JOBS = 2
 GPU_IS_GONE = "/etc/lab/faults/gpu-fell-off-the-bus"
+BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+STALL_APT = 'DPkg::Pre-Invoke {"while [ -e /stall-apt ]; do echo $$ >/stalled; sleep 0.2; done; rm -f /stalled";};\n'
 OUTAGE = (
     "sleep 1; systemctl kill -s KILL ssh; systemctl stop ssh; until rm /back; do sleep .2; done; systemctl start ssh"
 )
@@ -173,6 +176,45 @@ def test_a_node_whose_way_back_fails_too_stays_cordoned_until_it_is_repaired(ste
     assert is_cordoned(host.name)
     host.ssh(f"rm {GPU_IS_GONE}")
     assert_next_run_finishes(host, version)
+
+
+def killed_while_stalled(host, version, after, stall, also_on_host):
+    """`stall` is a file. While it exists, the step after `after` waits, with the process id of that in /stalled."""
+
+    def kill(pid):
+        stalled = processes.wait_for("the step to stall", lambda: host.ssh("cat /stalled"))
+        os.kill(pid, signal.SIGKILL)
+        if also_on_host:
+            host.ssh(f"pkill -KILL --session $(ps -o sid= -p {stalled})")
+        host.ssh(f"rm {stall}; sleep 0.5; rm -f /stalled")
+
+    host.write(stall, "")
+    result, _tasks = interrupted(host, version, after, lambda pid: threading.Thread(target=kill, args=[pid]).start())
+    assert result.code == -signal.SIGKILL
+    processes.wait_for("the step to end", lambda: host.ssh(f"test ! -e {stall} && flock /var/lib/gpufleet echo free"))
+
+
+@pytest.mark.parametrize("also_on_host", [False, True])
+def test_a_kill_during_a_build_leaves_the_node_in_service(steps, also_on_host):
+    host, before = FLEET[2], driver_of(FLEET[2])
+    host.ssh("rm -rf /var/lib/gpufleet/builds")
+    version, stall = other_version(host), "/etc/lab/faults/slow-compiler"
+    killed_while_stalled(host, version, step_with(steps, "Keep the modules"), stall, also_on_host)
+    assert (driver_of(host), is_cordoned(host.name), traces(host.name)) == (before, False, [])
+    assert_next_run_finishes(host, version)
+
+
+@pytest.mark.parametrize("also_on_host", [False, True])
+def test_a_kill_during_a_reload_is_finished_with_no_reboot(steps, also_on_host):
+    host, version = FLEET[2], other_version(FLEET[2])
+    boot = host.ssh(BOOT_ID)
+    host.write("/etc/apt/apt.conf.d/99-stall", STALL_APT)
+    killed_while_stalled(host, version, step_with(steps, "Put the files"), "/stall-apt", also_on_host)
+    # A reload that is left alone finishes by itself.
+    loaded = host.ssh("cat /sys/module/nvidia/version 2>/dev/null || true")
+    assert (loaded, is_cordoned(host.name)) == ("" if also_on_host else version, True)
+    assert_next_run_finishes(host, version)
+    assert host.ssh(BOOT_ID) == boot
 
 
 def test_a_host_that_does_not_answer_after_its_reboot_is_held_and_summed_up(steps):

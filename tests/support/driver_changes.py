@@ -23,16 +23,16 @@ class Node:
         for version in versions:
             self.run(self.plan(gpu_driver_version=version))
 
-    def plan(self, going_back=None, answer=None, **variables):
+    def plan(self, going_back=None, answer=None, around=None, **variables):
         settings = read_settings(**{"gpu_allow_reboot": True} | variables)
         arguments = (self.facts, settings, ["2330"], records.read(self.facts, "driver"))
-        work = driver.plan_for_host(*arguments, None, going_back)[0]
+        work = driver.plan_for_host(*arguments, None, going_back, None, around)[0]
         if not (request := work.package_request):
             return work
         found = example_packages.answer(request)
         if "members" in found:
             found["removals"] = sorted(self.installed.keys() - found["members"].keys())
-        return driver.plan_for_host(*arguments, found | (answer or {}), going_back)[0]
+        return driver.plan_for_host(*arguments, found | (answer or {}), going_back, None, around)[0]
 
     def run(self, work, until="settle"):
         assert work.blockers == []

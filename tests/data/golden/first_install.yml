@@ -67,7 +67,7 @@ shown: |2-
     present  nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
     present  nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
 
-  Fingerprint sha256:845bf9e107a81e3d39bc3f1e142c367e148a4a69255a58f41699a7f5cf3bf896
+  Fingerprint sha256:032fb639572bffaa919863724b18eec3ace55d50db0fa06e6a1caf317d867f08
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -394,7 +394,7 @@ plan.json:
   passed_by: []
   blockers: []
   warnings: []
-  fingerprint: sha256:845bf9e107a81e3d39bc3f1e142c367e148a4a69255a58f41699a7f5cf3bf896
+  fingerprint: sha256:032fb639572bffaa919863724b18eec3ace55d50db0fa06e6a1caf317d867f08
   substance:
     format: 2
     fleet_size: 3
@@ -448,17 +448,14 @@ plan.json:
       - 'label_node {"label": "nvidia.com/gpu.deploy.driver=false"}'
       - 'label_node {"label": "nvidia.com/gpu.deploy.container-toolkit=false"}'
       calls:
-      - _dkms_build for the driver
+      - _driver_apply for the driver
       - _driver_commit for the driver
       - _node_files for the driver
       - _node_files for the runtime
       - _node_files for the toolkit
-      - _package_apply for the driver
       - _package_apply for the toolkit
       - _package_fetch for the driver
       - _runtime_apply for the runtime
-      - ansible.builtin.command for the driver
-      - ansible.builtin.systemd_service for the driver
       - verify for the driver
       disruption: runtime_restart
     - names:
@@ -491,17 +488,14 @@ plan.json:
       - 'label_node {"label": "nvidia.com/gpu.deploy.driver=false"}'
       - 'label_node {"label": "nvidia.com/gpu.deploy.container-toolkit=false"}'
       calls:
-      - _dkms_build for the driver
+      - _driver_apply for the driver
       - _driver_commit for the driver
       - _node_files for the driver
       - _node_files for the runtime
       - _node_files for the toolkit
-      - _package_apply for the driver
       - _package_apply for the toolkit
       - _package_fetch for the driver
       - _runtime_apply for the runtime
-      - ansible.builtin.command for the driver
-      - ansible.builtin.systemd_service for the driver
       - reboot for the driver
       - verify for the driver
       disruption: reboot

@@ -30,7 +30,7 @@ shown: |2-
     present  nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
     present  nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless
 
-  Fingerprint sha256:e8bd97b01365b5685d2aeba42c7faa9c9ecda5f0471d5765b81796f9a871ecac
+  Fingerprint sha256:9484fe40ddeef1a309b541d95f66955fe2ba6d95ce99a6de7dd4eb332f8a0ef8
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -166,7 +166,7 @@ plan.json:
   passed_by: []
   blockers: []
   warnings: []
-  fingerprint: sha256:e8bd97b01365b5685d2aeba42c7faa9c9ecda5f0471d5765b81796f9a871ecac
+  fingerprint: sha256:9484fe40ddeef1a309b541d95f66955fe2ba6d95ce99a6de7dd4eb332f8a0ef8
   substance:
     format: 2
     fleet_size: 1
@@ -219,9 +219,9 @@ plan.json:
       - 'restart_runtime {"ends_pods": false, "runtime": "containerd"}'
       - 'label_node {"label": "nvidia.com/device-plugin.config=gpufleet-shared-4"}'
       calls:
+      - _driver_apply for the driver
       - _node_files for the driver
       - _runtime_apply for the runtime
-      - ansible.builtin.command for the driver
       - verify for the driver
       disruption: runtime_restart
 files on hosts:

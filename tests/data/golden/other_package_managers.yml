@@ -39,7 +39,7 @@ shown: |2-
   Order
     alma (canary), then leap (canary)
 
-  Fingerprint sha256:9b7cdf3e5eed1bc4dd3e5a3438419acd4491ff2ec007e061840ba527ee8d7914
+  Fingerprint sha256:12ffca7422586bb1ec2717f2198e8c9d889fe6b23b2cb3f62a49c0622b97345e
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -253,7 +253,7 @@ plan.json:
   passed_by: []
   blockers: []
   warnings: []
-  fingerprint: sha256:9b7cdf3e5eed1bc4dd3e5a3438419acd4491ff2ec007e061840ba527ee8d7914
+  fingerprint: sha256:12ffca7422586bb1ec2717f2198e8c9d889fe6b23b2cb3f62a49c0622b97345e
   substance:
     format: 2
     fleet_size: 2
@@ -295,17 +295,14 @@ plan.json:
       - 'renew_devices_at_boot {"with_spec": true}'
       - 'write_devices {"with_spec": true}'
       calls:
-      - _dkms_build for the driver
+      - _driver_apply for the driver
       - _driver_commit for the driver
       - _node_files for the driver
       - _node_files for the runtime
       - _node_files for the toolkit
-      - _package_apply for the driver
       - _package_apply for the toolkit
       - _package_fetch for the driver
       - _runtime_apply for the runtime
-      - ansible.builtin.command for the driver
-      - ansible.builtin.systemd_service for the driver
       - verify for the driver
       disruption: runtime_restart
     - names:
@@ -335,17 +332,14 @@ plan.json:
       - 'renew_devices_at_boot {"with_spec": true}'
       - 'write_devices {"with_spec": true}'
       calls:
-      - _dkms_build for the driver
+      - _driver_apply for the driver
       - _driver_commit for the driver
       - _node_files for the driver
       - _node_files for the runtime
       - _node_files for the toolkit
-      - _package_apply for the driver
       - _package_apply for the toolkit
       - _package_fetch for the driver
       - _runtime_apply for the runtime
-      - ansible.builtin.command for the driver
-      - ansible.builtin.systemd_service for the driver
       - verify for the driver
       disruption: runtime_restart
 files on hosts:

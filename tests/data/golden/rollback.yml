@@ -1,14 +1,15 @@
 shown: |2
 
   NODES  SYSTEM        GPUS               DRIVER                TOOLKIT       DISRUPTION  STEPS
-  a      ubuntu 24.04  1 x Hopper (2330)  host 580.126.20 open  preinstalled  reboot      8
+  a      ubuntu 24.04  1 x Hopper (2330)  host 580.126.20 open  preinstalled  reboot      9
 
   a: the driver's source is host (this collection installed the driver)
     - cordon the node until it is verified
     - evict all pods but those of DaemonSets (with GPUs now: none)
+    - before the drain, compile the modules for 6.8.0-90-generic
     - go back to driver 580.126.20, from the files on the node (2 packages)
     - build the open module for 6.8.0-90-generic
-    - reboot, because the open module 580.178.04 is loaded
+    - reload the driver, because the open module 580.178.04 is loaded; reboot only if that fails
     - run nvidia-persistenced
     - add the nvidia handler and CDI to /etc/containerd/config.toml
     - restart containerd
@@ -20,7 +21,7 @@ shown: |2
     nvidia-ctk is missing, so no CDI spec or /dev/char links are kept.
     Fix: Set gpu_toolkit_version to 1.14.6 or later.
 
-  Fingerprint sha256:139ea6b32dab34c9fedb8c255675f4b506af93cb6239eb76bbc28396564c9fb4
+  Fingerprint sha256:2919b1f7d83c77539ce1df93e456a386d1b838fc2d92f086b4dda152b27424d8
 plan.json: null
 files on hosts:
   a:

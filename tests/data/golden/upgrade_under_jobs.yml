@@ -1,14 +1,15 @@
 shown: |2-
 
   NODES  SYSTEM        GPUS               DRIVER                TOOLKIT      DISRUPTION  STEPS
-  a, b   ubuntu 24.04  1 x Hopper (2330)  host 580.178.04 open  host 1.20.0  reboot      12
+  a, b   ubuntu 24.04  1 x Hopper (2330)  host 580.178.04 open  host 1.20.0  reboot      13
 
   a, b: the driver's source is host (this collection installed the driver)
     - cordon the node until it is verified
     - evict all pods but those of DaemonSets (with GPUs now: ml/train)
+    - before the drain, compile the modules for 6.8.0-90-generic
     - install and hold driver 580.178.04 in place of 580.126.20 (2 packages)
     - build the open module for 6.8.0-90-generic
-    - reboot, because the open module 580.126.20 is loaded
+    - reload the driver, because the open module 580.126.20 is loaded; reboot only if that fails
     - run nvidia-persistenced
     - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
     - install and hold toolkit 1.20.0 (4 packages)
@@ -41,7 +42,7 @@ shown: |2-
     A disruption budget cannot spare these pods just now: ml/train (budget ml/train).
     Fix: The drain waits up to gpu_drain_timeout. See why the budget's other pods are not Ready.
 
-  Fingerprint sha256:b3e9349abf487781f3db4fd7248da5843ac7df6f3543330471e5478fec88b47e
+  Fingerprint sha256:a912823b911d85f00fcc51cca3171478e46018aa9214b46188cf9e721cd9cbe3
 
   The plan is in /playbooks/gpu-reports/plan.json
 plan.json:
@@ -128,9 +129,10 @@ plan.json:
     steps:
     - cordon the node until it is verified
     - 'evict all pods but those of DaemonSets (with GPUs now: ml/train)'
+    - before the drain, compile the modules for 6.8.0-90-generic
     - install and hold driver 580.178.04 in place of 580.126.20 (2 packages)
     - build the open module for 6.8.0-90-generic
-    - reboot, because the open module 580.126.20 is loaded
+    - reload the driver, because the open module 580.126.20 is loaded; reboot only if that fails
     - run nvidia-persistenced
     - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
     - install and hold toolkit 1.20.0 (4 packages)
@@ -144,6 +146,11 @@ plan.json:
       disruption: none
     - kind: evict_all
       parameters: {}
+      disruption: none
+    - kind: prebuild
+      parameters:
+        kernels:
+        - 6.8.0-90-generic
       disruption: none
     - kind: replace_set
       parameters:
@@ -212,9 +219,10 @@ plan.json:
     steps:
     - cordon the node until it is verified
     - 'evict all pods but those of DaemonSets (with GPUs now: ml/train)'
+    - before the drain, compile the modules for 6.8.0-90-generic
     - install and hold driver 580.178.04 in place of 580.126.20 (2 packages)
     - build the open module for 6.8.0-90-generic
-    - reboot, because the open module 580.126.20 is loaded
+    - reload the driver, because the open module 580.126.20 is loaded; reboot only if that fails
     - run nvidia-persistenced
     - add the repository https://nvidia.github.io/libnvidia-container/stable/deb/amd64
     - install and hold toolkit 1.20.0 (4 packages)
@@ -228,6 +236,11 @@ plan.json:
       disruption: none
     - kind: evict_all
       parameters: {}
+      disruption: none
+    - kind: prebuild
+      parameters:
+        kernels:
+        - 6.8.0-90-generic
       disruption: none
     - kind: replace_set
       parameters:
@@ -287,7 +300,7 @@ plan.json:
     nodes:
     - a
     - b
-  fingerprint: sha256:b3e9349abf487781f3db4fd7248da5843ac7df6f3543330471e5478fec88b47e
+  fingerprint: sha256:a912823b911d85f00fcc51cca3171478e46018aa9214b46188cf9e721cd9cbe3
   substance:
     format: 2
     fleet_size: 2
@@ -339,16 +352,15 @@ plan.json:
       - 'label_node {"label": "nvidia.com/gpu.deploy.driver=false"}'
       - 'label_node {"label": "nvidia.com/gpu.deploy.container-toolkit=false"}'
       calls:
-      - _dkms_build for the driver
+      - _driver_apply for the driver
+      - _driver_build for the driver
       - _driver_commit for the driver
       - _node_files for the driver
       - _node_files for the runtime
       - _node_files for the toolkit
-      - _package_apply for the driver
       - _package_apply for the toolkit
       - _package_fetch for the driver
       - _runtime_apply for the runtime
-      - ansible.builtin.systemd_service for the driver
       - reboot for the driver
       - verify for the driver
       disruption: reboot

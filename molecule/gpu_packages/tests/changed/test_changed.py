@@ -11,3 +11,8 @@ def test_every_package_has_moved_and_the_new_module_is_loaded(host, manager):
 def test_the_holds_are_the_new_set_and_the_administrator_s_own(host, manager):
     own = {"kubelet"} if manager == "dnf" else set()
     assert held(host.check_output, manager) == nvidia(host.check_output, manager).keys() | own
+
+
+def test_the_new_module_was_compiled_once_and_at_low_priority(host):
+    compilations = [line.split() for line in host.file("/var/log/lab-compiler").content_string.splitlines()]
+    assert [nice for version, _time, nice in compilations if version.startswith("595.")] == ["19"]

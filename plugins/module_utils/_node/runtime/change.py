@@ -181,7 +181,7 @@ class _Transaction:
 
 
 def _edited_files() -> List[Dict[str, Any]]:
-    """In the order of their first edits. The released version recorded only the first, and not its keys."""
+    """In the order of their first edits. Release 0.1 recorded only the first, and not its keys."""
     text = read(RECORD)
     if text is None:
         return []

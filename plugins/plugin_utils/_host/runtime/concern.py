@@ -28,7 +28,12 @@ class Runtime(HostConcern):
         offered = (handler for it in lives if it for handler in it["handlers"].items())
         node.handlers = sorted({"nvidia", *(name for name, about in offered if "nvidia" in str(about.get("binary")))})
         driver_changes = any(step.kind != persistence.STEP.kind for step in node.work["driver"].steps)
-        return plan.plan(facts, settings, "toolkit" in host.scope, driver_changes, wanted, node.driver["source"])
+        work = plan.plan(facts, settings, "toolkit" in host.scope, driver_changes, wanted, node.driver["source"])
+        is_as_before = not ("link" in work.actions or node.work["toolkit"].steps or facts["devices"]["hand_made"])
+        # The reload runs the same script, and a second time would prolong the outage.
+        if "reload" in node.work["driver"].actions and is_as_before:
+            work.actions.pop("renew_devices", None)
+        return work
 
     def calls(self, work: Work, settings: Settings) -> Iterator[Call]:
         actions = work.actions
