@@ -10,6 +10,8 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.driver import builds, prebuild
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.left import Left
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.results import Failed
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.work import Call
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._workflows.apply.prebuild import Prebuild
@@ -91,3 +93,12 @@ def test_what_did_not_compile_is_not_tried_again_and_only_warns_for_a_rollback(t
         prebuilt("a", tmp_path, refusal="An error")
     asked, runner = prebuilt("b", tmp_path, is_required=False)
     assert (asked, runner.reports) == ([], [{"warnings": ["b: A rollback may fail. On a, which is alike: An error"]}])
+
+
+def test_a_hosts_own_trouble_passes_only_that_host_by():
+    def run(_call):
+        raise Failed("No room")
+
+    with pytest.raises(Blocked) as error:
+        Prebuild(Runner(), Call("build", "Look"), run, True).ensure()
+    assert Left.of(error.value.findings).state == "broken"

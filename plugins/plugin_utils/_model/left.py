@@ -15,7 +15,7 @@ STATES = {
     "broken": (
         *("node_not_ready", "node_unproven", "gpu_lost", "no_gpu", "driver_broken", "runtime_down"),
         *("host_unreadable", "talos_unreadable", "disk_full", "not_writable", "packages_broken", "download_failed"),
-        *("remedy_refused", "rdma_port_down"),
+        *("prebuild_failed", "remedy_refused", "rdma_port_down"),
     ),
     "busy": (
         "node_busy",

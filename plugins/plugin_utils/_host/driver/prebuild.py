@@ -14,7 +14,7 @@ from ..._model.work import Work
 from ..._settings.settings import Settings
 
 # Ubuntu, and NVIDIA's first open rpms, keep the source apart from dkms.conf.
-SOURCE = re.compile(r"nvidia.*(dkms|-source)|-driver-G\d+$")
+SOURCE = re.compile(r"nvidia.*((?<!no-)dkms|-source)|-driver-G\d+$")
 # GPUDirect Storage's, which is compiled against the installed driver.
 ADD_ON = "nvidia-fs-dkms"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....module_utils._kube.nodes import gpu_recording
 from ....module_utils._node import paths
-from ..._model.findings import Finding
+from ..._model.findings import Blocked, Finding
 from ..._model.left import Left, unreachable
 from ..._model.results import Failed, HostLost, Result
 from ..._model.work import Call
@@ -67,11 +67,20 @@ def in_service(runner: Runner) -> Result:
             raise
         failed = Left("broken", [Finding("download_failed", str(error), "Correct that, and run again.")])
         state.LEFT.put(runner, failed if isinstance(error, Failed) else Left("unreachable", [unreachable(str(error))]))
-        return {}
-    # A driver that does not compile here would not on the others either, so that stops the run.
-    if runner.host in run.builders and host.settings.driver_build == "shared":
-        host.prebuild()
+    else:
+        if runner.host in run.builders and host.settings.driver_build == "shared":
+            _build_for_all(host)
     return {}
+
+
+def _build_for_all(host: LinuxHost) -> None:
+    """A driver that does not compile stops the run. After other trouble, the next host of the kind compiles."""
+    try:
+        host.prebuild()
+    except Blocked as error:
+        state.LEFT.put(host.runner, Left("broken", error.findings))
+    except HostLost as error:
+        state.LEFT.put(host.runner, Left("unreachable", [unreachable(str(error))]))
 
 
 def concern(runner: Runner, name: str) -> Result:

@@ -81,7 +81,7 @@ def fail(outcome: Outcome, error: Exception, may_be_left: bool = False) -> None:
     if isinstance(error, Unhealthy):
         event, outcome.left = Event.UNHEALTHY, Left.of(error.findings)
     elif may_be_left and Event.UNFIT in lifecycle.TRANSITIONS[State[outcome.at]]:
-        is_lost = event == Event.LOST and outcome.at == State.REVIEW.name
+        is_lost = event == Event.LOST and State[outcome.at] in (State.REVIEW, State.PREPARE)
         outcome.left = Left.of([unreachable(str(error))] if is_lost else getattr(error, "findings", []))
         event = Event.UNFIT if outcome.left else event
     outcome.reason += ("\nThen, going back: " if outcome.reason else "") + (str(error) or repr(error))

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..._model.findings import Blocked, Finding
 from ..._model.results import Failed, Result
 from ..._model.work import Call
 from ..runner import Runner
@@ -28,12 +29,23 @@ class Prebuild:
     is_shared: bool
 
     def ensure(self) -> None:
-        for build in self.run(self.call).get("lacking", []):
-            if not (refusal := self._get(build["key"], build["kernel"])):
-                continue
-            if build["is_required"]:
-                raise Failed(f"{self.runner.host}: {refusal}\n{FIX}")
-            self.runner.report({"warnings": [f"{self.runner.host}: A rollback may fail. {refusal}"]})
+        """Raises Failed for a driver that does not compile, and Blocked for trouble that is this host's own."""
+        try:
+            refusal = next(filter(None, map(self._refusal, self.run(self.call).get("lacking", []))), None)
+        except Failed as error:
+            raise Blocked(Finding("prebuild_failed", str(error), "Correct that, and run again.")) from None
+        if refusal:
+            raise Failed(f"{self.runner.host}: {refusal}\n{FIX}")
+
+    def _refusal(self, build: Result) -> str | None:
+        if build["is_required"]:
+            return self._get(build["key"], build["kernel"])
+        try:
+            trouble = self._get(build["key"], build["kernel"])
+        except Failed as error:
+            trouble = str(error)
+        self.runner.report({"warnings": [f"{self.runner.host}: A rollback may fail. {trouble}"] * bool(trouble)})
+        return None
 
     def _with(self, title: str, **more: object) -> Result:
         return self.run(replace(self.call, title=title, arguments={**self.call.arguments, **more}))
