@@ -94,6 +94,15 @@ def test_a_node_that_is_out_already_gets_its_try():
     assert (work.blockers, codes(work.warnings), "reload" in work.actions) == ([], ["reload_impossible"], True)
 
 
+def test_a_pod_that_no_drain_moves_gets_its_reboot():
+    assert "ml/agent" in upgrade(around=Circumstances(lasting_pods=["ml/agent"])).actions["reboot"]
+
+
+def test_nothing_is_compiled_first_without_a_compiler_that_the_change_brings():
+    work = upgrade(answer={"installs": {"g++-13": "13.3.0"}})
+    assert ("builds_first" in work.actions, codes(work.warnings)) == (False, ["builds_when_drained"])
+
+
 def test_a_reload_that_was_cut_off_is_finished_whatever_is_asked():
     node = Node(OLD)
     node.facts["driver"]["loaded"], node.files[paths.RELOAD] = None, "{}"

@@ -41,12 +41,15 @@ def test_a_killed_change_is_finished_and_then_rolled_back(step):
 
 @pytest.mark.parametrize("how", ["asked", "automatic"])
 @pytest.mark.parametrize("step", STEPS[1:-1])
-def test_an_unverified_change_is_undone_without_a_repository_and_with_a_reload_only_after_one(step, how):
+def test_an_unverified_change_is_undone_without_a_repository_and_with_a_swap_only_after_one(step, how):
     node = Node(OLD, NEW)
     node.run(node.plan(gpu_driver_version=THIRD), until=step)
     work = node.plan(going_back=how, gpu_driver_version=THIRD)
     assert (work.package_request, "download" in work.actions) == (None, False)
-    assert ("reload" in work.actions, codes(work.warnings)) == (step == "reboot", ["rollback_not_in_inventory"])
+    assert ({"asked": "reload", "automatic": "reboot"}[how] in work.actions, codes(work.warnings)) == (
+        step == "reboot",
+        ["rollback_not_in_inventory"],
+    )
     node.run(work)
     assert node.is_settled_on(NEW)
     assert node.plan(going_back="asked").actions["module"]["version"] == OLD, "the failed driver is no way back"

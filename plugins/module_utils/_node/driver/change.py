@@ -1,12 +1,13 @@
 """Carry out the driver's steps, from the old modules to the new. One process, which a lost connection does not end."""
 
 import contextlib
+import os
 import re
 import signal
 import time
 from typing import Any, Dict, List, Optional
 
-from .. import dkms
+from .. import dkms, paths
 from ..facts.driver import loaded_module
 from ..packages import change as package_change
 from ..packages.manager import change
@@ -38,6 +39,9 @@ class Change:
     def _reload(self, units: List[str], gpus: int, may_reboot: bool) -> None:
         """The unloading comes first, so that a driver that stays has its own libraries still."""
         self.changed, refusal = True, reload.unload(units)
+        # A rollback, after the old module has come back in the middle of the change, needs only its packages.
+        if loaded_module() == self.steps["module"] and not os.path.exists(paths.OPTIONS_PENDING):
+            refusal = None
         try:
             if refusal and not may_reboot:
                 raise NodeError(

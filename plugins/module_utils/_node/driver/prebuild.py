@@ -11,7 +11,7 @@ from ..atomic import write
 from ..packages import managers
 from ..packages.manager import Manager, change, is_installed, pairs
 from ..packages.store import Store, locked
-from ..shell import NodeError, last_lines, read_bytes, run
+from ..shell import TIMED_OUT, NodeError, last_lines, read, read_bytes, run
 from . import builds
 from .builds import Build
 
@@ -62,6 +62,8 @@ def prepare(order: Dict[str, Any], to_compile: List[str], received: Dict[str, Di
 def _give_way() -> None:
     """To the node's jobs. The I/O priority follows the niceness."""
     os.nice(19)
+    # Some packages count the CPUs themselves.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:MOST_JOBS])
     with open("/proc/self/oom_score_adj", "wb") as score:
         score.write(b"1000")
 
@@ -100,13 +102,19 @@ def _compile(manager: Manager, build: Build) -> None:
     if not names:
         raise NodeError(f"{', '.join(build.sources)} have no dkms.conf. Set gpu_driver_build=drained.")
     _require_room(f"{sources}/{names[0]}-{build.version}")
-    jobs = str(min(len(os.sched_getaffinity(0)), MOST_JOBS))
+    jobs, kills = str(len(os.sched_getaffinity(0))), _oom_kills()
     target = ["-m", names[0], "-v", build.version, "-k", build.kernel, "--sourcetree", sources, "--dkmstree", tree]
     # On Ubuntu, DKMS would ask for a password with which to enrol a new key.
     done = run(["env", "DEBIAN_FRONTEND=noninteractive", "dkms", "build", *target, "-j", jobs], dkms.BUILD_SECONDS)
+    if done.rc == TIMED_OUT or (done.rc and _oom_kills() != kills):
+        raise NodeError("The node's jobs have left the compiler too little time or memory.")
     if done.rc or not _take_from(tree, build):
         log = dkms.build_log() if dkms.keep_log(tree) else last_lines(done.text)
         raise DoesNotCompile(f"The NVIDIA module {build.version} was not built for kernel {build.kernel}.\n{log}")
+
+
+def _oom_kills() -> List[str]:
+    return [line for line in (read("/proc/vmstat") or "").splitlines() if line.startswith("oom_kill ")]
 
 
 def _require_room(source: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ....module_utils._node import paths
 from ....module_utils._node.driver.reload import UNITS
@@ -26,6 +26,12 @@ class Circumstances:
     has_mig_manager: bool = False
     # Why another concern reboots the host.
     reboot_cause: str | None = None
+    # Those of DaemonSets, and static ones, that use its GPUs.
+    lasting_pods: list[str] = field(default_factory=list)
+    # It is out of service already, so any try is worth it.
+    is_out: bool = False
+    # This undoes a change that has failed, perhaps for having been a reload.
+    has_failed: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,19 +52,11 @@ def swap_cause(facts: NodeFacts, module: Module, has_old_options: bool) -> str |
     return "an earlier run has begun to reload it" if facts["files"].get(paths.RELOAD) else None
 
 
-def plan(
-    work: Work,
-    facts: NodeFacts,
-    settings: Settings,
-    gpus: list[str],
-    around: Circumstances,
-    cause: str,
-    is_rescue: bool,
-) -> bool:
-    """Whether it is a reload. `is_rescue` says that the node is out of service already, so any try is worth it."""
+def plan(work: Work, facts: NodeFacts, settings: Settings, gpus: list[str], around: Circumstances, cause: str) -> bool:
+    """Whether it is a reload."""
     mode, found = settings.driver_activation, list(_obstacles(facts, settings, gpus, around))
-    if mode == "reboot" or (found and mode == "auto"):
-        why_not = "" if mode == "reboot" else found[0].cause
+    if mode == "reboot" or (mode == "auto" and (found or around.has_failed)):
+        why_not = found[0].cause if found and mode == "auto" else ""
         reboot.plan(work, settings, cause + (why_not and f", and {why_not}"))
         return False
     may_reboot = mode == "auto"
@@ -69,7 +67,7 @@ def plan(
     for it in found:
         message = f"The driver {'cannot be' if it.is_certain else 'may not work once'} reloaded, because {it.cause}."
         fix = f"{it.fix} With gpu_driver_activation=auto and gpu_allow_reboot=true, the node is rebooted.".strip()
-        is_blocker = it.is_certain and not is_rescue
+        is_blocker = it.is_certain and not around.is_out
         (work.blockers if is_blocker else work.warnings).append(Finding("reload_impossible", message, fix))
     wording = "reload the driver, because {cause}"
     # The worst case is what is approved, so that a reboot that turns out to be needed is covered too.
@@ -81,7 +79,7 @@ def plan(
 
 def _obstacles(facts: NodeFacts, settings: Settings, gpus: list[str], around: Circumstances) -> Iterator[Obstacle]:
     driver, kernel = facts["driver"], facts["kernel"]
-    if kernel["running"] not in kernel["targets"]:
+    if kernel["running"] not in kernel["installed"]:
         yield Obstacle(f"the running kernel {kernel['running']} is no longer installed")
     stopped = {*UNITS, *(name.removesuffix(".service") for name in settings.driver_units)}
     # A monitor runs nvidia-smi for a moment.
@@ -99,8 +97,10 @@ def _doubts(facts: NodeFacts, settings: Settings, gpus: list[str], around: Circu
     driver, smi = facts["driver"], facts["driver"]["smi"]
     if driver["loaded"] and smi["gpus"] < len(gpus) and smi["status"] != verify.VERSION_MISMATCH:
         yield Obstacle("a GPU does not answer", is_certain=False)
-    if smi["mig_devices"] and not (around.has_mig_manager or settings.driver_units):
-        fix = "Name the unit that makes them in gpu_driver_units."
-        yield Obstacle("no MIG manager would make the MIG instances again", fix, is_certain=False)
+    if around.lasting_pods:
+        yield Obstacle(f"no drain moves the GPU pods {some(around.lasting_pods)}", "Stop them.", is_certain=False)
+    if smi["mig_devices"] and not around.has_mig_manager:
+        fix = "Make sure that the unit that makes them is in gpu_driver_units."
+        yield Obstacle("the operator's MIG manager would not make the MIG instances again", fix, is_certain=False)
     if coherent_memory.is_onlined(facts, gpus):
         yield Obstacle("the kernel uses the GPUs' memory as its own", is_certain=False)

@@ -75,6 +75,17 @@ def _title(steps: Mapping[str, object]) -> str:
     return text[:1].upper() + text[1:]
 
 
+def _circumstances(host: Planning) -> activation.Circumstances:
+    if not (node := host.node):
+        return activation.Circumstances(reboot_cause=host.reboot_cause)
+    return activation.Circumstances(
+        is_drained=host.settings.drain.enabled,
+        has_mig_manager=bool(node["labels"].get(mig.PROFILE)),
+        reboot_cause=host.reboot_cause,
+        lasting_pods=[pod["name"] for pod in node["notable_pods"] if pod["is_fixed"] and pod["uses_gpu"]],
+    )
+
+
 def _plan(host: Planning) -> Work:
     facts, settings, node, owner = host.facts, host.settings, host.plan, host.owner
     if host.going_back == "asked" and owner.source != "host":
@@ -89,9 +100,7 @@ def _plan(host: Planning) -> Work:
         )
         return plan.plan_for_operator(facts, settings)
     record, answer = records.read(facts, "driver"), host.answers.get("driver")
-    has_manager = bool(host.node and host.node["labels"].get(mig.PROFILE))
-    around = activation.Circumstances(bool(host.node) and settings.drain.enabled, has_manager, host.reboot_cause)
-    given = node.gpus, record, answer, host.going_back, host.add_ons, around
+    given = node.gpus, record, answer, host.going_back, host.add_ons, _circumstances(host)
     work, target = plan.plan_for_host(facts, settings, *given)
     node.driver.update(asdict(target))
     return work

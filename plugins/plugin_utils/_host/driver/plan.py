@@ -107,8 +107,9 @@ def plan_for_host(
         target, is_prebuilt = _plan_packages(work, facts, as_locked, gpus, record, answer, found, add_ons)
         options = _options(facts, settings, gpus, record, target.branch)
     has_old_options = _put_in_place(work, facts, target, is_prebuilt, options)
-    is_rescue = going_back == "automatic" or found.is_unverified
-    _bring_up(work, facts, settings, gpus, around or activation.Circumstances(), has_old_options, is_rescue)
+    around, has_failed = around or activation.Circumstances(), going_back == "automatic"
+    around = replace(around, is_out=has_failed or found.is_unverified, has_failed=has_failed)
+    _bring_up(work, facts, settings, gpus, around, has_old_options)
 
     coming = records.from_data(work.actions.pop("record")) if "record" in work.actions else record
     is_change = coming != record or work.actions.get("install") or options != facts["files"][paths.MODULE_OPTIONS]
@@ -189,7 +190,6 @@ def _bring_up(
     gpus: list[str],
     around: activation.Circumstances,
     has_old_options: bool,
-    is_rescue: bool,
 ) -> None:
     driver, modules = facts["driver"], _modules(facts)
     if facts["kernel"]["can_load_modules"]:
@@ -199,7 +199,7 @@ def _bring_up(
         elif around.reboot_cause:
             reboot.plan(work, settings, around.reboot_cause)
         elif cause := activation.swap_cause(facts, work.actions["module"], has_old_options):
-            if activation.plan(work, facts, settings, gpus, around, cause, is_rescue):
+            if activation.plan(work, facts, settings, gpus, around, cause):
                 work.actions["load"] = modules
         elif not (driver["loaded"] and driver["has_uvm"]) or awaits_umad:
             work.do(step("load_driver", "load the driver"), load=modules)

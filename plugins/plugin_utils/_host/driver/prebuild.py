@@ -17,6 +17,7 @@ from ..._settings.settings import Settings
 SOURCE = re.compile(r"nvidia.*((?<!no-)dkms|-source)|-driver-G\d+$")
 # GPUDirect Storage's, which is compiled against the installed driver.
 ADD_ON = "nvidia-fs-dkms"
+TOOL = re.compile(r"(gcc|gcc-c\+\+|g\+\+|clang|lld|make|binutils|patch)(-?\d+)?=")
 
 
 def plan(work: Work, facts: NodeFacts, settings: Settings, coming: Record, way_back: Record | None) -> None:
@@ -32,6 +33,8 @@ def plan(work: Work, facts: NodeFacts, settings: Settings, coming: Record, way_b
         return
     # With 32-bit libraries, the packages are not downloaded beforehand.
     kernels *= bool(work.actions.get("stored") or not work.actions.get("install"))
+    # NVIDIA's open module needs a C++ compiler with some packages, which bring it along.
+    kernels *= not any(map(TOOL.match, work.actions.get("download", {}).get("packages", [])))
     if kernels:
         ahead = routine("prebuild", "before the drain, compile the modules for {kernels}", kernels=kernels)
         work.steps.insert(0, ahead)

@@ -16,7 +16,7 @@ from ..runner import Runner
 
 FIX = (
     "The node was not drained, and its driver is as it was. Choose a gpu_driver_version that supports this kernel, "
-    "or mend this node's compiler, and run again."
+    "or mend this node's compiler, and run again. gpu_driver_build=drained leaves the build to the packages."
 )
 
 
