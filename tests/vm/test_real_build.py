@@ -30,7 +30,7 @@ def debians():
     _fit_real_headers()
     HOST.ssh(NOTE_COMPILER)
     yield {"gpu_driver_package_source": "distribution", "gpu_driver_version": version}
-    hosts.stop_all()
+    hosts.stop(HOST.name)
     cluster.stop()
 
 
@@ -38,7 +38,13 @@ def _publish_real_package():
     (file,) = image.REPOSITORY.glob(f"{PACKAGE}_*.deb")
     full = run("dpkg-deb", "--field", file, "Version").strip()
     others = [it for it in packages.debian_non_free(full) if not it.name.endswith("-dkms")]
-    others += [packages.Package(name, "1") for name in ("nvidia-open-kernel-support--v1", "nvidia-installer-cleanup")]
+    # Debian's other packages provide these.
+    needs = (
+        "nvidia-open-kernel-support--v1",
+        "nvidia-installer-cleanup",
+        f"firmware-nvidia-gsp-{full.partition('-')[0]}",
+    )
+    others += [packages.Package(name, "1") for name in needs]
     shutil.rmtree(WEB_ROOT / "non-free")
     (WEB_ROOT / "non-free").mkdir()
     shutil.copy(file, WEB_ROOT / "non-free")

@@ -8,7 +8,7 @@ import shutil
 from typing import Dict, List, Optional
 
 from . import paths
-from .shell import NodeError, last_lines, read, run
+from .shell import NodeError, last_lines, read, read_word, run
 
 BUILD_SECONDS = 3600
 TREE, LOGS = "/var/lib/dkms", "/nvidia*/*/build/make.log"
@@ -24,6 +24,14 @@ def built_module(kernel: str) -> Optional[Dict[str, str]]:
             proprietary = fields.get("license") == "NVIDIA"
             return {"version": fields["version"], "kernel_module": "proprietary" if proprietary else "open"}
     return None
+
+
+def loaded_module() -> Optional[Dict[str, str]]:
+    version = read_word("/sys/module/nvidia/version")
+    if not version:
+        return None
+    proprietary = "P" in read_word("/sys/module/nvidia/taint")
+    return {"version": version, "kernel_module": "proprietary" if proprietary else "open"}
 
 
 def build_log(since: float = 0) -> Optional[str]:

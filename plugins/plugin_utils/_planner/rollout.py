@@ -11,6 +11,7 @@ from ...module_utils._kube.maintenance.orders import Order
 from ...module_utils._kube.maintenance.waiting import Queue
 from ...module_utils._kube.nodes import progress
 from ...module_utils._shared.steps import Step, routine, step, texts, worst
+from .._host.driver import prebuild
 from .._model.document import Batch
 from .._model.facts import Cluster, ClusterNode
 from .._model.findings import Verdict
@@ -197,6 +198,7 @@ def _plan_before_chart(node: NodePlan, cluster: Cluster | None) -> Maintenance |
     planned = Maintenance(f"driver {node.driver['version'] or node.driver['source']}", is_unfinished, move=move)
     disruption, ends_all_pods = node.disruption, bool(node.work["runtime"].actions.get("ends_pods"))
     node.add_steps(_plan_drain(planned, node, disruption, ends_all_pods, cluster), first=True)
+    node.steps.sort(key=lambda it: it.kind != prebuild.KIND)
     node.add_steps([FINISH] if is_unfinished else [])
     for other in (other for other in HARMFUL if planned.order and worst(other, disruption) != disruption):
         planned.deeper[other] = cast(Order, service.plan(node, other, ends_all_pods, cluster).actions)

@@ -8,7 +8,6 @@ import time
 from typing import Any, Dict, List, Optional
 
 from .. import dkms, paths
-from ..facts.driver import loaded_module
 from ..packages import change as package_change
 from ..packages.manager import change
 from ..packages.store import locked
@@ -40,7 +39,7 @@ class Change:
         """The unloading comes first, so that a driver that stays has its own libraries still."""
         self.changed, refusal = True, reload.unload(units)
         # A rollback, after the old module has come back in the middle of the change, needs only its packages.
-        if loaded_module() == self.steps["module"] and not os.path.exists(paths.OPTIONS_PENDING):
+        if dkms.loaded_module() == self.steps["module"] and not os.path.exists(paths.OPTIONS_PENDING):
             refusal = None
         try:
             if refusal and not may_reboot:
@@ -67,7 +66,7 @@ class Change:
 
     def _swap(self, refusal: Optional[str], units: List[str]) -> None:
         # Any call of nvidia-smi loads the module that is on disk at that moment.
-        if not refusal and loaded_module() not in (None, self.steps["module"]):
+        if not refusal and dkms.loaded_module() not in (None, self.steps["module"]):
             refusal = reload.unload(units)
         if refusal:
             raise NodeError(f"The driver will not unload: {refusal}")

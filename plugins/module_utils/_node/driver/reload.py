@@ -65,7 +65,8 @@ def _is_running(unit: Dict[str, str]) -> bool:
 
 def _to_bring_back(units: List[Dict[str, str]]) -> Dict[str, Any]:
     """As a boot would. A package's scripts stop its unit too, and with it those that require it."""
-    wanted = [unit for unit in units if _is_running(unit) or unit["UnitFileState"] == "enabled"]
+    allowed = [unit for unit in units if not unit["UnitFileState"].startswith("masked")]
+    wanted = [unit for unit in allowed if _is_running(unit) or unit["UnitFileState"] == "enabled"]
     above = [name for unit in wanted for key in ("RequiredBy", "BoundBy") for name in unit[key].split()]
     wanted += filter(_is_running, _show(above) if above else [])
     names = [unit["Id"] for unit in wanted]

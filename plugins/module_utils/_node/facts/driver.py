@@ -4,9 +4,9 @@ import os
 import re
 from typing import Any, Dict, List, Optional
 
-from ..dkms import build_log, built_module
+from ..dkms import build_log, built_module, loaded_module
 from ..driver import holders
-from ..shell import last_lines, read, read_word, run, which
+from ..shell import last_lines, read, run, which
 from ..system import initramfs, operating_system, pci
 
 CONFLICTING_MODULES = ("nouveau", "nova_core")
@@ -35,14 +35,6 @@ def facts(kernel: Dict[str, Any], systemd: bool) -> Dict[str, Any]:
         **initramfs.facts(kernel["next_boot"]),
         "persistence": operating_system.unit_with_log(PERSISTENCE_UNIT, systemd),
     }
-
-
-def loaded_module() -> Optional[Dict[str, str]]:
-    version = read_word("/sys/module/nvidia/version")
-    if not version:
-        return None
-    proprietary = "P" in read_word("/sys/module/nvidia/taint")
-    return {"version": version, "kernel_module": "proprietary" if proprietary else "open"}
 
 
 def _conflicts() -> List[str]:

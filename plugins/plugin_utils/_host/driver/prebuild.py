@@ -13,6 +13,7 @@ from ..._model.records import Record
 from ..._model.work import Work
 from ..._settings.settings import Settings
 
+KIND = "prebuild"
 # Ubuntu, and NVIDIA's first open rpms, keep the source apart from dkms.conf.
 SOURCE = re.compile(r"nvidia.*((?<!no-)dkms|-source)|-driver-G\d+$")
 # GPUDirect Storage's, which is compiled against the installed driver.
@@ -36,7 +37,7 @@ def plan(work: Work, facts: NodeFacts, settings: Settings, coming: Record, way_b
     # NVIDIA's open module needs a C++ compiler with some packages, which bring it along.
     kernels *= not any(map(TOOL.match, work.actions.get("download", {}).get("packages", [])))
     if kernels:
-        ahead = routine("prebuild", "before the drain, compile the modules for {kernels}", kernels=kernels)
+        ahead = routine(KIND, "before the drain, compile the modules for {kernels}", kernels=kernels)
         work.steps.insert(0, ahead)
         work.actions["builds_first"] = True
     if late := [name for name in targets if name not in kernels]:
