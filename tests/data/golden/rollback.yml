@@ -4,9 +4,9 @@ shown: |2
   a      ubuntu 24.04  1 x Hopper (2330)  host 580.126.20 open  preinstalled  reboot      9
 
   a: the driver's source is host (this collection installed the driver)
+    - before the drain, compile the modules for 6.8.0-90-generic
     - cordon the node until it is verified
     - evict all pods but those of DaemonSets (with GPUs now: none)
-    - before the drain, compile the modules for 6.8.0-90-generic
     - go back to driver 580.126.20, from the files on the node (2 packages)
     - build the open module for 6.8.0-90-generic
     - reload the driver, because the open module 580.178.04 is loaded; reboot only if that fails

@@ -4,9 +4,9 @@ shown: |2-
   a, b   ubuntu 24.04  1 x Hopper (2330)  host 580.178.04 open  host 1.20.0  reboot      13
 
   a, b: the driver's source is host (this collection installed the driver)
+    - before the drain, compile the modules for 6.8.0-90-generic
     - cordon the node until it is verified
     - evict all pods but those of DaemonSets (with GPUs now: ml/train)
-    - before the drain, compile the modules for 6.8.0-90-generic
     - install and hold driver 580.178.04 in place of 580.126.20 (2 packages)
     - build the open module for 6.8.0-90-generic
     - reload the driver, because the open module 580.126.20 is loaded; reboot only if that fails
@@ -127,9 +127,9 @@ plan.json:
       version: 1.20.0
     reason: this collection installed the driver
     steps:
+    - before the drain, compile the modules for 6.8.0-90-generic
     - cordon the node until it is verified
     - 'evict all pods but those of DaemonSets (with GPUs now: ml/train)'
-    - before the drain, compile the modules for 6.8.0-90-generic
     - install and hold driver 580.178.04 in place of 580.126.20 (2 packages)
     - build the open module for 6.8.0-90-generic
     - reload the driver, because the open module 580.126.20 is loaded; reboot only if that fails
@@ -141,16 +141,16 @@ plan.json:
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
     typed_steps:
+    - kind: prebuild
+      parameters:
+        kernels:
+        - 6.8.0-90-generic
+      disruption: none
     - kind: cordon
       parameters: {}
       disruption: none
     - kind: evict_all
       parameters: {}
-      disruption: none
-    - kind: prebuild
-      parameters:
-        kernels:
-        - 6.8.0-90-generic
       disruption: none
     - kind: replace_set
       parameters:
@@ -217,9 +217,9 @@ plan.json:
       version: 1.20.0
     reason: this collection installed the driver
     steps:
+    - before the drain, compile the modules for 6.8.0-90-generic
     - cordon the node until it is verified
     - 'evict all pods but those of DaemonSets (with GPUs now: ml/train)'
-    - before the drain, compile the modules for 6.8.0-90-generic
     - install and hold driver 580.178.04 in place of 580.126.20 (2 packages)
     - build the open module for 6.8.0-90-generic
     - reload the driver, because the open module 580.126.20 is loaded; reboot only if that fails
@@ -231,16 +231,16 @@ plan.json:
     - renew the CDI spec and the /dev/char links at every boot
     - write the CDI spec and the /dev/char links
     typed_steps:
+    - kind: prebuild
+      parameters:
+        kernels:
+        - 6.8.0-90-generic
+      disruption: none
     - kind: cordon
       parameters: {}
       disruption: none
     - kind: evict_all
       parameters: {}
-      disruption: none
-    - kind: prebuild
-      parameters:
-        kernels:
-        - 6.8.0-90-generic
       disruption: none
     - kind: replace_set
       parameters:
