@@ -56,7 +56,8 @@ def _fit_real_headers():
     """The guest's newer ones, under the name of the lab's kernel."""
     real = image.kernels()[1]
     folders = [f"usr/src/linux-headers-{real}", f"usr/src/linux-headers-{real.replace('amd64', 'common')}"]
-    folders += [str(it.relative_to(image.ROOTFS)) for it in image.ROOTFS.glob("usr/*/linux-kbuild-*")]
+    for pattern in ("usr/*/linux-kbuild-*", "usr/lib/*/libelf*"):
+        folders += [str(it.relative_to(image.ROOTFS)) for it in image.ROOTFS.glob(pattern)]
     run("cp", "--archive", "--parents", "--remove-destination", *folders, HOST.root, cwd=image.ROOTFS)
     HOST.ssh(f"ln -sfn /{folders[0]} /lib/modules/{KERNEL}/build; ln -sfn /{folders[1]} /lib/modules/{KERNEL}/source")
 
