@@ -71,7 +71,7 @@ def test_the_healthy_idle_nodes_are_upgraded_and_the_busy_one_keeps_its_job():
         "busy, cordoned until it is empty", "broken, not changed", "unreachable, not changed", "out, not changed"
     )
     assert "node 2 of 2, about 1 min left" in result.text
-    assert watcher.reboots == dict.fromkeys(IDLE, 1)
+    assert (watcher.cordons, watcher.reboots) == (dict.fromkeys([BUSY, *IDLE], 1), {})
     assert [driver_of(FLEET[name]) for name in (BUSY, *IDLE, NOT_READY, REPAIRED)] == [OLD, NEW, NEW, OLD, OLD]
     # The busy node is cordoned too, but at work.
     assert max(len(out - {BUSY}) for out in watcher.out_of_service) == LIMIT
@@ -94,7 +94,7 @@ def test_a_later_run_upgrades_the_busy_node_once_its_job_has_ended():
     with Watcher() as watcher:
         (result,) = as_written("Converge a busy fleet night by night")
     result.partly(f"{BUSY} {OLD} {NEW} changed, verified")
-    assert (watcher.reboots, watcher.most_out, watcher.out_of_service[-1]) == ({BUSY: 1}, LIMIT, AWAY)
+    assert (watcher.reboots, watcher.most_out, watcher.out_of_service[-1]) == ({}, LIMIT, AWAY)
     assert (driver_of(FLEET[BUSY]), traces(BUSY)) == (NEW, [])
     assert "gpufleet.nvidia/waiting" not in node(BUSY)["metadata"]["annotations"]
 
