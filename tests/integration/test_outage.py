@@ -15,6 +15,7 @@ ONE, TWO = HOSTS = Host("one", **HGX), Host("two", user="ops", **HGX)
 NAMES = [host.name for host in HOSTS]
 RELOAD = {"gpu_driver_activation": "reload", "gpu_allow_reboot": False}
 EXPORTER = "[Service]\nExecStart=sh -c 'exec sleep infinity </dev/nvidiactl'\n[Install]\nWantedBy=multi-user.target\n"
+CLOCKS = "[Unit]\nBindsTo=nvidia-persistenced.service\n[Service]\nExecStart=sleep 1d\n"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -54,7 +55,9 @@ def test_a_driver_that_does_not_compile_drains_nothing():
 
 def test_one_node_compiles_for_both_and_each_reloads_with_its_services():
     TWO.write("/etc/systemd/system/exporter.service", EXPORTER)
-    TWO.ssh("systemctl enable --now exporter")
+    # No setting names it, and systemd stops it with the daemon.
+    TWO.write("/etc/systemd/system/clocks.service", CLOCKS)
+    TWO.ssh("systemctl enable --now exporter; systemctl start clocks")
     assert list(map(compilations, HOSTS)) != [[], []]
     with Watcher() as watcher:
         result = site(NAMES, gpu_driver_version=NEW, gpu_driver_units=["exporter"], **RELOAD).passed()
@@ -65,7 +68,8 @@ def test_one_node_compiles_for_both_and_each_reloads_with_its_services():
     for host in HOSTS:
         assert (driver_of(host), host.ssh("ls /etc/dkms | grep -c nvidia || true")) == (NEW, "0")
         assert f"libcuda.so.{NEW}" in host.ssh("cat /var/run/cdi/nvidia.yaml")
-    assert TWO.ssh("systemctl is-active exporter nvidia-fabricmanager nvidia-persistenced").split() == ["active"] * 3
+    units = "exporter clocks nvidia-fabricmanager nvidia-persistenced"
+    assert TWO.ssh(f"systemctl is-active {units}").split() == ["active"] * 4
 
 
 def test_a_program_that_holds_the_gpus_is_found_by_the_plan():

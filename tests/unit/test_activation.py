@@ -101,6 +101,7 @@ def test_a_pod_that_no_drain_moves_gets_its_reboot():
 def test_nothing_is_compiled_first_without_a_compiler_that_the_change_brings():
     work = upgrade(answer={"installs": {"g++-13": "13.3.0"}})
     assert ("builds_first" in work.actions, codes(work.warnings)) == (False, ["builds_when_drained"])
+    assert work.warnings[0].fix.endswith("first install or upgrade g++-13.")
 
 
 def test_a_reload_that_was_cut_off_is_finished_whatever_is_asked():

@@ -5,11 +5,12 @@ import struct
 import subprocess
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import paths
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.driver import builds, prebuild
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import TIMED_OUT, NodeError, Output
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.findings import Blocked
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.left import Left
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.results import Failed
@@ -102,3 +103,33 @@ def test_a_hosts_own_trouble_passes_only_that_host_by():
     with pytest.raises(Blocked) as error:
         Prebuild(Runner(), Call("build", "Look"), run, True).ensure()
     assert Left.of(error.value.findings).state == "broken"
+
+
+def compile_with(monkeypatch, status, free=100, kills=("0", "0")):
+    """On a disk of 100 MiB. The source has 1 MiB."""
+    source = Path(prebuild.SCRATCH, "usr/src/nvidia-580.1")
+    source.mkdir(parents=True)
+    (source / "dkms.conf").write_bytes(bytes(1 << 20))
+    counts = iter(kills)
+    monkeypatch.setattr(prebuild, "Store", Mock())
+    monkeypatch.setattr(prebuild, "run", lambda *_: Output(status, "An error", ""))
+    monkeypatch.setattr(prebuild, "read", lambda _path: f"pgfault 7\noom_kill {next(counts)}\n")
+    monkeypatch.setattr(prebuild.shutil, "disk_usage", lambda _path: Mock(total=100 << 20, free=free << 20))
+    with pytest.raises(NodeError) as error:
+        prebuild._compile(Mock(installed=dict), BUILD)
+    return error.value
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"status": 2}, "was not built for kernel 6.1"),
+        ({"status": 2, "kills": "01"}, "too little time or memory"),
+        ({"status": TIMED_OUT}, "too little time or memory"),
+        ({"status": 2, "free": 10 + prebuild.GROWTH}, "was not built for kernel 6.1"),
+        ({"status": 2, "free": 9 + prebuild.GROWTH}, "Make room there"),
+    ],
+)
+def test_only_the_compilers_own_error_counts_for_the_nodes_that_are_alike(monkeypatch, given, said):
+    error = compile_with(monkeypatch, **given)
+    assert (said in str(error), isinstance(error, prebuild.DoesNotCompile)) == (True, "not built" in said)

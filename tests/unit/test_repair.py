@@ -5,6 +5,7 @@ import time
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import health_record, progress
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import gpu_reset, paths
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.driver import smi
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import health
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError, Output
 from support.gpu_reports import FAILED, FINE, LOST, PENDING, ailing
@@ -105,7 +106,7 @@ def test_the_units_come_back_and_only_a_reset_that_worked_ends_the_xids(status, 
     def xids():
         return len(health.facts({"from_operator": False, "loaded": None, "smi": {"path": "", "status": 0}})["xids"])
 
-    for module in (gpu_reset, health):
+    for module in (gpu_reset, health, smi):
         monkeypatch.setattr(module, "run", run)
     monkeypatch.setattr(paths, "XIDS_BEFORE_RESET", str(tmp_path / "xids"))
     if status:

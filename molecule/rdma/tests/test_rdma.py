@@ -2,9 +2,10 @@
 
 import pytest
 from lab import doca, hardware, snapshots, updates
-from lab.busy_fleet import is_cordoned, traces
+from lab.busy_fleet import driver_of, is_cordoned, traces
 from lab.doca import WITH_DMA_BUF as TWO
 from lab.doca import WITH_PEERMEM as ONE
+from lab.packages import DRIVER_VERSIONS
 from lab.watcher import Watcher
 from support import ansible_runs
 
@@ -94,6 +95,16 @@ def test_a_patch_builds_ofed_and_peermem_for_the_new_kernel(before):
     # The headers' metapackage came with the driver, and goes with it.
     brought = {line for line in patched - found if not line.startswith("linux-headers-amd64 ")}
     before[0] = set(before[0]) - (found - patched) | brought
+
+
+def test_a_reload_brings_back_peermem_gds_and_imex():
+    version = next(it for it in DRIVER_VERSIONS if it != driver_of(ONE))
+    with Watcher() as watcher:
+        said = play(gpu_driver_version=version, gpu_driver_activation="reload", gpu_driver_build="local").passed().text
+    assert ([driver_of(ONE), driver_of(TWO)], watcher.reboots) == ([version] * 2, {})
+    assert [f"{name}: Compile the modules" in said for name in NAMES] == [True] * 2
+    assert_runs(OLD)
+    test_the_other_host_keeps_its_kernels_modules_and_has_gds_and_imex()
 
 
 def test_a_port_that_goes_down_fails_verification_and_its_node_is_not_drained():

@@ -17,6 +17,11 @@ KEPT_BUILD_LOG = paths.STATE_DIR + "/make.log"
 MODULE_NAMES = ("nvidia", "nvidia-current", "nvidia-current-open")
 
 
+def settings_files() -> List[str]:
+    """In the order in which DKMS reads them."""
+    return ["/etc/dkms/framework.conf", *sorted(glob.glob("/etc/dkms/framework.conf.d/*.conf"))]
+
+
 def built_module(kernel: str) -> Optional[Dict[str, str]]:
     for name in MODULE_NAMES:
         fields = dict(re.findall(r"(?m)^(version|license): *(.*)$", run(["modinfo", "-k", kernel, name]).out))

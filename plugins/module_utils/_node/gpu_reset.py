@@ -3,6 +3,7 @@
 from typing import List
 
 from . import atomic, paths
+from .driver import smi
 from .driver.holders import DAEMONS
 from .facts import health
 from .shell import NodeError, last_lines, run
@@ -14,7 +15,7 @@ def reset() -> None:
     """Raises NodeError. Whatever happens, the units that ran are started again."""
     active = [unit for unit in DAEMONS if not run(["systemctl", "--quiet", "is-active", unit]).rc]
     logged = health.xid_lines()
-    is_persistent = "Enabled" in run(["nvidia-smi", "--query-gpu=persistence_mode", "--format=csv,noheader"]).out
+    is_persistent = smi.is_persistent()
     try:
         for unit in reversed(active):
             _require(["systemctl", "stop", unit])

@@ -13,7 +13,7 @@ import shutil
 import zipfile
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional
 
-from .. import paths
+from .. import dkms, paths
 from ..atomic import write
 from ..shell import read, read_bytes, which
 from ..system import compilers
@@ -82,8 +82,8 @@ def of(driver: Dict[str, Any], kernel: str) -> Build:
     # peermem is linked against OFED.
     for folder in (f"*/{glob.escape(kernel)}", glob.escape(kernel), "default"):
         inputs += sorted(glob.glob(f"/usr/src/ofa_kernel/{folder}/Module.symvers"))
-    framework = ["/etc/dkms/framework.conf", *sorted(glob.glob("/etc/dkms/framework.conf.d/*.conf"))]
-    inputs += re.findall(r"""(?m)^build_environment=["']?([^"'\s]+)""", "\n".join(read(it) or "" for it in framework))
+    framework = "\n".join(read(path) or "" for path in dkms.settings_files())
+    inputs += re.findall(r"""(?m)^build_environment=["']?([^"'\s]+)""", framework)
     contents = [(path, checksum(read_bytes(path) or b"")) for path in inputs]
     key = checksum(json.dumps([driver["sources"], kernel, os.uname().machine, contents]).encode())
     return Build(driver["version"], driver["sources"], kernel, key)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import signal
 import time
 from typing import Any, Dict, List, Optional
@@ -13,7 +12,7 @@ from ..packages.manager import change
 from ..packages.store import locked
 from ..shell import NodeError, run
 from ..system import operating_system
-from . import builds, reload
+from . import builds, reload, smi
 
 
 class NotRunning(NodeError):
@@ -56,7 +55,7 @@ class Change:
         self._enable()
         try:
             self._swap(refusal, units)
-            if may_reboot and len(re.findall(r"(?m)^GPU \d+:", run(["nvidia-smi", "-L"], reload.SECONDS).out)) < gpus:
+            if may_reboot and smi.count_gpus(run(smi.LIST, reload.SECONDS).out) < gpus:
                 raise NotRunning("Not every GPU answers.")
         except NodeError as error:
             if not may_reboot:

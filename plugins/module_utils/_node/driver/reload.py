@@ -10,7 +10,7 @@ from .. import paths
 from ..atomic import write
 from ..runtime import devices
 from ..shell import NodeError, last_lines, read, run
-from . import holders
+from . import holders, smi
 
 FORMAT = 1
 # Those that hold the driver, or set the GPUs up at boot. In the order in which they start.
@@ -71,9 +71,8 @@ def _to_bring_back(units: List[Dict[str, str]]) -> Dict[str, Any]:
     wanted += filter(_is_running, _show(above) if above else [])
     names = [unit["Id"] for unit in wanted]
     # Without the daemon, a site has the driver's own persistence mode.
-    query = ["nvidia-smi", "--query-gpu=persistence_mode", "--format=csv,noheader"]
     may_ask = holders.DAEMONS[0] + ".service" not in names and os.path.isdir("/sys/module/nvidia")
-    is_persistent = may_ask and "Enabled" in run(query).out
+    is_persistent = may_ask and smi.is_persistent()
     return {"format": FORMAT, "units": names, "modules": holders.loaded_modules(), "is_persistent": is_persistent}
 
 

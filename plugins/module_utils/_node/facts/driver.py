@@ -6,6 +6,7 @@ from typing import Any, Dict, List, Optional
 
 from ..dkms import build_log, built_module, loaded_module
 from ..driver import holders
+from ..driver.smi import count_gpus, count_mig_devices
 from ..shell import last_lines, read, run, which
 from ..system import initramfs, operating_system, pci
 
@@ -61,7 +62,6 @@ def _nvidia_smi(module_loaded: bool) -> Dict[str, Any]:
     if not path or not module_loaded:
         return {"path": path, "gpus": 0, "mig_devices": 0, "status": 0, "error": None}
     answer = run([path, "-L"])
-    gpus: List[str] = re.findall(r"(?m)^GPU \d+:", answer.out)
+    gpus, instances = count_gpus(answer.out), count_mig_devices(answer.out)
     error = last_lines(answer.text) if answer.rc else None
-    instances = re.findall(r"(?m)^ +MIG ", answer.out)
-    return {"path": path, "gpus": len(gpus), "mig_devices": len(instances), "status": answer.rc, "error": error}
+    return {"path": path, "gpus": gpus, "mig_devices": instances, "status": answer.rc, "error": error}

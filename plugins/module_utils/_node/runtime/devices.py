@@ -7,6 +7,7 @@ import shutil
 from typing import Any, Dict, List, Optional
 
 from .. import paths
+from ..driver import smi
 from ..shell import NodeError, last_lines, read, read_word, run
 from ..system import operating_system
 
@@ -54,7 +55,7 @@ def _awaits_mig_instances() -> bool:
     # Without the module, nvidia-smi would load it.
     if not os.path.isdir("/sys/module/nvidia") or set(run(MIG_MODES).out.splitlines()) != {"Enabled"}:
         return False
-    return not re.search(r"(?m)^ *MIG ", run(["nvidia-smi", "-L"]).out)
+    return not smi.count_mig_devices(run(smi.LIST).out)
 
 
 def _is_stale(path: str) -> bool:

@@ -1,9 +1,9 @@
 """Whether the kernel demands signed modules, and whether it trusts the key that DKMS signs with."""
 
-import glob
 import os
 from typing import Any, Dict, Tuple
 
+from .. import dkms
 from ..shell import read, read_bytes, read_word
 from .operating_system import parse_assignments
 
@@ -40,7 +40,7 @@ def is_enforced(secure_boot: bool, lockdown: str, sig_enforce: str) -> bool:
 
 def _dkms_key(os_id: str) -> Tuple[str, str]:
     settings: Dict[str, str] = {}
-    for path in ["/etc/dkms/framework.conf", *sorted(glob.glob("/etc/dkms/framework.conf.d/*.conf"))]:
+    for path in dkms.settings_files():
         settings.update(parse_assignments(read(path) or ""))
     if os_id == "ubuntu" and not settings.get("mok_signing_key"):
         return UBUNTU_KEY

@@ -39,7 +39,7 @@ class Driver(HostConcern):
         yield from packages.download(work, self.name)
         if "builds_first" in actions:
             order = {"order": actions["builds"]}
-            yield Call(BUILD, "Keep the modules for a rollback, and see which are still to be compiled", order, False)
+            yield Call(BUILD, "Keep the modules for a rollback", order, False)
         yield from file_calls(work)
         services = {key: actions[key] for key in ("services", "start") if key in actions}
         steps = {key: actions[key] for key in (*packages.OPTIONS, *STEPS) if key in actions}

@@ -26,24 +26,33 @@ def plan(work: Work, facts: NodeFacts, settings: Settings, coming: Record, way_b
     wanted, is_built = _driver(coming), work.actions.get("build") or work.actions.get("stored")
     if not (wanted and is_built and work.disruption != "none") or settings.driver_build == "drained":
         return
-    targets = facts["kernel"]["targets"]
-    kernels = [name for name in targets if _can_compile(facts, name)]
+    targets, is_serving = facts["kernel"]["targets"], bool(facts["driver"]["loaded"])
+    hindrance = _hindrance(work) if is_serving else None
+    kernels = [] if hindrance else [name for name in targets if _can_compile(facts, name)]
     order = {"manager": facts["packages"]["manager"], "kernels": kernels, "wanted": wanted}
     work.actions["builds"] = order | {"way_back": way_back and _driver(way_back)}
-    if not facts["driver"]["loaded"]:
+    if not is_serving:
         return
-    # With 32-bit libraries, the packages are not downloaded beforehand.
-    kernels *= bool(work.actions.get("stored") or not work.actions.get("install"))
-    # NVIDIA's open module needs a C++ compiler with some packages, which bring it along.
-    kernels *= not any(map(TOOL.match, work.actions.get("download", {}).get("packages", [])))
     if kernels:
         ahead = routine(KIND, "before the drain, compile the modules for {kernels}", kernels=kernels)
         work.steps.insert(0, ahead)
         work.actions["builds_first"] = True
     if late := [name for name in targets if name not in kernels]:
         message = f"The modules for kernel {some(late)} can be compiled only after the drain."
-        fix = "To have that done before, install DKMS, that kernel's headers and its compiler, and no 32-bit driver."
+        fix = hindrance or "To have that done before, install DKMS, that kernel's headers and its compiler."
         work.warnings.append(Finding("builds_when_drained", message, fix))
+
+
+def _hindrance(work: Work) -> str | None:
+    """What to do, if the change itself leaves nothing to be compiled beforehand."""
+    # With 32-bit libraries, the packages are not downloaded beforehand.
+    if work.actions.get("install") and not work.actions.get("stored"):
+        return "To have that done before, remove the driver's 32-bit libraries."
+    # NVIDIA's open module needs a C++ compiler with some packages, which bring it along.
+    coming = work.actions.get("download", {}).get("packages", [])
+    if tools := [spec.partition("=")[0] for spec in coming if TOOL.match(spec)]:
+        return f"To have that done before, first install or upgrade {some(tools)}."
+    return None
 
 
 def builders(nodes: list[NodePlan], order: list[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import time
@@ -17,6 +16,7 @@ from ....module_utils._node.atomic import write
 from ..._planner import order
 from ..._planner.order import Board, Place
 from .. import state
+from ..file_lock import locked
 from ..runner import Runner
 from ..typed import from_json
 
@@ -51,9 +51,7 @@ class Line:
 
     @contextmanager
     def _changing(self) -> Iterator[Board]:
-        self._file.parent.mkdir(parents=True, exist_ok=True)
-        with self._file.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(self._file):
             yield (board := self.board())
             write(str(self._file), json.dumps(vars(board)).encode())
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..._model.findings import Blocked, Finding
 from ..._model.results import Failed, Result
 from ..._model.work import Call
+from ..file_lock import locked
 from ..runner import Runner
 
 FIX = (
@@ -59,7 +58,7 @@ class Prebuild:
         archive = self.runner.scratch / "gpufleet-builds" / f"{Path(key).name}.zip"
         if not self.is_shared:
             return self._compile(key, kernel)["refusal"] or None
-        with _locked(archive.with_suffix(".lock")):
+        with locked(archive):
             if not (note := archive.with_suffix(".json")).exists():
                 return self._compile_for_all(key, kernel, archive, note)
         found = json.loads(note.read_text())
@@ -90,11 +89,3 @@ def _cannot_copy(error: OSError) -> str:
     return (
         f"Cannot copy the compiled modules: {error.strerror}. With gpu_driver_build=local each node compiles its own."
     )
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    path.parent.mkdir(exist_ok=True)
-    with path.open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
