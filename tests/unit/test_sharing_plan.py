@@ -53,8 +53,8 @@ class Case:
         node.driver["source"] = node.toolkit["source"] = "host"
         host.plan(node, settings, found, more.get("scope", SITE))
         self.desired = operator.plan(settings, found, [node], {})
-        maps = [{"kind": "ConfigMap", "metadata": {"name": name}} for name in more.get("rendered", ["own"])]
-        preview = {"objects": [{"kind": "ClusterPolicy", "spec": values or {}}, *maps]}
+        maps = [f"ConfigMap/{name}" for name in more.get("rendered", ["own"])]
+        preview = {"objects": [{"kind": "ClusterPolicy", "spec": values or {}}], "without_spec": maps}
         verdict = review.judge(settings, found, [node], preview, more.get("release", (26, 7, 0)))
         self.blockers = [f"{one.message} {one.fix}" for one in node.blockers + self.desired.blockers + verdict.blockers]
         self.warnings = [one.code for one in node.warnings + self.desired.warnings + verdict.warnings]

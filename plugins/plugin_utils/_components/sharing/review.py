@@ -109,8 +109,8 @@ def _require_manager(preview: Preview, live: ClusterNode, node: NodePlan) -> Non
 
 
 def _require_custom(settings: Settings, preview: Preview, node: NodePlan, profile: str, found: Setup) -> None:
-    rendered = [made["metadata"]["name"] for made in preview["objects"] if made["kind"] == "ConfigMap"]
-    if lookup(settings.operator_values, "migManager.config.create") and found.mig_map not in rendered:
+    is_rendered = f"ConfigMap/{found.mig_map}" in preview.get("without_spec", [])
+    if lookup(settings.operator_values, "migManager.config.create") and not is_rendered:
         message = f"Nothing would make the ConfigMap {found.mig_map}: that takes its data, and a chart from v24.6.0 on."
         raise _unavailable(message, "Make it yourself, and keep only its name in migManager.config.")
     if profile not in (found.layouts or {}):
