@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from .._shared import secrets
 from .._shared.redaction import redact
 from .._shared.steps import some
-from .api.client import Api, Object
+from .api.client import CRDS, Api, Object
 from .api.errors import ClusterError
 from .api.libraries import jmespath
 from .gpu_stack import dra, stale_crds
-from .gpu_stack.installation import GPU_CLUSTERS
+from .gpu_stack.installation import DRIVERS, GPU_CLUSTERS
 from .helm import history
 from .nodes import stack_pods
 from .nodes.operands import POLICIES
@@ -23,8 +23,6 @@ from .nodes.projection import GPU, project_node, shows_gpu
 from .survey import OTHER_INPUTS
 
 T = TypeVar("T")
-DRIVERS = "/apis/nvidia.com/v1alpha1/nvidiadrivers"
-CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 POLICY_CRD = "clusterpolicies.nvidia.com"
 # Where NVIDIA's and Red Hat's guides put the stack.
 USUAL_NAMESPACES = (

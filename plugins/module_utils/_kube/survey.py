@@ -47,7 +47,7 @@ def _job_of(pod: Object) -> str | None:
         return "nfd"
     # Only a GPUCluster's has the deploy label.
     if re.search(dra.DRIVER_IMAGE, words):
-        return None if f"{operands.DEPLOY}dra-driver" in operands.selected_labels(pod) else "dra"
+        return None if operands.DRA_PLUGIN in operands.selected_labels(pod) else "dra"
     # NVIDIA's image also holds gpu-feature-discovery and the MPS daemon, and other vendors use the same image name.
     is_plugin = re.search("nvidia-(gpu-)?device-plugin|nvidia/k8s-device-plugin", words)
     is_operators = pod["metadata"].get("labels", {}).get("app", "").startswith(OPERATORS_PLUGIN)

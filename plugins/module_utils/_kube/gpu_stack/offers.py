@@ -26,7 +26,7 @@ def read(api: Api, policy: Object | None, namespace: str, nodes: list[Object]) -
         node["name"]: {} if node["name"] in by_dra else node["resources"] for node in nodes
     }
     try:
-        listed = slices.count(slices.read(api)) if by_dra else {}
+        listed = dra.devices(api) if by_dra else {}
     except ClusterError as error:
         if error.status != 403:
             raise

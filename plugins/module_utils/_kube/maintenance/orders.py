@@ -13,8 +13,6 @@ class _Rare(TypedDict, total=False):
 
 
 class Order(drain_rules.Rules, _Rare):
-    """What the planner has decided for a node."""
-
     node: str
     # Its pods would be harmed, and it is not to be drained.
     must_be_idle: bool

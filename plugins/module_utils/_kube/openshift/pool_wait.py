@@ -43,8 +43,7 @@ def _build_failed(api: Api, state: Snapshot, name: str, build: str) -> ClusterEr
     message = f"The build {build} of pool {name}'s image failed: {state.build_failure}. No node was given it.{log}"
     fix = (
         f"See `oc logs -n {machine_configs.NAMESPACE} job/build-{build} -c {BUILD_CONTAINER}`. "
-        "Change a setting and run "
-        f"again, or build the same again with `{rebuild_advice(name)}`."
+        f"Change a setting and run again, or build the same again with `{rebuild_advice(name)}`."
     )
     return ClusterError("layer_build_failed", message, fix)
 
