@@ -100,6 +100,15 @@ def test_verification_requires_a_completed_fabric(state, status, is_well):
     assert len(list(verify.driver_faults(facts, "preinstalled", 1))) == (not is_well)
 
 
+@pytest.mark.parametrize(
+    ("enablement", "faults"), [("masked", []), ("masked-runtime", []), ("enabled", ["persistence_down"])]
+)
+def test_verification_lets_a_masked_persistence_daemon_be_off(enablement, faults):
+    daemon = {"enablement": enablement, "active": False, "log": None}
+    facts = bare_host("a", driver=working_driver() | {"persistence": daemon})
+    assert [fault.code for fault in verify.driver_faults(facts, "host", 1)] == faults
+
+
 def test_module_options_need_a_reboot_until_it_has_happened():
     options = {"nvidia": {"NVreg_EnableGpuFirmware": False, "NVreg_RegistryDwords": "A=1;B=2"}}
     settings = read_settings(gpu_driver_module_options=options)

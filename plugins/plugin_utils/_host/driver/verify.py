@@ -32,7 +32,7 @@ def driver_faults(facts: NodeFacts, source: str | None, gpus: int) -> Iterator[F
         yield Fault("module_missing", message, fix, (driver["build_log"],))
     if not smi["path"]:
         yield Fault("smi_missing", "nvidia-smi is not installed, and the operator finds a host driver by it.", fix)
-    loaded, installed = driver["loaded"], driver["built"].get(kernel["running"])
+    loaded, installed, daemon = driver["loaded"], driver["built"].get(kernel["running"]), driver["persistence"]
     if not loaded:
         if kernel["can_load_modules"] and not lacking:
             cause = f": {driver['conflicting_modules'][0]} holds the GPUs" if driver["conflicting_modules"] else ""
@@ -50,7 +50,7 @@ def driver_faults(facts: NodeFacts, source: str | None, gpus: int) -> Iterator[F
         yield Fault(code, "nvidia-smi fails.", see_dmesg, (smi["error"],))
     elif smi["path"] and smi["gpus"] != gpus:
         yield Fault("gpu_not_answering", f"The driver sees {smi['gpus']} of {gpus} GPUs.", see_dmesg)
-    elif is_ours and not driver["persistence"]["active"] and driver["persistence"]["enablement"] != "masked":
-        yield Fault("persistence_down", "nvidia-persistenced is not running.", fix, (driver["persistence"]["log"],))
+    elif is_ours and not daemon["active"] and not daemon["enablement"].startswith("masked"):
+        yield Fault("persistence_down", "nvidia-persistenced is not running.", fix, (daemon["log"],))
     else:
         yield from fabric.faults(facts["fabric"])
