@@ -5,7 +5,7 @@
 DOCUMENTATION = r"""
 module: __package_fetch
 short_description: Private. Put the packages of a change, and of its rollback, into the node's store
-description: Used by the roles gpu_driver and gpu_toolkit. It may change in any release.
+description: Used by the roles gpu_driver, gpu_toolkit and gpu_rdma. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)
 extends_documentation_fragment: gpufleet.nvidia._package_access
 options:

@@ -19,7 +19,7 @@ ORIGINAL_CONTAINERD_CONFIG = STATE_DIR + "/containerd-original.toml"
 
 NOUVEAU_BLOCK = "/etc/modprobe.d/gpufleet-nouveau.conf"
 MODULE_OPTIONS = "/etc/modprobe.d/gpufleet-nvidia-options.conf"
-# In /run, so that the reboot removes it.
+# In /run, so that a reboot removes it, as a reload does.
 OPTIONS_PENDING = "/run/gpufleet/module-options-pending"
 # What a reload has stopped and unloaded. In /run, as a reboot brings all of that back.
 RELOAD = "/run/gpufleet/reload.json"

@@ -90,10 +90,10 @@ def _obstacles(facts: NodeFacts, settings: Settings, gpus: list[str], around: Ci
         yield Obstacle(f"pods that this run does not drain hold the GPUs: {some(names)}", "Stop them, NVIDIA's too.")
     if driver["foreign_modules"]:
         yield Obstacle(f"the driver is in use by the module {some(driver['foreign_modules'])}", "Unload that.")
-    yield from _doubts(facts, settings, gpus, around)
+    yield from _doubts(facts, gpus, around)
 
 
-def _doubts(facts: NodeFacts, settings: Settings, gpus: list[str], around: Circumstances) -> Iterator[Obstacle]:
+def _doubts(facts: NodeFacts, gpus: list[str], around: Circumstances) -> Iterator[Obstacle]:
     driver, smi = facts["driver"], facts["driver"]["smi"]
     if driver["loaded"] and smi["gpus"] < len(gpus) and smi["status"] != verify.VERSION_MISMATCH:
         yield Obstacle("a GPU does not answer", is_certain=False)

@@ -55,7 +55,7 @@ def set_options(work: Work, facts: NodeFacts, text: str | None) -> bool:
     is_loaded, is_undone = bool(facts["driver"]["loaded"]), pending == LOADED_WITH + (text or "")
     if written == text:
         return is_loaded and pending is not None and not is_undone
-    # First, so that a run that is cut short still asks for the reboot. Not all options can be read back.
+    # First, so that a run that is cut short still asks for a reload. Not all options can be read back.
     if is_loaded and facts["kernel"]["can_load_modules"] and pending is None:
         work.write(paths.OPTIONS_PENDING, LOADED_WITH + (written or ""))
     if text:

@@ -1,1 +1,1 @@
-"""A held set of packages, as the driver and the toolkit each have."""
+"""A held set of packages, as the driver, the toolkit and OFED each have."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ....module_utils._node import paths
+from ....module_utils._node.facts.driver import OPERATOR_DRIVER_ROOT
 from ....module_utils._node.packages.names import upstream_version
 from ..._model import records
 from ..._model.facts import ClusterNode, NodeFacts
@@ -24,7 +25,7 @@ def source(facts: NodeFacts, settings: Settings, driver_source: str, node: Clust
     if settings.toolkit_source != "auto":
         return settings.toolkit_source
     # Ours already serves the operator's driver, as on a node that was set up under a GPUCluster.
-    is_paired = records.read(facts, "toolkit") and facts["toolkit"]["driver_root"].rstrip("/") == "/run/nvidia/driver"
+    is_paired = records.read(facts, "toolkit") and facts["toolkit"]["driver_root"].rstrip("/") == OPERATOR_DRIVER_ROOT
     if driver_source == "operator" and stated.toolkit is not False and not is_paired:
         return "operator"
     # Our record outranks a pod of the operator's, which lands on any node that has lost its opt-out.
