@@ -166,7 +166,7 @@ class ClusterNode(TypedDict):
     turn: str | None
     is_cordoned: bool
     is_cordon_ours: bool
-    # Those of OpenShift's machine config daemon, and Talos's list of extensions.
+    # Our own, those of OpenShift's machine config daemon, and Talos's list of extensions.
     annotations: dict[str, str]
 
 

@@ -26,7 +26,7 @@ class PackageFile(File):
 
 
 class LockedSet(TypedDict):
-    """A driver or a toolkit."""
+    """A driver, a toolkit or OFED."""
 
     component: str
     version: str

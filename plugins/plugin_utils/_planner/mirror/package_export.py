@@ -202,8 +202,8 @@ def add_up(surveys: list[Survey]) -> dict[str, Contents]:
             contents.packages[contents.file_of(spec)] = pairs([spec])[0]
             contents.descriptions.setdefault(contents.file_of(spec), survey.descriptions.get(spec, ""))
         for one in survey.sets:
-            keys = ("component", "version", "kernel_module", "source", "prebuilt")
-            same = next((it for it in contents.sets if all(dict(it)[key] == dict(one)[key] for key in keys)), None)
+            others = (it for it in contents.sets if it["component"] == one["component"])
+            same = next((it for it in others if records.is_same_build(it, one)), None)
             if not same:
                 contents.sets.append(copy.deepcopy(one))
                 continue

@@ -1,4 +1,4 @@
-"""The stages that change Linux hosts."""
+"""The stages that change hosts outside a roll-out: before the first drain, or for a role on its own."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ....module_utils._kube.gpu_stack import mig
 from ....module_utils._kube.nodes import progress, projection, stack_pods
-from ....module_utils._kube.nodes.gpu_record import COUNT
+from ....module_utils._kube.nodes.gpu_record import COUNT, PRODUCT
 from ..._components.gpu_operator import taints
 from ..._images import labels
 from ..._model.facts import ClusterNode
@@ -172,7 +172,7 @@ def _shortage(snapshot: Snapshot, node: ClusterNode, on_bus: int | None) -> Iter
     registered = projection.project_node({"metadata": {"name": name}, "status": capacity})["allocatable"]
     is_partitioned = (
         found.get(mig.PROFILE, mig.DISABLED) != mig.DISABLED
-        or "MIG" in found.get("nvidia.com/gpu.product", "")
+        or "MIG" in found.get(PRODUCT, "")
         or any("/mig-" in resource for resource in node["resources"])
     )
     replicas = 1 if is_partitioned else _number(found.get(REPLICAS)) or 1

@@ -62,9 +62,8 @@ class Packages:
 
     def assign(self, folder: str, surveys: list[str], hosts: list[str]) -> Result:
         found = _read(surveys)
-        for warning in findings.merged(warning for survey in found for warning in survey.warnings):
-            lines = [f"WARNING {warning.code} on {some(warning.nodes)}", *report.wrap(warning.message)]
-            self.runner.show("\n".join([*lines, *report.wrap(f"Fix: {warning.fix}")]))
+        for warning in findings.as_data(findings.merged(it for survey in found for it in survey.warnings)):
+            self.runner.show("\n".join(report.finding_lines("WARNING", warning)))
         _require_all(hosts, [survey.host for survey in found])
         if blockers := [blocker for survey in found for blocker in survey.blockers]:
             raise Blocked(*blockers)
