@@ -11,6 +11,7 @@ from .._shared.reference import DOCKER_HUB
 
 DOCKER_HUB_API = "registry-1.docker.io"
 DEFAULT_PORTS = {"http": 80, "https": 443}
+REGISTRY_KEYS = ("username", "password", "ca_file", "plain_http")
 
 
 def canonical_host(host: str) -> str:

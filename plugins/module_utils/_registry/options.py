@@ -12,12 +12,11 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from .._shared import reference, secrets
 from . import docker_config, manifests
-from .access import Access, Login, canonical_host, entry_for
+from .access import REGISTRY_KEYS, Access, Login, canonical_host, entry_for
 from .client import Wanted
 from .errors import BadOption
 from .transport import Limits
 
-REGISTRY_KEYS = ("username", "password", "ca_file", "plain_http")
 # Go's names for the architectures that Linux runs on.
 ARCHITECTURES = (
     *("amd64", "arm64", "ppc64le", "s390x", "riscv64", "386", "arm", "loong64"),

@@ -8,6 +8,7 @@ from typing import Any
 
 _NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
 _KEY = rf"(?:[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?/)?{_NAME}"
+LABEL_VALUE = re.compile(_NAME, re.ASCII)
 _FORMS = {
     "Exists": rf"({_KEY})()",
     "DoesNotExist": rf"!\s*({_KEY})()",

@@ -36,7 +36,7 @@ TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
-    """`known` are values that are secret however they appear, as _secrets.find gives them."""
+    """`known` are values that are secret however they appear, as secrets.find gives them."""
     text = secrets.scrub(TERMINAL_CODES.sub("", text), {value for value in known if len(value) >= SHORTEST_SECRET})
     for pattern in PATTERNS:
         text = pattern.sub(rf"\g<1>{secrets.HIDDEN}", text)

@@ -1,1 +1,1 @@
-"""Whether a GPU is healthy, from what nvidia-smi says of it."""
+"""Whether GPUs and RDMA ports are healthy, from nvidia-smi, the kernel and the burn-in's programs."""

@@ -8,7 +8,7 @@ OS_ID = f"{NFD}system-os_release.ID"
 OS_VERSION = f"{NFD}system-os_release.VERSION_ID"
 OSTREE_VERSION = f"{NFD}system-os_release.OSTREE_VERSION"
 OPENSHIFT_VERSION = f"{NFD}system-os_release.OPENSHIFT_VERSION"
-GPU_FOUND = (f"{NFD}pci-10de.present", f"{NFD}pci-0302_10de.present", f"{NFD}pci-0300_10de.present")
+GPU_FOUND = (f"{NFD}pci-10de.present", f"{NFD}pci-0300_10de.present", f"{NFD}pci-0302_10de.present")
 # A plan's OS_ID for a system that nothing has named yet.
 UNKNOWN = "unknown"
 

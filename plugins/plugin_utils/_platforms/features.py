@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._kube.nodes import projection
-from .._images.labels import OPENSHIFT_VERSION, UNKNOWN
+from .._images.labels import GPU_FOUND, OPENSHIFT_VERSION, UNKNOWN
 from .._model.facts import Cluster, ClusterNode
 from .._model.findings import Finding
 from .._model.node_plan import NodePlan
@@ -13,7 +13,7 @@ from . import linux as platforms
 Labels = dict[str, str]
 ID, VERSION_ID, KERNEL = nfd.OS_ID, nfd.VERSION_ID, nfd.KERNEL
 # The operator takes a node for a GPU node by these alone.
-PCI_LABELS = tuple(f"{nfd.PREFIX}pci-{kind}10de.present" for kind in ("", "0300_", "0302_"))
+PCI_LABELS = GPU_FOUND
 CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 # A number, because operator v26.3.0 parses it.

@@ -10,13 +10,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ...module_utils._shared.label_selectors import LABEL_VALUE
 from .._images import labels as read_by_operator
 
 PREFIX, KERNEL, OS_ID = read_by_operator.NFD, read_by_operator.KERNEL, read_by_operator.OS_ID
 VERSION_ID, OSTREE_VERSION = read_by_operator.OS_VERSION, read_by_operator.OSTREE_VERSION
 OS_RELEASE_LABELS = {"ID": OS_ID, "VERSION_ID": VERSION_ID, "OSTREE_VERSION": OSTREE_VERSION}
-# nfd-master drops a label whose value Kubernetes would refuse.
-LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,7 @@ def from_status(node_info: Mapping[str, str]) -> dict[str, str]:
 def from_host(os_release: Mapping[str, str], kernel: str) -> dict[str, str]:
     labels = {label: (os_release.get(key) or "").strip("\"'") for key, label in OS_RELEASE_LABELS.items()}
     labels[KERNEL] = re.sub(r"[^-A-Za-z0-9_.]", "_", kernel.strip()).strip("-_.")
+    # nfd-master drops a label whose value Kubernetes would refuse.
     return {label: value for label, value in labels.items() if LABEL_VALUE.fullmatch(value)}
 
 

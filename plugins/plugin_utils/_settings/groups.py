@@ -14,7 +14,6 @@ from .._model.findings import Blocked, Finding
 from . import window
 from .values import Values
 
-LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-.\w]{0,61}[A-Za-z0-9])?", re.ASCII)
 # The plugin lists every replica to the kubelet as a device, so a slip of the keyboard would flood it.
 MOST_REPLICAS = 1000
 # From the README of Mellanox/k8s-rdma-shared-dev-plugin.
@@ -178,7 +177,7 @@ class SharingSettings(Group):
     replicas: int | None = None
 
     def faults(self) -> Iterator[Fault]:
-        if self.mig_profile and not LABEL_VALUE.fullmatch(self.mig_profile):
+        if self.mig_profile and not label_selectors.LABEL_VALUE.fullmatch(self.mig_profile):
             fix = "Name a MIG config, such as all-1g.10gb or all-disabled."
             yield f"gpu_sharing_mig_profile is {self.mig_profile!r}, which cannot be a label's value", fix
         elif (self.replicas or 1) > MOST_REPLICAS:

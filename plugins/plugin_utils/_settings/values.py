@@ -14,6 +14,7 @@ import yaml
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils._registry import mirrors
+from ...module_utils._registry.access import REGISTRY_KEYS
 from ...module_utils._shared import reference
 from .._model import hardware
 from .._model.chart_values import ChartValues
@@ -73,7 +74,6 @@ PATHS = (
 )
 CHART_VALUES = ("gpu_operator_values", "gpu_device_plugin_values", "gpu_nic_operator_values")
 HOOKS = ("before_drain", "after_change", "before_uncordon", "on_failure")
-REGISTRY_KEYS = ("username", "password", "ca_file", "plain_http")
 
 
 class BadValue(Exception):

@@ -1,4 +1,4 @@
-"""Fabric Manager, NVSwitch and IMEX."""
+"""Fabric Manager and NVSwitch."""
 
 from __future__ import annotations
 

@@ -13,9 +13,9 @@ SIGNATURES = (
         "driver_library_mismatch",
         "The loaded kernel module and the NVIDIA libraries have different versions.",
         "Compare /proc/driver/nvidia/version with the installed packages. If they differ, drain and reboot the "
-        "node: site.yml does so with gpu_allow_reboot: true, and holds the packages at one version. If nvidia-smi "
-        "works on the host, restart the container, and keep driver libraries out of its image. On a managed cloud, "
-        "update the node image.",
+        "node. With gpu_allow_reboot: true, site.yml reloads the driver or reboots, and holds the packages at one "
+        "version. If nvidia-smi works on the host, restart the container, and keep driver libraries out of its image. "
+        "On a managed cloud, update the node image.",
         (
             r"api mismatch: the client",
             r"(lib_?rm_?version_?mismatch|rm has detected an nvml/rm version mismatch)",

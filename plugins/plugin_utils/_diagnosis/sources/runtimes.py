@@ -237,8 +237,7 @@ SIGNATURES = (
             r"(networkpluginnotready|network plugin (is )?not ready|cni config uninitialized)",
             r"failed to (setup network for|create pod network) sandbox",
             r"failed to find plugin \S+ in path",
-            r"(cni request failed|error (while )?adding (pod|container) .{0,60}(cni )?network"
-            r")",
+            r"(cni request failed|error (while )?adding (pod|container) .{0,60}(cni )?network)",
             r"plugin type=\S+ .{0,40}failed \(add\)",
             r"no ip addresses available in range",
         ),
