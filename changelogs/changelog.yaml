@@ -136,6 +136,7 @@ releases:
         - Installing cuda-keyring no longer stops apt. An entry of 1.0 is rewritten with the node's next install.
         - The advice for Secure Boot works before DKMS 3.1, and a signed module of an old kernel is no longer
           reported as a conflict.
+        - A MIG config that the chart makes (migManager.config.create with data) no longer blocks the plan.
         - A driver change no longer fails while the GPUs are in MIG mode without instances.
         - containerd 2.4 is supported, and on containerd 2 the handler leaves the removed runc.v1 shim.
         - A branch that is older than the GPU, and the data-centre driver on a vGPU, are refused in the plan.

@@ -6,6 +6,7 @@ from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver impor
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver.activation import Circumstances
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._host.driver.concern import Driver
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._model.node_plan import NodePlan
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._planner import pace
 from support.driver_changes import Node, any_key  # noqa: F401
 
 from tools.example_facts import KERNEL
@@ -125,6 +126,13 @@ def test_a_kernel_without_headers_is_named_and_the_other_is_still_built_first():
     work = upgrade({"built": built}, {"targets": [KERNEL, NEXT_KERNEL]})
     (late,) = (it for it in work.warnings if it.code == "builds_when_drained")
     assert (work.actions["builds"]["kernels"], NEXT_KERNEL in late.message) == ([KERNEL], True)
+
+
+@pytest.mark.parametrize(("mode", "effort"), [("auto", "change with reload"), ("reboot", "change with reboot")])
+def test_the_window_does_not_expect_a_reboot_to_be_as_quick_as_a_reload(mode, effort):
+    node = NodePlan("a")
+    node.include("driver", upgrade(gpu_driver_activation=mode, gpu_allow_reboot=True))
+    assert (node.disruption, pace.effort_of(node, node.disruption, False)) == ("reboot", effort)
 
 
 def test_the_first_of_each_kind_compiles():

@@ -65,6 +65,12 @@ def test_the_runtime_comes_first_and_the_records_last():
     assert (work.disruption, work.blockers, work.warnings) == ("drain", [], [])
 
 
+def test_the_note_of_an_interrupted_reload_goes_with_the_driver():
+    facts = provisioned()
+    facts["files"][paths.RELOAD] = "{}"
+    assert paths.RELOAD in plan(facts).actions["files"]
+
+
 def test_a_preinstalled_driver_and_someone_elses_handler_are_not_touched():
     facts = bare_host(
         "a", driver=working_driver(), containerd=containerd(provisioned()["containerd"]["files"][0]["text"])

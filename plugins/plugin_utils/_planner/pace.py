@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ...module_utils._kube.maintenance.orders import Claim
 from .._model.findings import Finding
+from .._model.node_plan import NodePlan
 from .._settings import window
 from .order import Board, Place
 
@@ -30,6 +31,12 @@ class Turn:
     is_over: bool = False
     # Set once it has been changed and verified.
     seconds: int | None = None
+
+
+def effort_of(node: NodePlan, disruption: str, burns_in: bool) -> str:
+    """A reload is planned as a reboot at worst, but its time says nothing about one."""
+    how = "reload" if disruption == node.disruption == "reboot" and not node.will_reboot else disruption
+    return f"{'patch' if node.action == 'patch' else 'change'} with {how}" + " and a burn-in" * burns_in
 
 
 def measured(turns: Iterable[Turn], effort: str, earlier: dict[str, int]) -> list[int]:

@@ -43,7 +43,7 @@ def undrained_warnings(node: NodePlan, facts: NodeFacts) -> list[Finding]:
     if not has_joined or not facts["systemd"] or node.disruption not in ("drain", "reboot"):
         return []
     if node.disruption == "reboot":
-        harm = "It will be rebooted under its pods"
+        harm = f"It {'will' if node.will_reboot else 'may'} be rebooted under its pods"
     else:
         harm = "Its pods will be ended" if _ends_all_pods(node) else "Its pods will lose their GPUs"
     message = f"The host's kubelet has joined a cluster, but this run does not drain it. {harm}."

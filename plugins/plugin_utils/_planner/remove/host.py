@@ -172,7 +172,7 @@ def _plan_packages(
 
 
 def _plan_modprobe(work: Work, facts: NodeFacts, state: HostState, keeps_nouveau_out: bool) -> None:
-    ours = [paths.MODULES_AT_BOOT, paths.MODULE_OPTIONS, paths.OPTIONS_PENDING, paths.PERSISTENCE_DROP_IN]
+    ours = [paths.MODULES_AT_BOOT, paths.MODULE_OPTIONS, paths.OPTIONS_PENDING, paths.RELOAD, paths.PERSISTENCE_DROP_IN]
     ours += [] if keeps_nouveau_out else NOUVEAU_FILES
     if files := [path for path in ours if facts["files"][path] is not None]:
         work.do(runtime.deleting(files))

@@ -98,8 +98,7 @@ class _Turn:
         self.roll: Roll = getattr(self.plan.rollout, roll)
         self.planned = planned = self.roll.maintenance[runner.host]
         self.outcome = self.record.outcomes.setdefault(roll, Outcome())
-        effort = f"{'patch' if self.plan.action == 'patch' else 'change'} with {planned.disruption}"
-        effort += " and a burn-in" * planned.burns_in
+        effort = pace.effort_of(self.record.plan, planned.disruption, planned.burns_in)
         turn = state.TURNS.get(runner)
         self.turn = turn if turn and turn.roll == roll else pace.Turn(roll, effort)
 
