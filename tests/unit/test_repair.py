@@ -4,8 +4,7 @@ import time
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._kube.nodes import health_record, progress
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import gpu_reset, paths
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.driver import smi
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node import gpu_reset, paths, smi
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.facts import health
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._node.shell import NodeError, Output
 from support.gpu_reports import FAILED, FINE, LOST, PENDING, ailing

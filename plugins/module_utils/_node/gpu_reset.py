@@ -2,8 +2,7 @@
 
 from typing import List
 
-from . import atomic, paths
-from .driver import smi
+from . import atomic, paths, smi
 from .driver.holders import DAEMONS
 from .facts import health
 from .shell import NodeError, last_lines, run

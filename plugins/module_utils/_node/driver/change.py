@@ -6,13 +6,13 @@ import signal
 import time
 from typing import Any, Dict, List, Optional
 
-from .. import dkms, paths
+from .. import dkms, paths, smi
 from ..packages import change as package_change
 from ..packages.manager import change
 from ..packages.store import locked
 from ..shell import NodeError, run
 from ..system import operating_system
-from . import builds, reload, smi
+from . import builds, reload
 
 
 class NotRunning(NodeError):

@@ -18,8 +18,8 @@ from .builds import Build
 SCRATCH = paths.BUILDS + "/scratch"
 # More would take much memory, and save little time.
 MOST_JOBS = 16
-# The build's folder, in sizes of the source.
-GROWTH = 25
+# The build's folder, in sizes of the source. Debian's 535 was seen to take a little over four.
+GROWTH = 8
 DECOMPRESSORS = {".gz": "gzip", ".xz": "xz", ".zst": "zstd"}
 # In the kernel's include/linux/module_signature.h. Twelve bytes come before it, which end with the signature's length.
 SIGNED = b"~Module signature appended~\n"

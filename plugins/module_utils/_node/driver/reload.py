@@ -6,11 +6,11 @@ import os
 import time
 from typing import Any, Dict, List, Optional
 
-from .. import paths
+from .. import paths, smi
 from ..atomic import write
 from ..runtime import devices
 from ..shell import NodeError, last_lines, read, run
-from . import holders, smi
+from . import holders
 
 FORMAT = 1
 # Those that hold the driver, or set the GPUs up at boot. In the order in which they start.

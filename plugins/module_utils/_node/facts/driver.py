@@ -6,8 +6,8 @@ from typing import Any, Dict, List, Optional
 
 from ..dkms import build_log, built_module, loaded_module
 from ..driver import holders
-from ..driver.smi import count_gpus, count_mig_devices
 from ..shell import last_lines, read, run, which
+from ..smi import count_gpus, count_mig_devices
 from ..system import initramfs, operating_system, pci
 
 CONFLICTING_MODULES = ("nouveau", "nova_core")

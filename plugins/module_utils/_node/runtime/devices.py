@@ -6,8 +6,7 @@ import re
 import shutil
 from typing import Any, Dict, List, Optional
 
-from .. import paths
-from ..driver import smi
+from .. import paths, smi
 from ..shell import NodeError, last_lines, read, read_word, run
 from ..system import operating_system
 

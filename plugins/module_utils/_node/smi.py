@@ -2,7 +2,7 @@
 
 import re
 
-from ..shell import run
+from .shell import run
 
 LIST = ["nvidia-smi", "-L"]
 
