@@ -4,6 +4,7 @@ import sys
 
 from . import audit_report, converged_site, large_cluster, registry_check, saved_plan, upgrade
 
-BENCHMARKS = saved_plan, audit_report, registry_check, upgrade, large_cluster, converged_site
+# The first measures the peak memory of this process.
+BENCHMARKS = audit_report, saved_plan, registry_check, upgrade, large_cluster, converged_site
 
 sys.exit(max(benchmark.main() for benchmark in BENCHMARKS))
