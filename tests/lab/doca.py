@@ -53,7 +53,8 @@ def publish():
     machine, cuda = {"amd64": ("x86_64", "x86_64"), "arm64": ("arm64-sbsa", "sbsa")}[architecture]
     for release, ofed in RELEASES.items():
         repositories.publish(f"doca/{release}/debian12/{machine}", packages(release, ofed), architecture)
-    (WEB_ROOT / "doca/public_keys").mkdir()
+    # Two scenarios publish it, and may share a sandbox.
+    (WEB_ROOT / "doca/public_keys").mkdir(exist_ok=True)
     (WEB_ROOT / "doca/public_keys/nvidia-doca-rpm-gpg-public-key.asc").write_text(repositories.public_key())
     storage = script("cp $(modinfo -k $1 -n nvidia) nvidia-fs.ko\n")
     add_ons = [dkms_package("nvidia-fs-dkms", "nvidia-fs", "2.28.4", ["nvidia-fs"], storage)]
