@@ -41,12 +41,12 @@ def other_version(host):
     return next(version for version in VERSIONS if version != driver_of(host))
 
 
-def interrupted(host, version, after, fault):
-    return interrupting.interrupted(partial(run, host, version), after, fault)
+def interrupted(host, version, after, fault, **variables):
+    return interrupting.interrupted(partial(run, host, version, **variables), after, fault)
 
 
-def killed(host, version, after):
-    result, _tasks = interrupted(host, version, after, lambda pid: os.kill(pid, signal.SIGKILL))
+def killed(host, version, after, **variables):
+    result, _tasks = interrupted(host, version, after, lambda pid: os.kill(pid, signal.SIGKILL), **variables)
     assert result.code == -signal.SIGKILL
 
 
@@ -74,22 +74,28 @@ def held_driver_packages(host):
     return [line for line in listed if "container" not in line]
 
 
+def steps_of_upgrade(**variables):
+    """As a run that nothing disturbs shows them."""
+    result, tasks = interrupted(FLEET[0], other_version(FLEET[0]), "", None, **variables)
+    result.passed()
+    names = [name for action, name in tasks if action == "step"]
+    return list(dict.fromkeys(names[names.index("Claim a slot") :]))
+
+
 @pytest.fixture(scope="module")
 def steps():
-    """The steps of a node's change, as a run that nothing disturbs shows them."""
     cluster.start()
     hosts.start(*FLEET, join=True)
     site([host.name for host in FLEET], gpu_driver_version=VERSIONS[0], gpu_max_unavailable="100%").passed()
     busy_fleet.start_jobs(JOBS, 1)
-    result, tasks = interrupted(FLEET[0], VERSIONS[1], "", None)
-    result.passed()
-    names = [name for action, name in tasks if action == "step"]
-    yield list(dict.fromkeys(names[names.index("Claim a slot") :]))
+    found = steps_of_upgrade()
+    assert all(step_with(found, words) for words in ("Drain the node", "Unload the driver", "the last known good"))
+    yield found
     hosts.stop_all()
     cluster.stop()
 
 
-def break_after_each(steps, capsys, fault):
+def break_after_each(steps, capsys, fault, **variables):
     """On two hosts at a time. `fault` runs a change, and breaks it after a step."""
     free = queue.SimpleQueue()
     for host in FLEET[:2]:
@@ -99,7 +105,7 @@ def break_after_each(steps, capsys, fault):
         host = free.get()
         try:
             version = other_version(host)
-            fault(host, version, step)
+            fault(host, version, step, **variables)
             assert_next_run_finishes(host, version)
         finally:
             free.put(host)
@@ -109,13 +115,18 @@ def break_after_each(steps, capsys, fault):
     with capsys.disabled():
         for step, error in errors.items():
             print(f"\n{fault.__name__} after: {step}: {'FAILED' if error else 'converged'}", end="")
-    assert len(steps) >= 12
     assert not any(errors.values()), "\n\n".join(f"{step}: {error}" for step, error in errors.items() if error)
     busy_fleet.wait_for_jobs(JOBS)
 
 
 def test_the_controller_is_killed_after_each_step(steps, capsys):
     break_after_each(steps, capsys, killed)
+
+
+def test_the_controller_is_killed_after_each_step_that_only_a_reboot_has(steps, capsys):
+    own = [step for step in steps_of_upgrade(gpu_driver_activation="reboot") if step not in steps]
+    assert step_with(own, "Reboot")
+    break_after_each(own, capsys, killed, gpu_driver_activation="reboot")
 
 
 def test_ssh_is_lost_after_each_step_and_the_summary_says_so(steps, capsys):
