@@ -75,11 +75,7 @@ def held_driver_packages(host):
 
 
 def steps_of_upgrade(**variables):
-    """As a run that nothing disturbs shows them."""
-    result, tasks = interrupted(FLEET[0], other_version(FLEET[0]), "", None, **variables)
-    result.passed()
-    names = [name for action, name in tasks if action == "step"]
-    return list(dict.fromkeys(names[names.index("Claim a slot") :]))
+    return interrupting.steps_of(partial(run, FLEET[0], other_version(FLEET[0]), **variables))
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +85,7 @@ def steps():
     site([host.name for host in FLEET], gpu_driver_version=VERSIONS[0], gpu_max_unavailable="100%").passed()
     busy_fleet.start_jobs(JOBS, 1)
     found = steps_of_upgrade()
+    assert len(found) >= 11
     assert all(step_with(found, words) for words in ("Drain the node", "Unload the driver", "the last known good"))
     yield found
     hosts.stop_all()

@@ -13,7 +13,7 @@ from lab.hosts import Host
 from lab.packages import DRIVER_VERSIONS, KERNELS
 from lab.paths import RUN
 from support.ansible_runs import maintain, site
-from support.interrupting import interrupted
+from support.interrupting import interrupted, steps_of
 
 FLEET = [Host(f"gpu-{number}", containerd="1.7") for number in (1, 2)]
 OLD, NEW = KERNELS["debian 12"][0], updates.DEBIAN
@@ -38,13 +38,6 @@ def fleet():
 
 def command(action, host, **variables):
     return partial(maintain, action, [host.name], gpu_max_unavailable=2, gpu_maintain_reason="a fan", **variables)
-
-
-def steps_of(run):
-    result, tasks = interrupted(run, "", None)
-    result.passed()
-    names = [name for action, name in tasks if action == "step"]
-    return list(dict.fromkeys(names[names.index("Claim a slot") :]))
 
 
 def kill(run, after):

@@ -24,3 +24,11 @@ def interrupted(run, after, fault):
             finally:
                 (folder / "held").unlink()
         return running.result(), [line.split("\t") for line in (folder / "tasks").read_text().splitlines()]
+
+
+def steps_of(run):
+    """The steps of a node's turn, as a run that nothing disturbs shows them."""
+    result, tasks = interrupted(run, "", None)
+    result.passed()
+    names = [name for action, name in tasks if action == "step"]
+    return list(dict.fromkeys(names[names.index("Claim a slot") :]))
