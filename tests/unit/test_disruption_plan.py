@@ -73,7 +73,7 @@ def test_a_host_that_is_not_disturbed_needs_no_proof():
 def test_a_joined_host_is_not_rebooted_undrained_without_a_warning(joined):
     facts = bare_host("a", driver=NOUVEAU, **joined)
     warnings = plan_host(facts, read_settings(gpu_allow_reboot=True, gpu_cluster_enabled=False)).warnings
-    assert [found.code for found in warnings if "rebooted under its pods" in found.message] == ["not_drained"]
+    assert [found.code for found in warnings if "will be rebooted under its pods" in found.message] == ["not_drained"]
     assert "not_drained" not in codes(plan_host(facts, SETTINGS, cluster(cluster_node("a"))).warnings)
 
 

@@ -72,7 +72,8 @@ def plan(node: NodePlan, disruption: str, ends_all_pods: bool, cluster: Cluster 
         message = f"The change would end pods that use GPUs: {some(found['gpu_pods'])}."
         work.blockers.append(Finding("node_busy", message, "Wait for them, or set gpu_drain_enabled=true."))
     if evicts_all and not drains:
-        harm = "the node may be rebooted under its pods" if disruption == "reboot" else "the node's pods will be ended"
+        reboot = f"the node {'will' if node.will_reboot else 'may'} be rebooted under its pods"
+        harm = reboot if disruption == "reboot" else "the node's pods will be ended"
         message = f"gpu_drain_enabled is false, so {harm}."
         work.warnings.append(Finding("not_drained", message, "Drain it first, or set gpu_drain_enabled=true."))
     if work.actions["ends_controller"] and all(found.code != controller_place.CODE for found in work.blockers):
